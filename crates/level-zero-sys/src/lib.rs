@@ -1,0 +1,1 @@
+//! The C ABI of oneAPI Level Zero as a table of functions, loaded at run time.

@@ -1,0 +1,1 @@
+//! The part of Level Zero that ze-runtime uses, on an NVIDIA GPU.

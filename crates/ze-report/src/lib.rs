@@ -1,0 +1,1 @@
+//! Level Zero findings and create/destroy balances, as data, text and JSON.

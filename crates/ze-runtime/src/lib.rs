@@ -1,0 +1,1 @@
+//! A safe runtime for oneAPI Level Zero.

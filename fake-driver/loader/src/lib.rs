@@ -1,0 +1,1 @@
+//! The software Level Zero driver as libze_loader.so.1.

@@ -1,0 +1,1 @@
+//! Reads and runs OpenCL-flavoured SPIR-V kernels, with every memory access checked.

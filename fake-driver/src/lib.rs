@@ -1,0 +1,1 @@
+//! A software Level Zero driver that tracks every handle.

@@ -1,0 +1,1 @@
+//! The test suite that runs on every backend.
