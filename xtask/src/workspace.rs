@@ -27,7 +27,8 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
 
 /// Like [`run`], but returns the standard output.
 pub(crate) fn read(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| cannot_start(command))?;
+    let output =
+        command.stderr(Stdio::inherit()).output().with_context(|| cannot_start(command))?;
     ensure!(output.status.success(), "{command:?} failed with {}", output.status);
     Ok(String::from_utf8(output.stdout)?)
 }
