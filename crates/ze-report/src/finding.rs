@@ -1,0 +1,202 @@
+//! One finding, and how it reads.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ObjectKind, Rule, Severity};
+
+/// One mistake, or several equal ones from one place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule that was broken.
+    pub rule: Rule,
+    /// Whether this fails the run.
+    pub severity: Severity,
+    /// What happened, in one sentence.
+    pub message: String,
+    /// How many times it happened.
+    pub count: u64,
+    /// The kind of the object that it is chiefly about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<ObjectKind>,
+    /// The objects involved the first time, such as `event #3`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<String>,
+    /// Where it happened, then where the objects were created, used and destroyed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sites: Vec<Site>,
+    /// Further facts, a line each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What would fix it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub help: Option<String>,
+}
+
+/// A place in the program, and what happened there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Site {
+    /// Such as `freed at`.
+    pub label: String,
+    /// The backtrace, innermost call first.
+    pub frames: Vec<Frame>,
+}
+
+/// One call in a backtrace. Each part is there if the binary tells it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The demangled name of the function.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    /// The source file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line in that file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The executable or shared library.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+}
+
+impl Finding {
+    /// One occurrence, with the rule's usual severity.
+    pub fn new(rule: Rule, message: impl Into<String>) -> Self {
+        Self {
+            rule,
+            severity: rule.severity(),
+            message: message.into(),
+            count: 1,
+            kind: None,
+            objects: Vec::new(),
+            sites: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+        }
+    }
+
+    /// Sets the kind of the object that it is chiefly about.
+    #[must_use]
+    pub fn with_kind(mut self, kind: ObjectKind) -> Self {
+        self.kind = Some(kind);
+        self
+    }
+
+    /// Adds a place. One without frames says nothing, and is left out.
+    #[must_use]
+    pub fn with_site(
+        mut self,
+        label: impl Into<String>,
+        frames: impl IntoIterator<Item = Frame>,
+    ) -> Self {
+        let frames = Vec::from_iter(frames);
+        if !frames.is_empty() {
+            self.sites.push(Site { label: label.into(), frames });
+        }
+        self
+    }
+
+    /// Adds a further fact.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// Says what would fix it.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Whether this fails the run.
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Whether `other` is the same mistake in the same place.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        (self.rule, self.severity, self.kind) == (other.rule, other.severity, other.kind)
+            && self.message == other.message
+            && self.sites == other.sites
+    }
+}
+
+impl Frame {
+    /// A call of `function`.
+    pub fn new(function: impl Into<String>) -> Self {
+        Self { function: Some(function.into()), ..Self::default() }
+    }
+
+    /// Sets the file and the line.
+    #[must_use]
+    pub fn with_source(self, file: impl Into<String>, line: u32) -> Self {
+        Self { file: Some(file.into()), line: Some(line), ..self }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{}]: {}", self.severity, self.rule, self.message)?;
+        if self.count > 1 {
+            write!(f, " ({} times)", self.count)?;
+        }
+        writeln!(f)?;
+        let width = self.sites.iter().map(|site| site.label.chars().count()).max().unwrap_or(0);
+        for site in &self.sites {
+            for (depth, frame) in site.frames.iter().enumerate() {
+                let label = if depth == 0 { site.label.as_str() } else { "" };
+                writeln!(f, "  {label:width$}  {frame}")?;
+            }
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "  {note}"))?;
+        self.help.iter().try_for_each(|help| writeln!(f, "  help: {help}"))
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = match (&self.file, self.line) {
+            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
+            (file, _) => file.clone().or_else(|| self.library.clone()),
+        };
+        match (&self.function, place) {
+            (Some(function), Some(place)) => write!(f, "{function} ({place})"),
+            (Some(function), None) => f.write_str(function),
+            (None, place) => f.write_str(place.as_deref().unwrap_or("??")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_like_a_compiler_error() {
+        let at = |function, line| Frame::new(function).with_source("app.c", line);
+        let mut finding = Finding::new(Rule::FreeInFlight, "memory was freed early")
+            .with_site("freed at", [at("release", 9), at("main", 41)])
+            .with_site("allocated at", [at("main", 22)])
+            .with_site("used at", [])
+            .with_note("no wait has seen `saxpy` finish")
+            .with_help("wait for queue #1 first");
+        finding.count = 2;
+        assert_eq!(
+            finding.to_string(),
+            "error[free-in-flight]: memory was freed early (2 times)
+  freed at      release (app.c:9)
+                main (app.c:41)
+  allocated at  main (app.c:22)
+  no wait has seen `saxpy` finish
+  help: wait for queue #1 first
+"
+        );
+    }
+}
