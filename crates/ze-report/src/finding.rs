@@ -1,6 +1,4 @@
-//! One finding, and how it reads.
-
-use std::fmt;
+//! One finding, as data.
 
 use serde::{Deserialize, Serialize};
 
@@ -139,64 +137,10 @@ impl Frame {
     pub fn with_source(self, file: impl Into<String>, line: u32) -> Self {
         Self { file: Some(file.into()), line: Some(line), ..self }
     }
-}
 
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{}]: {}", self.severity, self.rule, self.message)?;
-        if self.count > 1 {
-            write!(f, " ({} times)", self.count)?;
-        }
-        writeln!(f)?;
-        let width = self.sites.iter().map(|site| site.label.chars().count()).max().unwrap_or(0);
-        for site in &self.sites {
-            for (depth, frame) in site.frames.iter().enumerate() {
-                let label = if depth == 0 { site.label.as_str() } else { "" };
-                writeln!(f, "  {label:width$}  {frame}")?;
-            }
-        }
-        self.notes.iter().try_for_each(|note| writeln!(f, "  {note}"))?;
-        self.help.iter().try_for_each(|help| writeln!(f, "  help: {help}"))
-    }
-}
-
-impl fmt::Display for Frame {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = match (&self.file, self.line) {
-            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
-            (file, _) => file.clone().or_else(|| self.library.clone()),
-        };
-        match (&self.function, place) {
-            (Some(function), Some(place)) => write!(f, "{function} ({place})"),
-            (Some(function), None) => f.write_str(function),
-            (None, place) => f.write_str(place.as_deref().unwrap_or("??")),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_like_a_compiler_error() {
-        let at = |function, line| Frame::new(function).with_source("app.c", line);
-        let mut finding = Finding::new(Rule::FreeInFlight, "memory was freed early")
-            .with_site("freed at", [at("release", 9), at("main", 41)])
-            .with_site("allocated at", [at("main", 22)])
-            .with_site("used at", [])
-            .with_note("no wait has seen `saxpy` finish")
-            .with_help("wait for queue #1 first");
-        finding.count = 2;
-        assert_eq!(
-            finding.to_string(),
-            "error[free-in-flight]: memory was freed early (2 times)
-  freed at      release (app.c:9)
-                main (app.c:41)
-  allocated at  main (app.c:22)
-  no wait has seen `saxpy` finish
-  help: wait for queue #1 first
-"
-        );
+    /// Sets the executable or shared library.
+    #[must_use]
+    pub fn with_library(self, library: impl Into<String>) -> Self {
+        Self { library: Some(library.into()), ..self }
     }
 }

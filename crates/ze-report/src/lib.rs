@@ -21,9 +21,14 @@
 mod balance;
 mod finding;
 mod names;
+#[doc(hidden)]
+pub mod protocol;
 mod report;
+mod runtimes;
+mod text;
 
 pub use balance::Balance;
 pub use finding::{Finding, Frame, Site};
 pub use names::{ObjectKind, Rule, Severity, UnknownName};
 pub use report::{ReadError, Report};
+pub use text::Style;

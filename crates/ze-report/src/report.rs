@@ -24,10 +24,12 @@ pub struct Report {
 pub struct ReadError(String);
 
 #[derive(Serialize)]
-struct Versioned<T> {
+struct Stored<'a, T> {
     version: u32,
     #[serde(flatten)]
-    content: T,
+    report: &'a Report,
+    #[serde(flatten)]
+    further: T,
 }
 
 impl Report {
@@ -51,7 +53,13 @@ impl Report {
 
     /// The stored form: one JSON object with a `version`.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(&Versioned { version: VERSION, content: self })
+        self.to_json_with(())
+    }
+
+    /// Like [`Self::to_json`], followed by the fields of the struct `further`.
+    #[doc(hidden)]
+    pub fn to_json_with(&self, further: impl Serialize) -> String {
+        serde_json::to_string_pretty(&Stored { version: VERSION, report: self, further })
             .expect("a report has only strings as keys")
     }
 

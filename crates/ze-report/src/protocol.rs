@@ -1,0 +1,108 @@
+//! What `ze-check` and the library inside it say to each other. Both come from one build, so none
+//! of this is stable.
+//!
+//! [`Request`] reaches every process of the tree through the environment. Each process answers
+//! with a journal: a file of [`Record`]s, one line each, written at once so that they outlive it.
+
+#![allow(missing_docs, reason = "plumbing whose names mirror the options of `ze-check`")]
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, ObjectKind, Report, Site};
+
+/// The environment variable that holds the [`Request`].
+pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
+
+/// How to set up the fake. `None` leaves its default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    /// The folder for the journals.
+    pub journals: PathBuf,
+    pub profile: Option<String>,
+    pub devices: Option<u32>,
+    pub sub_devices: Option<u32>,
+    pub schedule: Schedule,
+    pub memory_budget: Option<u64>,
+    pub faults: Vec<Fault>,
+    pub reuse_addresses: bool,
+    pub live_limits: Vec<(ObjectKind, u64)>,
+    pub grace: Option<Duration>,
+    pub kernel_steps: Option<u64>,
+    pub num_callers: Option<usize>,
+    /// How many [`Record::Span`]s a process may write.
+    pub spans: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub enum Schedule {
+    #[default]
+    Lazy,
+    Eager,
+    Random(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub trigger: Trigger,
+    pub effect: Effect,
+}
+
+/// Which calls of a process a fault strikes, counted from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trigger {
+    Fallible(u64),
+    Every(String),
+    Nth(String, u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Effect {
+    /// The call fails, with this `ze_result_t` or else for lack of memory.
+    Fail(Option<u32>),
+    LoseDevice,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Record {
+    /// The first record of every journal.
+    Started {
+        pid: u32,
+        command: Vec<String>,
+    },
+    Found {
+        index: usize,
+        finding: Finding,
+        at: Duration,
+    },
+    Repeated {
+        index: usize,
+        count: u64,
+    },
+    /// The first fault struck.
+    Injected {
+        function: String,
+        site: Option<Site>,
+    },
+    Span(Span),
+    /// The process had more spans than it may write.
+    SpansCut,
+    /// The process is exiting. The report has everything so far, and the leaks.
+    Finished {
+        report: Report,
+        initialized: bool,
+        fallible_calls: u64,
+        at: Duration,
+    },
+}
+
+/// A command or a wait. Times count from the Unix epoch, which all processes share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub track: String,
+    pub name: String,
+    pub start: Duration,
+    pub end: Duration,
+}

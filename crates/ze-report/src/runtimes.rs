@@ -1,0 +1,105 @@
+//! Tells a program's own frames from those of the runtimes between it and the driver.
+
+use crate::{Frame, Site};
+
+/// How the file names of those runtimes begin.
+const LIBRARIES: &[&str] = &[
+    "ld-linux",
+    "libc.so",
+    "libiomp",
+    "libomp",
+    "libpthread.so",
+    "libpython",
+    "libstdc++.so",
+    "libsycl",
+    "libumf",
+    "libur_",
+    "libze_",
+    "python3",
+];
+
+/// Where their templates and inline functions live.
+const HEADERS: &[&str] = &["/include/c++/", "/include/sycl/"];
+
+/// How the names of those begin, for a program without debug information.
+const NAMESPACES: &[&str] = &["sycl::", "std::"];
+
+impl Frame {
+    /// The last part of [`Self::library`].
+    pub fn library_name(&self) -> Option<&str> {
+        self.library.as_deref()?.rsplit('/').next()
+    }
+
+    /// The function's name with its namespaces, but without a C++ template's return type or a
+    /// list of parameters.
+    pub fn bare_function(&self) -> Option<&str> {
+        let function = self.function.as_deref()?;
+        let (mut start, mut depth) = (0, 0);
+        for (at, character) in function.char_indices() {
+            match character {
+                '<' | '{' => depth += 1,
+                '>' | '}' | ')' => depth -= 1,
+                '(' if depth > 0 || function[at..].starts_with("(anonymous") => depth += 1,
+                '(' if !function[..at].ends_with("operator") => return Some(&function[start..at]),
+                '(' => depth += 1,
+                ' ' if depth == 0 => start = at + 1,
+                _ => {}
+            }
+        }
+        Some(function)
+    }
+
+    fn is_in_runtime(&self) -> bool {
+        let begins = |text: Option<&str>, prefixes: &[&str]| {
+            text.is_some_and(|text| prefixes.iter().any(|prefix| text.starts_with(prefix)))
+        };
+        begins(self.library_name(), LIBRARIES)
+            || self.function.as_deref() == Some("_start")
+            || match &self.file {
+                Some(file) => HEADERS.iter().any(|folder| file.contains(folder)),
+                None => begins(self.bare_function(), NAMESPACES),
+            }
+    }
+}
+
+impl Site {
+    /// The frames outside SYCL, OpenMP, Python and the C and C++ libraries, so that the first is
+    /// the user's line. If there are none, all frames.
+    pub fn program_frames(&self) -> impl Iterator<Item = &Frame> {
+        let none = self.frames.iter().all(Frame::is_in_runtime);
+        self.frames.iter().filter(move |frame| none || !frame.is_in_runtime())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_name_has_no_return_type_or_parameters() {
+        for (function, bare) in [
+            ("main", "main"),
+            ("app::run(int, char const*)", "app::run"),
+            ("int* sycl::malloc<int, void (*)()>(unsigned long)", "sycl::malloc<int, void (*)()>"),
+            ("(anonymous namespace)::leak(sycl::queue&)", "(anonymous namespace)::leak"),
+            ("Task::operator()(int) const", "Task::operator()"),
+            ("<T as app::Run>::run", "<T as app::Run>::run"),
+        ] {
+            assert_eq!(Frame::new(function).bare_function(), Some(bare));
+        }
+    }
+
+    #[test]
+    fn the_users_line_comes_first_unless_there_is_none() {
+        let user = Frame::new("main").with_source("app.cpp", 7).with_library("/bin/app");
+        let runtime = vec![
+            Frame::new("urUSMFree").with_library("/lib/libur_loader.so.0"),
+            Frame::new("free").with_source("/opt/include/sycl/usm.hpp", 1),
+            Frame::new("void sycl::free<int>(int*)").with_library("/bin/app"),
+        ];
+        let mut site = Site { label: String::new(), frames: runtime };
+        assert_eq!(site.program_frames().count(), 3);
+        site.frames.push(user.clone());
+        assert_eq!(Vec::from_iter(site.program_frames()), [&user]);
+    }
+}
