@@ -72,6 +72,13 @@ macro_rules! c_enum {
                     _ => None,
                 }
             }
+
+            /// The value that has this C name.
+            #[inline]
+            pub fn from_name(name: &str) -> Option<Self> {
+                let values = [$((stringify!($enumerator), $enumerator),)*];
+                values.iter().find(|(known, _)| *known == name).map(|&(_, value)| value)
+            }
         }
 
         impl ::core::fmt::Debug for $name {
