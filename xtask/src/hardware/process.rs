@@ -1,0 +1,86 @@
+//! Runs a program that may hang.
+
+use std::io::{Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Succeeded,
+    Failed(ExitStatus),
+    TimedOut(Duration),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Succeeded => write!(f, "succeeded"),
+            Self::Failed(status) => write!(f, "failed with {status}"),
+            Self::TimedOut(limit) => write!(f, "was ended after {limit:?}"),
+        }
+    }
+}
+
+/// Runs `command` for at most `limit`, and returns what it wrote to either stream.
+pub(crate) fn run_limited(mut command: Command, limit: Duration) -> Result<(Ending, String)> {
+    // Intel's driver writes its capture file into the working folder.
+    let folder = tempfile::tempdir()?;
+    // A file never fills up, and nothing that the program leaves running can hold it open.
+    let mut log = tempfile::tempfile()?;
+    command
+        .current_dir(&folder)
+        .stdin(Stdio::null())
+        .stdout(log.try_clone()?)
+        .stderr(log.try_clone()?);
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+
+    let start = Instant::now();
+    let ending = loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => break Ending::Succeeded,
+            Some(status) => break Ending::Failed(status),
+            None if start.elapsed() >= limit => {
+                child.kill()?;
+                child.wait()?;
+                break Ending::TimedOut(limit);
+            }
+            // Seldom enough not to disturb a benchmark, and soon enough after a short test.
+            None => thread::sleep(
+                (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100)),
+            ),
+        }
+    };
+
+    let mut output = Vec::new();
+    log.rewind()?;
+    log.read_to_end(&mut output)?;
+    Ok((ending, String::from_utf8_lossy(&output).into_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> (Ending, String) {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        run_limited(command, limit).unwrap()
+    }
+
+    #[test]
+    fn both_streams_are_kept_in_order() {
+        let ran = shell("echo one; echo two >&2; echo three", Duration::from_secs(60));
+        assert_eq!(ran, (Ending::Succeeded, "one\ntwo\nthree\n".to_owned()));
+    }
+
+    #[test]
+    fn a_hung_program_is_ended() {
+        let limit = Duration::from_millis(10);
+        assert_eq!(shell("exec sleep 600", limit).0, Ending::TimedOut(limit));
+    }
+}
