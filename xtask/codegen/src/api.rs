@@ -90,6 +90,8 @@ impl Api {
         let file_name = header.file_name().context("a header has a name")?.to_string_lossy();
         let bindings = bindgen::builder()
             .header(header.to_string_lossy())
+            // The headers of the layers name others from the top folder.
+            .clang_arg(format!("-I{}", header.with_file_name("..").display()))
             .allowlist_file(format!(".*/{file_name}"))
             .allowlist_recursively(false)
             .blocklist_type(TRACING_TYPES)
@@ -139,6 +141,8 @@ impl Api {
                     (_, ty) => self.aliases.push(Field { name, ty }),
                 }
             }
+            // bindgen's helper for unions.
+            Item::Struct(item) if !item.generics.params.is_empty() => {}
             Item::Struct(item) => self.structs.push(Struct::read(&item.ident, &item.fields)?),
             Item::ForeignMod(block) => {
                 for item in block.items {
@@ -198,6 +202,12 @@ impl Function {
 
 impl Value {
     fn read(expression: &Expr) -> Result<Self> {
+        // bindgen writes `~0ULL` as -1.
+        if let Expr::Unary(negated) = expression
+            && let Self::Number(number) = Self::read(&negated.expr)?
+        {
+            return Ok(Self::Number(number.wrapping_neg()));
+        }
         let Expr::Lit(literal) = expression else { bail!("a constant is not a literal") };
         Ok(match &literal.lit {
             Lit::Int(number) => Self::Number(number.base10_parse()?),

@@ -3,6 +3,7 @@
 
 mod api;
 mod layout;
+mod loader;
 mod sys;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ fn main() -> Result<()> {
     let headers: PathBuf = env::args_os().nth(1).context("usage: ze-codegen HEADERS")?.into();
     let core = api::Api::read(&headers.join("ze_api.h"))?;
     sys::generate(&core)?;
+    loader::generate(&headers)?;
     layout::generate(&core, &headers)
 }
 
