@@ -33,6 +33,8 @@ impl Backend {
                 ("SetCommandStreamReceiver", "1"),
                 ("UseAubStream", "0"),
                 ("ProductFamilyOverride", "tgllp"),
+                // Nobody reads the capture, and each launch adds megabytes to it.
+                ("AUBDumpCaptureFileName", "/dev/null"),
             ],
             // With fewer hardware queues, a stream that waits for an event holds up others.
             Self::Cuda => &[("CUDA_DEVICE_MAX_CONNECTIONS", "32")],

@@ -26,7 +26,7 @@ impl fmt::Display for Ending {
 
 /// Runs `command` for at most `limit`, and returns what it wrote to either stream.
 pub(crate) fn run_limited(mut command: Command, limit: Duration) -> Result<(Ending, String)> {
-    // Intel's driver writes its capture file into the working folder.
+    // Drivers leave dumps and logs in the working folder.
     let folder = tempfile::tempdir()?;
     // A file never fills up, and nothing that the program leaves running can hold it open.
     let mut log = tempfile::tempfile()?;
