@@ -1,0 +1,161 @@
+//! The shape of a launch, and the built-in variables that follow from it.
+
+use spirv::BuiltIn;
+
+use super::Lane;
+use crate::code::Team;
+use crate::module::EntryPoint;
+use crate::{Launch, limits};
+
+#[derive(Debug)]
+pub(super) struct Geometry {
+    groups: [u64; 3],
+    group_size: [u64; 3],
+    offset: [u64; 3],
+    pub(super) sub_group_size: usize,
+    /// The local id of each lane.
+    local_ids: Vec<[u64; 3]>,
+}
+
+pub(crate) fn has_built_in(which: BuiltIn) -> bool {
+    let single = Geometry {
+        groups: [1; 3],
+        group_size: [1; 3],
+        offset: [0; 3],
+        sub_group_size: 1,
+        local_ids: vec![[0; 3]],
+    };
+    single.built_in(which, 0, [0; 3], 0).is_some()
+}
+
+/// Whether a built-in differs between groups.
+pub(super) fn varies(which: BuiltIn) -> bool {
+    matches!(which, BuiltIn::GlobalInvocationId | BuiltIn::GlobalLinearId | BuiltIn::WorkgroupId)
+}
+
+impl Geometry {
+    pub(super) fn new(entry: &EntryPoint, launch: &Launch) -> Result<Self, String> {
+        let size @ [x, y, z] = launch.group_size.map(u64::from);
+        if !(1..=limits::GROUP_SIZE).contains(&(x * y).saturating_mul(z)) {
+            return Err(format!(
+                "a group of {x} x {y} x {z} is not of 1 to {} work-items",
+                limits::GROUP_SIZE
+            ));
+        }
+        let sub_group_size = entry.sub_group_size.unwrap_or(launch.sub_group_size);
+        if !sub_group_size.is_power_of_two() || sub_group_size > limits::SUB_GROUP_SIZE {
+            return Err(format!(
+                "the sub-group size {sub_group_size} is not a power of two up to {}",
+                limits::SUB_GROUP_SIZE
+            ));
+        }
+        Ok(Self {
+            groups: launch.groups.map(u64::from),
+            group_size: size,
+            offset: launch.offset,
+            sub_group_size: sub_group_size as usize,
+            local_ids: ids(size).collect(),
+        })
+    }
+
+    pub(super) fn lanes(&self) -> usize {
+        self.local_ids.len()
+    }
+
+    pub(super) fn group_ids(&self) -> impl Iterator<Item = [u64; 3]> + use<> {
+        ids(self.groups)
+    }
+
+    pub(super) fn team_size(&self, team: Team) -> usize {
+        match team {
+            Team::Group => self.lanes(),
+            Team::SubGroup => self.sub_group_size,
+            Team::Cluster(size) => self.sub_group_size.min(size as usize),
+        }
+    }
+
+    pub(super) fn global_id(&self, group: [u64; 3], lane: Lane) -> [u64; 3] {
+        [0, 1, 2].map(|axis| {
+            self.first_id(group, axis).wrapping_add(self.local_ids[usize::from(lane)][axis])
+        })
+    }
+
+    fn first_id(&self, group: [u64; 3], axis: usize) -> u64 {
+        self.offset[axis].wrapping_add(group[axis] * self.group_size[axis])
+    }
+
+    /// One component of a built-in, for every lane.
+    pub(super) fn fill(
+        &self,
+        column: &mut [u64],
+        which: BuiltIn,
+        component: usize,
+        group: [u64; 3],
+    ) {
+        match (which, component) {
+            (BuiltIn::WorkgroupId, ..3) => column.fill(group[component]),
+            (BuiltIn::GlobalInvocationId, ..3) => {
+                let first = self.first_id(group, component);
+                column
+                    .iter_mut()
+                    .zip(&self.local_ids)
+                    .for_each(|(value, id)| *value = first.wrapping_add(id[component]));
+            }
+            _ => (column.iter_mut().enumerate()).for_each(|(lane, value)| {
+                *value = self.built_in(which, component, group, lane).unwrap_or(0);
+            }),
+        }
+    }
+
+    fn built_in(
+        &self,
+        which: BuiltIn,
+        component: usize,
+        group: [u64; 3],
+        lane: usize,
+    ) -> Option<u64> {
+        let global_size = |axis: usize| self.groups[axis] * self.group_size[axis];
+        let along = |vector: [u64; 3]| vector.get(component).copied().unwrap_or(0);
+        let (width, own) = (self.sub_group_size, lane % self.sub_group_size);
+        let members = width.min(self.lanes() - (lane - own));
+        let (below, up_to) = ((1_u128 << own) - 1, (2_u128 << own) - 1);
+        let word = |mask: u128| {
+            u64::from((mask & ((1 << members) - 1)).unbounded_shr(32 * component as u32) as u32)
+        };
+        Some(match which {
+            BuiltIn::GlobalInvocationId => along(self.global_id(group, lane as Lane)),
+            BuiltIn::LocalInvocationId => along(self.local_ids[lane]),
+            BuiltIn::WorkgroupId => along(group),
+            BuiltIn::GlobalOffset => along(self.offset),
+            BuiltIn::GlobalSize => along([0, 1, 2].map(global_size)),
+            BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize => along(self.group_size),
+            BuiltIn::NumWorkgroups => along(self.groups),
+            BuiltIn::WorkDim => (1..3).rfind(|&axis| global_size(axis) > 1).unwrap_or(0) as u64 + 1,
+            BuiltIn::LocalInvocationIndex => lane as u64,
+            BuiltIn::GlobalLinearId => (0..3).rfold(0_u64, |outer, axis| {
+                outer
+                    .wrapping_mul(global_size(axis))
+                    .wrapping_add(group[axis] * self.group_size[axis] + self.local_ids[lane][axis])
+            }),
+            BuiltIn::SubgroupSize => members as u64,
+            BuiltIn::SubgroupMaxSize => width as u64,
+            BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => {
+                self.lanes().div_ceil(width) as u64
+            }
+            BuiltIn::SubgroupId => (lane / width) as u64,
+            BuiltIn::SubgroupLocalInvocationId => own as u64,
+            BuiltIn::SubgroupEqMask => word(1 << own),
+            BuiltIn::SubgroupLtMask => word(below),
+            BuiltIn::SubgroupLeMask => word(up_to),
+            BuiltIn::SubgroupGeMask => word(!below),
+            BuiltIn::SubgroupGtMask => word(!up_to),
+            _ => return None,
+        })
+    }
+}
+
+/// Every id in a box, with x changing fastest.
+fn ids(size: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
+    let [x, y, z] = if size.contains(&0) { [0; 3] } else { size };
+    (0..z).flat_map(move |k| (0..y).flat_map(move |j| (0..x).map(move |i| [i, j, k])))
+}

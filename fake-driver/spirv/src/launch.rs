@@ -1,0 +1,91 @@
+//! What goes into a run of a kernel, and what comes out.
+
+use crate::{Fault, Touched};
+
+/// The shape and the arguments of one run of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    pub(crate) groups: [u32; 3],
+    pub(crate) group_size: [u32; 3],
+    pub(crate) offset: [u64; 3],
+    pub(crate) sub_group_size: u32,
+    pub(crate) arguments: Vec<Argument>,
+    pub(crate) data: Vec<u64>,
+    pub(crate) step_limit: u64,
+}
+
+impl Launch {
+    /// Some seconds of work for one group in an optimised build.
+    pub const DEFAULT_STEP_LIMIT: u64 = 500_000_000;
+
+    /// A launch of `groups` work-groups, each of `group_size` work-items.
+    pub fn new(groups: [u32; 3], group_size: [u32; 3]) -> Self {
+        Self {
+            groups,
+            group_size,
+            offset: [0; 3],
+            sub_group_size: 16,
+            arguments: Vec::new(),
+            data: Vec::new(),
+            step_limit: Self::DEFAULT_STEP_LIMIT,
+        }
+    }
+
+    /// The global id of the first work-item.
+    #[must_use]
+    pub fn offset(self, offset: [u64; 3]) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// The size of a sub-group, unless the kernel requires one. The default is 16.
+    #[must_use]
+    pub fn sub_group_size(self, sub_group_size: u32) -> Self {
+        Self { sub_group_size, ..self }
+    }
+
+    /// One argument for each of the kernel's parameters.
+    #[must_use]
+    pub fn arguments(self, arguments: Vec<Argument>) -> Self {
+        Self { arguments, ..self }
+    }
+
+    /// The address of each module's [data block](crate::Module::data_size), in link order.
+    #[must_use]
+    pub fn data(self, data: Vec<u64>) -> Self {
+        Self { data, ..self }
+    }
+
+    /// The steps after which a work-group counts as endless.
+    ///
+    /// A step is one scalar instruction for up to 16 work-items.
+    #[must_use]
+    pub fn step_limit(self, step_limit: u64) -> Self {
+        Self { step_limit, ..self }
+    }
+}
+
+/// The value of a [`Parameter`](crate::Parameter).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Argument {
+    /// An address in global memory, or 0.
+    Pointer(u64),
+    /// So many bytes of local memory.
+    Local(u64),
+    /// The bytes of a value or a handle. Surplus bytes are ignored.
+    Value(Vec<u8>),
+}
+
+/// What a launch did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The mistakes, one for each instruction that made any.
+    pub faults: Vec<Fault>,
+    /// The global memory that was accessed.
+    pub touched: Vec<Touched>,
+    /// What `printf` wrote.
+    pub output: Vec<u8>,
+    /// Whether every work-item ran to its end.
+    pub completed: bool,
+}

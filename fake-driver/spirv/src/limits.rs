@@ -1,0 +1,31 @@
+//! Bounds on what a module may ask for. All are far above real modules.
+
+/// Bytes in a module.
+pub(crate) const MODULE_BYTES: usize = 1 << 30;
+/// Ids in a module.
+pub(crate) const IDS: u32 = 1 << 26;
+/// Nesting of types, and of loops.
+pub(crate) const NESTING: u32 = 256;
+/// Bytes in a type.
+pub(crate) const TYPE_BYTES: u64 = 1 << 36;
+/// Bytes in all the global variables of a module.
+pub(crate) const DATA_BYTES: u64 = 1 << 30;
+/// Scalars in a value that is held in registers.
+pub(crate) const VALUE_SCALARS: u64 = 1 << 16;
+/// Work to lower a kernel, roughly in scalar instructions.
+pub(crate) const LOWERING_WORK: usize = 1 << 23;
+/// Local and private variables that a kernel reaches.
+pub(crate) const OBJECTS: usize = 1 << 20;
+/// Work-items in a group.
+pub(crate) const GROUP_SIZE: u64 = 1 << 13;
+/// Work-items in a sub-group.
+pub(crate) const SUB_GROUP_SIZE: u32 = 64;
+/// Bytes of registers, private and local memory for one group.
+pub(crate) const GROUP_BYTES: u64 = 1 << 30;
+/// Groups that may wait for each other, and the bytes that they may hold together.
+pub(crate) const WAITING_GROUPS: usize = 1 << 10;
+pub(crate) const WAITING_BYTES: u64 = 1 << 27;
+/// Distinct faults kept from a launch.
+pub(crate) const FAULTS: usize = 64;
+/// Bytes of `printf` output kept from a launch.
+pub(crate) const OUTPUT_BYTES: usize = 1 << 24;

@@ -1,0 +1,180 @@
+//! Parameters, calls and returns.
+
+use spirv::Op;
+
+use super::{Lowered, Registers, Translator};
+use crate::code::{Binding, Exit, Start, Target};
+use crate::error::{Result, unsupported};
+use crate::module::{Function, Id, Instruction};
+use crate::program::Symbol;
+use crate::{Parameter, Space, address};
+
+/// How to call a function.
+#[derive(Clone)]
+pub(super) struct Signature {
+    entry: Target,
+    /// The scalars of all its parameters, in order.
+    parameters: Registers,
+    results: Registers,
+}
+
+impl Translator<'_> {
+    /// Starts on the kernel, and says where a launch puts its arguments.
+    pub(super) fn bind_parameters(&mut self, kinds: &[Parameter]) -> Result<Vec<Binding>> {
+        let mut signature = self.signature(self.function)?;
+        let mut registers = signature.parameters.iter_mut();
+        let mut bindings = Vec::new();
+        for (&(ty, _), &kind) in
+            self.module.function(self.function.id)?.parameters.iter().zip(kinds)
+        {
+            let leaves = self.module.leaves(ty)?;
+            let mut own: Vec<_> = registers.by_ref().take(leaves.len()).collect();
+            bindings.push(match (kind, &mut own[..]) {
+                (Parameter::Local, [register]) => Binding::Local(**register),
+                (Parameter::Value { size }, [register]) if self.module.pointee(ty).is_ok() => {
+                    let copy =
+                        self.builder.object(Space::Private, size as u64, Start::Undefined)?;
+                    **register = self.builder.constant(copy);
+                    Binding::Private(address::object(copy).expect("the address of an object"))
+                }
+                _ => Binding::Registers(
+                    own.into_iter().map(|register| *register).zip(leaves).collect(),
+                ),
+            });
+        }
+        self.signatures.insert(self.function, signature);
+        Ok(bindings)
+    }
+
+    fn signature(&mut self, symbol: Symbol) -> Result<Signature> {
+        if let Some(signature) = self.signatures.get(&symbol) {
+            return Ok(signature.clone());
+        }
+        let module = self.linked.module(symbol.module);
+        let function = module.function(symbol.id)?;
+        let mut parameters = Registers::new();
+        for &(ty, _) in &function.parameters {
+            parameters.extend(self.builder.fresh(module.scalars(ty)?)?);
+        }
+        let results = self.builder.fresh(module.scalars(function.result)?)?;
+        let signature = Signature { entry: self.builder.label(), parameters, results };
+        self.signatures.insert(symbol, signature.clone());
+        self.pending.push(symbol);
+        Ok(signature)
+    }
+
+    /// Defines the parameters. A launch has already copied those that a kernel takes by value.
+    pub(super) fn enter(&mut self, function: &Function, is_kernel: bool) -> Result<()> {
+        let signature = self.signature(self.function)?;
+        self.builder.place(signature.entry);
+        let mut passed = signature.parameters.into_iter();
+        for &(ty, id) in &function.parameters {
+            let mut registers: Registers = passed.by_ref().take(self.module.scalars(ty)?).collect();
+            if self.module.decorations(id).by_value && !is_kernel {
+                let size = self.module.ty(self.module.pointee(ty)?)?.size;
+                let copy = self.private_variable(size)?;
+                let size = self.builder.constant(size);
+                self.copy(copy, registers[0], size);
+                registers[0] = copy;
+            }
+            self.define(ty, id, registers)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn return_value(&mut self, id: Id) -> Result<()> {
+        let (signature, value) = (self.signature(self.function)?, self.registers(id)?);
+        self.builder.assign(&signature.results, &value)?;
+        self.builder.end(Exit::Return);
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
+        if !matches!(op, Op::FunctionCall | Op::FunctionPointerCallINTEL) {
+            return Ok(Lowered::NotMine);
+        }
+        let (ty, callee) = (inst.word(0)?, inst.word(2)?);
+        let mut arguments = Registers::new();
+        for &id in inst.rest(3) {
+            arguments.extend(self.registers(id)?);
+        }
+        let results = self.builder.fresh(self.module.scalars(ty)?)?;
+        if op == Op::FunctionPointerCallINTEL {
+            self.call_through(callee, &arguments, &results)?;
+            return Ok(Lowered::Value(results));
+        }
+        let symbol = self.linked.resolve(Symbol { module: self.function.module, id: callee });
+        let owner = self.linked.module(symbol.module);
+        match &owner.function(symbol.id)?.blocks[..] {
+            [] => return self.import(&owner.name(symbol.id).unwrap_or_default(), ty, inst.rest(3)),
+            [only]
+                if only.body.is_empty()
+                    && owner.instruction(only.body.end).op() == Some(Op::Return) => {}
+            _ => self.call_directly(symbol, &arguments, &results)?,
+        }
+        Ok(Lowered::Value(results))
+    }
+
+    fn call_directly(
+        &mut self,
+        symbol: Symbol,
+        arguments: &Registers,
+        results: &Registers,
+    ) -> Result<()> {
+        let signature = self.signature(symbol)?;
+        // The kernel has the first label, and its parameters may be constants.
+        if signature.entry == 0 {
+            return Err(unsupported!("a kernel that calls itself"));
+        }
+        self.builder.assign(&signature.parameters, arguments)?;
+        let site = self.site();
+        self.builder.end(Exit::Call { function: signature.entry, site });
+        self.builder.assign(results, &signature.results)
+    }
+
+    /// A switch over the functions whose address is taken and that fit the call.
+    fn call_through(
+        &mut self,
+        pointer: Id,
+        arguments: &Registers,
+        results: &Registers,
+    ) -> Result<()> {
+        let selector = self.scalar(pointer)?;
+        let mut callees = std::collections::BTreeMap::new();
+        for module in 0..self.linked.modules.len() {
+            for &id in &self.linked.module(module).function_pointers {
+                self.builder.spend(1)?;
+                let symbol = self.linked.resolve(Symbol { module, id });
+                if self.shape_of(symbol).ok().flatten() == Some((arguments.len(), results.len())) {
+                    callees.insert(
+                        address::of_function(symbol.module, symbol.id),
+                        (symbol, self.builder.label()),
+                    );
+                }
+            }
+        }
+        let (default, after) = (self.builder.label(), self.builder.label());
+        let cases = callees.iter().map(|(&address, &(_, label))| (address, label)).collect();
+        self.builder.end(Exit::Switch { selector, cases, default });
+        for (symbol, label) in callees.into_values() {
+            self.builder.place(label);
+            match self.call_directly(symbol, arguments, results) {
+                Ok(()) => self.builder.end(Exit::Jump(after)),
+                Err(problem) => self.trap(problem)?,
+            }
+        }
+        self.builder.place(default);
+        self.abort("called through a pointer that names no function of this type");
+        self.builder.place(after);
+        Ok(())
+    }
+
+    /// How many scalars a function takes and gives, if it has a body.
+    fn shape_of(&self, symbol: Symbol) -> Result<Option<(usize, usize)>> {
+        let module = self.linked.module(symbol.module);
+        let function = module.function(symbol.id)?;
+        let taken =
+            function.parameters.iter().map(|&(ty, _)| module.scalars(ty)).sum::<Result<usize>>()?;
+        Ok((!function.blocks.is_empty()).then_some((taken, module.scalars(function.result)?)))
+    }
+}

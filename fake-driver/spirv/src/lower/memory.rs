@@ -1,0 +1,208 @@
+//! Variables, pointers, loads and stores.
+
+use spirv::{MemoryAccess, MemorySemantics, Op, StorageClass};
+
+use super::{Lowered, Registers, Translator};
+use crate::code::{Inst, Manner, Place, Register, Start};
+use crate::error::{Result, malformed};
+use crate::module::{Id, Instruction, Leaf, Scalar};
+use crate::ops::{self, Operation, Shape};
+use crate::{Space, address};
+
+impl Translator<'_> {
+    pub(super) fn memory(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
+        Ok(match op {
+            Op::Variable => self.variable(inst)?.into(),
+            Op::VariableLengthArrayINTEL => {
+                let element = self.module.ty(self.module.pointee(inst.word(0)?)?)?.size;
+                let length =
+                    self.known(inst.word(2)?, "OpVariableLengthArrayINTEL with a length")?;
+                self.private_variable(
+                    element.saturating_mul(length).min(crate::limits::TYPE_BYTES),
+                )?
+                .into()
+            }
+            Op::SaveMemoryINTEL => self.builder.constant(0).into(),
+            Op::Load => {
+                let address = self.scalar(inst.word(2)?)?;
+                Lowered::Value(self.load(
+                    address,
+                    &self.module.leaves(inst.word(0)?)?,
+                    manner(inst.rest(3)),
+                ))
+            }
+            Op::Store => {
+                let address = self.scalar(inst.word(0)?)?;
+                self.store_value(address, inst.word(1)?, manner(inst.rest(2)))?;
+                Lowered::Effect
+            }
+            Op::CopyMemory | Op::CopyMemorySized => {
+                let (to, from) = (self.scalar(inst.word(0)?)?, self.scalar(inst.word(1)?)?);
+                let size = if op == Op::CopyMemory {
+                    let size = self.pointee_size(inst.word(0)?)?;
+                    self.builder.constant(size)
+                } else {
+                    self.scalar(inst.word(2)?)?
+                };
+                self.copy(to, from, size);
+                Lowered::Effect
+            }
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain => {
+                self.access_chain(op, inst.word(2)?, inst.rest(3))?.into()
+            }
+            Op::GenericCastToPtrExplicit | Op::GenericPtrMemSemantics => {
+                self.ask_space(op, inst)?.into()
+            }
+            Op::PtrDiff => {
+                let operands = [self.scalar(inst.word(2)?)?, self.scalar(inst.word(3)?)?];
+                let size = self.pointee_size(inst.word(2)?)?;
+                let operands =
+                    [self.builder.core(Op::ISub, 64, &operands), self.builder.constant(size)];
+                let elements = self.builder.core(Op::SDiv, 64, &operands);
+                let shape = Shape::converting(64, self.module.component(inst.word(0)?)?.bits);
+                self.builder.convert(Op::UConvert, shape, elements).into()
+            }
+            Op::SizeOf => {
+                let size = self.pointee_size(inst.word(2)?)?;
+                self.builder.constant(size).into()
+            }
+            _ => Lowered::NotMine,
+        })
+    }
+
+    pub(super) fn pointee_size(&mut self, pointer: Id) -> Result<u64> {
+        let ty = self.value(pointer)?.ty;
+        Ok(self.module.ty(self.module.pointee(ty)?)?.size)
+    }
+
+    pub(super) fn private_variable(&mut self, size: u64) -> Result<Register> {
+        let address = self.builder.object(Space::Private, size, Start::Undefined)?;
+        Ok(self.builder.constant(address))
+    }
+
+    fn variable(&mut self, inst: Instruction<'_>) -> Result<Register> {
+        let address =
+            self.private_variable(self.module.ty(self.module.pointee(inst.word(0)?)?)?.size)?;
+        if let Ok(initializer) = inst.word(3) {
+            self.store_value(address, initializer, Manner::Plain)?;
+        }
+        Ok(address)
+    }
+
+    fn access_chain(&mut self, op: Op, base: Id, indices: &[Id]) -> Result<Register> {
+        let pointee = self.module.pointee(self.value(base)?.ty)?;
+        let (offset, scaled) = self.module.chain(op, pointee, indices)?;
+        let mut address = self.scalar(base)?;
+        for (index, stride) in scaled {
+            let (index, bits) = self.integer(index)?;
+            address = self.builder.index(address, index, bits, stride);
+        }
+        Ok(self.builder.displace(address, offset))
+    }
+
+    fn ask_space(&mut self, op: Op, inst: Instruction<'_>) -> Result<Register> {
+        let pointer = self.scalar(inst.word(2)?)?;
+        let one: ops::One = match (op, inst.word(3).ok().and_then(StorageClass::from_u32)) {
+            (Op::GenericPtrMemSemantics, _) => |pointer, _, _, _| match address::space(pointer) {
+                Space::Local => MemorySemantics::WORKGROUP_MEMORY.bits().into(),
+                _ => MemorySemantics::CROSS_WORKGROUP_MEMORY.bits().into(),
+            },
+            (_, Some(StorageClass::Workgroup)) => |pointer, _, _, _| only_in(Space::Local, pointer),
+            (_, Some(StorageClass::Function)) => {
+                |pointer, _, _, _| only_in(Space::Private, pointer)
+            }
+            _ => |pointer, _, _, _| only_in(Space::Global, pointer),
+        };
+        Ok(self.builder.compute(Operation::new(Shape::of(64), one), &[pointer]))
+    }
+
+    /// The first byte at `address`. Its site stands for all the scalars of one instruction.
+    pub(super) fn place(&mut self, address: Register, scalar: Scalar, manner: Manner) -> Place {
+        Place {
+            pointer: self.builder.pointer(address),
+            offset: 0,
+            size: scalar.size(),
+            manner,
+            site: self.site(),
+        }
+    }
+
+    pub(super) fn load(&mut self, address: Register, leaves: &[Leaf], manner: Manner) -> Registers {
+        let first = self.place(address, Scalar::integer(8), manner);
+        let load = |&Leaf { offset, scalar }: &Leaf| {
+            let place = Place { offset, size: scalar.size(), ..first };
+            let loaded = self
+                .built_in_at(place)
+                .unwrap_or_else(|| self.builder.produce(|result| Inst::Load { result, place }));
+            self.builder.convert(
+                Op::UConvert,
+                Shape::converting(8 * place.size, scalar.bits),
+                loaded,
+            )
+        };
+        leaves.iter().map(load).collect()
+    }
+
+    /// The register of the built-in that `place` is known to hold.
+    fn built_in_at(&mut self, place: Place) -> Option<Register> {
+        let (object, offset) = self.builder.pointed_at(place.pointer.address)?;
+        let Start::BuiltIn { which, component_size } = object.start else { return None };
+        let (offset, size) = (offset.wrapping_add(place.offset), u64::from(place.size));
+        let whole = place.size == component_size && offset < object.size && offset % size == 0;
+        whole.then(|| self.builder.built_in(which, (offset / size) as u8))
+    }
+
+    pub(super) fn store(
+        &mut self,
+        address: Register,
+        leaves: &[Leaf],
+        values: &[Register],
+        manner: Manner,
+    ) -> Result<()> {
+        if leaves.len() != values.len() {
+            return Err(malformed!("a stored value does not fit its type"));
+        }
+        let first = self.place(address, Scalar::integer(8), manner);
+        for (&Leaf { offset, scalar }, &value) in leaves.iter().zip(values) {
+            self.builder
+                .emit(Inst::Store { value, place: Place { offset, size: scalar.size(), ..first } });
+        }
+        Ok(())
+    }
+
+    pub(super) fn store_value(&mut self, address: Register, id: Id, manner: Manner) -> Result<()> {
+        let value = self.value(id)?;
+        self.store(address, &self.module.leaves(value.ty)?, &value.registers, manner)
+    }
+
+    pub(super) fn copy(&mut self, to: Register, from: Register, size: Register) {
+        let copy = Inst::Copy {
+            to: self.builder.pointer(to),
+            from: self.builder.pointer(from),
+            size,
+            site: self.site(),
+        };
+        self.builder.emit(copy);
+    }
+}
+
+/// `count` scalars side by side.
+pub(super) fn packed(scalar: Scalar, count: usize) -> Vec<Leaf> {
+    (0..count as u64)
+        .map(|index| Leaf { offset: index * u64::from(scalar.size()), scalar })
+        .collect()
+}
+
+fn manner(memory_operands: &[u32]) -> Manner {
+    match memory_operands.first() {
+        Some(flags) if flags & MemoryAccess::VOLATILE.bits() != 0 => Manner::Volatile,
+        _ => Manner::Plain,
+    }
+}
+
+fn only_in(space: Space, pointer: u64) -> u64 {
+    if address::space(pointer) == space { pointer } else { 0 }
+}

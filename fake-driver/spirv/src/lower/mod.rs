@@ -1,0 +1,172 @@
+//! Turns a kernel, and every function that it may call, into [`Code`].
+//!
+//! Each job is an `impl` of [`Translator`] in a file of its own. An instruction that cannot be
+//! lowered becomes a trap, so it fails only the launches that reach it.
+
+mod allocate;
+mod arithmetic;
+mod atomics;
+mod builder;
+mod calls;
+mod composites;
+mod control;
+mod groups;
+mod imports;
+mod memory;
+mod opencl;
+mod order;
+mod shuffles;
+mod values;
+mod votes;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::Op;
+
+use self::builder::Builder;
+use self::calls::Signature;
+pub(crate) use self::imports::provides;
+use crate::code::{Code, Register, Site};
+use crate::error::{Problem, Result, malformed};
+use crate::module::{Contents, Definition, EntryPoint, Id, Instruction, InstructionSet, Position};
+use crate::program::{Linked, Symbol};
+
+/// The scalars of a value.
+type Registers = SmallVec<[Register; 4]>;
+
+#[derive(Clone, Debug)]
+struct Value {
+    ty: Id,
+    registers: Registers,
+}
+
+pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Result<Code> {
+    let symbol = Symbol { module, id: entry.function };
+    let mut translator = Translator {
+        linked,
+        builder: Builder::default(),
+        signatures: FxHashMap::default(),
+        pending: Vec::new(),
+        variables: FxHashMap::default(),
+        function: symbol,
+        module: linked.module(module),
+        values: FxHashMap::default(),
+        position: Position::default(),
+    };
+    let bindings = translator.bind_parameters(&entry.parameters)?;
+    while let Some(function) = translator.pending.pop() {
+        translator.function = function;
+        translator.module = linked.module(function.module);
+        translator.values = FxHashMap::default();
+        translator.lower_function(function == symbol)?;
+    }
+    let mut code = Code { bindings, ..translator.builder.finish() };
+    allocate::registers(&mut code);
+    Ok(code)
+}
+
+struct Translator<'a> {
+    linked: &'a Linked,
+    builder: Builder,
+    /// Every function that has been called so far.
+    signatures: FxHashMap<Symbol, Signature>,
+    /// Those of them that are still to be lowered.
+    pending: Vec<Symbol>,
+    /// The addresses of the local, private and built-in variables outside functions.
+    variables: FxHashMap<Symbol, u64>,
+
+    /// The function being lowered, its module, its values so far and the place in its source.
+    function: Symbol,
+    module: &'a Contents,
+    values: FxHashMap<Id, Value>,
+    position: Position,
+}
+
+/// What became of an instruction that was offered to one of the translator's jobs.
+enum Lowered {
+    Value(Registers),
+    Effect,
+    NotMine,
+}
+
+impl From<Register> for Lowered {
+    fn from(register: Register) -> Self {
+        Self::Value(smallvec::smallvec![register])
+    }
+}
+
+impl Translator<'_> {
+    /// Lowers anything in a block but its phis and its terminator.
+    fn instruction(&mut self, inst: Instruction<'_>) -> Result<()> {
+        self.builder.spend(1)?;
+        self.module.track(&mut self.position, inst);
+        let op = inst.op().ok_or_else(|| Problem::Unsupported(inst.name()))?;
+        let jobs = [
+            Self::hint,
+            Self::memory,
+            Self::composite,
+            Self::call,
+            Self::extended,
+            Self::atomic,
+            Self::group,
+            Self::vote,
+            Self::exchange,
+            Self::arithmetic,
+        ];
+        for job in jobs {
+            match job(self, op, inst)? {
+                Lowered::Value(registers) => {
+                    return self.define(inst.word(0)?, inst.word(1)?, registers);
+                }
+                Lowered::Effect => return Ok(()),
+                Lowered::NotMine => {}
+            }
+        }
+        Err(Problem::Unsupported(inst.name()))
+    }
+
+    /// Instructions that change nothing when work-items take turns on one thread.
+    fn hint(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
+        Ok(match op {
+            Op::ExpectKHR | Op::ArithmeticFenceEXT => {
+                Lowered::Value(self.registers(inst.word(2)?)?)
+            }
+            Op::Nop
+            | Op::Phi
+            | Op::Line
+            | Op::NoLine
+            | Op::LoopMerge
+            | Op::SelectionMerge
+            | Op::LoopControlINTEL
+            | Op::LifetimeStart
+            | Op::LifetimeStop
+            | Op::AssumeTrueKHR
+            | Op::MemoryBarrier
+            | Op::ControlBarrierArriveINTEL
+            | Op::SubgroupBlockPrefetchINTEL
+            | Op::RestoreMemoryINTEL => Lowered::Effect,
+            _ => Lowered::NotMine,
+        })
+    }
+
+    fn extended(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
+        if !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+            return Ok(Lowered::NotMine);
+        }
+        let (set, number) = (inst.word(2)?, inst.word(3)?);
+        match self.module.definition(set)? {
+            Definition::Set(InstructionSet::OpenCl) => {
+                self.opencl(inst.word(0)?, number, inst.rest(4))
+            }
+            Definition::Set(InstructionSet::Unknown(name)) => {
+                Err(Problem::Unsupported(format!("instruction {number} of {name}")))
+            }
+            Definition::Set(_) => Ok(Lowered::Effect),
+            _ => Err(malformed!("%{set} is not an instruction set")),
+        }
+    }
+
+    fn site(&mut self) -> Site {
+        self.builder.site(self.function.module, self.position)
+    }
+}

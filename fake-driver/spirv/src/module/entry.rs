@@ -1,0 +1,95 @@
+//! Entry points and their signatures.
+
+use spirv::{ExecutionMode, Op, StorageClass};
+
+use super::{Contents, Id, Instruction, Kind};
+use crate::error::{Problem, Result, malformed};
+
+/// What a kernel takes at one position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Parameter {
+    /// A pointer to global or constant memory.
+    Pointer,
+    /// A pointer to local memory, of a size that the launch chooses.
+    Local,
+    /// A scalar, vector or struct.
+    Value {
+        /// Its size in bytes.
+        size: usize,
+    },
+    /// The handle of an image.
+    Image,
+    /// The handle of a sampler.
+    Sampler,
+}
+
+impl Parameter {
+    /// The size of the value, pointer or handle in bytes.
+    pub fn size(self) -> usize {
+        match self {
+            Self::Value { size } => size,
+            _ => 8,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct EntryPoint {
+    pub(crate) name: String,
+    pub(crate) function: Id,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) group_size: Option<[u32; 3]>,
+    pub(crate) sub_group_size: Option<u32>,
+}
+
+impl Contents {
+    /// Reads an `OpEntryPoint` and its execution modes, once the whole module is known.
+    pub(super) fn read_entry_point(
+        &self,
+        inst: Instruction<'_>,
+        modes: &[Instruction<'_>],
+    ) -> Result<EntryPoint> {
+        let (id, name) = (inst.word(1)?, inst.string(2)?.0);
+        let function = self.function(id).ok().filter(|function| !function.blocks.is_empty());
+        let function = function.ok_or_else(|| {
+            malformed!("kernel `{name}` has no body; the module may be cut short")
+        })?;
+        let parameters = function.parameters.iter().map(|&(ty, _)| match self.parameter(ty) {
+            // The kernel cannot run, and says why when it is launched.
+            Err(Problem::Unsupported(_)) => Ok(Parameter::Value { size: 8 }),
+            parameter => parameter,
+        });
+        let parameters = parameters.collect::<Result<_>>()?;
+        let mut entry =
+            EntryPoint { name, function: id, parameters, group_size: None, sub_group_size: None };
+        for mode in modes {
+            let number = |index| match mode.op() {
+                Some(Op::ExecutionModeId) => Ok(self.constant_bits(mode.word(index)?)? as u32),
+                _ => mode.word(index),
+            };
+            match ExecutionMode::from_u32(mode.word(1)?) {
+                Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) => {
+                    entry.group_size = Some([number(2)?, number(3)?, number(4)?]);
+                }
+                Some(ExecutionMode::SubgroupSize) => entry.sub_group_size = Some(number(2)?),
+                _ => {}
+            }
+        }
+        Ok(entry)
+    }
+
+    fn parameter(&self, id: Id) -> Result<Parameter> {
+        let ty = self.ty(id)?;
+        Ok(match ty.kind {
+            Kind::Pointer { class: Some(StorageClass::Workgroup), .. } => Parameter::Local,
+            Kind::Pointer { class: Some(StorageClass::Function), pointee } => {
+                Parameter::Value { size: self.ty(pointee)?.size as usize }
+            }
+            Kind::Pointer { .. } => Parameter::Pointer,
+            Kind::Image => Parameter::Image,
+            Kind::Sampler => Parameter::Sampler,
+            _ => Parameter::Value { size: ty.size as usize },
+        })
+    }
+}
