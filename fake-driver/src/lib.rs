@@ -1,6 +1,48 @@
-//! A software Level Zero driver that tracks every handle.
+//! A software Level Zero driver that tracks every handle, for tests that run with no GPU.
+//!
+//! It asks whether the program *could have known* that the device was done, never whether the device
+//! happened to be. So a lifetime bug shows on every run, under every [`Schedule`].
+//!
+//! ```
+//! use level_zero_sys::*;
+//! use ze_fake::Fake;
+//! use ze_report::Rule;
+//!
+//! let (fake, ze) = (Fake::default(), Fake::table());
+//! let (mut driver, mut context) = Default::default();
+//! fake.enter(|| unsafe {
+//!     ze.zeInit(0);
+//!     ze.zeDriverGet(&mut 1, &mut driver);
+//!     ze.zeContextCreate(driver, &Default::default(), &mut context);
+//! });
+//!
+//! let report = fake.finish();
+//! assert_eq!(report.findings[0].rule, Rule::Leak);
+//! assert_eq!(report.findings[0].message, "a context was never destroyed");
+//! ```
 
-#[expect(dead_code, reason = "the entry points read the figures")]
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code, reason = "the edge to C")]
+mod abi;
+mod api;
+mod call;
+#[doc(hidden)]
+pub mod embed;
+mod engine;
+mod fake;
+mod faults;
+mod findings;
+mod instance;
+#[allow(unsafe_code, reason = "the backing of allocations")]
+mod memory;
+mod objects;
 mod profile;
+mod registry;
+mod settings;
+mod state;
 
+pub use fake::{Checkpoint, Fake};
+pub use faults::Fault;
 pub use profile::{Profile, UnknownProfile};
+pub use settings::{Capability, Schedule, Settings};

@@ -1,0 +1,271 @@
+//! The pointer arguments of the C API, as types that safe handlers can use.
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use level_zero_sys::*;
+use ze_report::Rule;
+
+use super::Chain;
+use crate::call::{Layer, Outcome};
+use crate::memory::foreign::{self, PAGE};
+use crate::state::State;
+
+/// A type that a handler can take in place of the C type `Raw`.
+pub(crate) trait Argument<Raw> {
+    /// # Safety
+    ///
+    /// A pointer is null, or valid during the call for what the specification does with it.
+    unsafe fn from_raw(raw: Raw, name: &'static str) -> Self;
+}
+
+impl<T> Argument<T> for T {
+    unsafe fn from_raw(raw: T, _: &'static str) -> Self {
+        raw
+    }
+}
+
+macro_rules! pointer_argument {
+    ($($raw:ty => $type:ty, |$pointer:ident, $name:pat_param| $value:expr;)*) => {$(
+        impl<T> Argument<$raw> for $type {
+            unsafe fn from_raw($pointer: $raw, $name: &'static str) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+pointer_argument! {
+    *const T => In<T>, |pointer, name| In { pointer, name, is_argument: true };
+    *mut T => In<T>, |pointer, name| In { pointer, name, is_argument: true };
+    *mut T => Out<T>, |pointer, name| Out { pointer, name };
+    *const T => Address, |pointer, name| Address { value: pointer.expose_provenance(), name };
+    *mut T => Address, |pointer, name| Address { value: pointer.expose_provenance(), name };
+}
+
+/// Nothing lives in the first page, so a field of a null structure counts as null too.
+fn is_null<T>(pointer: *const T) -> bool {
+    pointer.addr() < PAGE
+}
+
+fn null_pointer(state: &mut State, name: &str) -> ze_result_t {
+    state.invalid(ZE_RESULT_ERROR_INVALID_NULL_POINTER, format!("`{name}` is null"))
+}
+
+/// A pointer that the call only passes on to the device, or looks up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Address {
+    pub value: usize,
+    pub name: &'static str,
+}
+
+impl Address {
+    pub(crate) fn required(self, state: &mut State) -> Outcome<usize> {
+        if self.value == 0 { Err(null_pointer(state, self.name)) } else { Ok(self.value) }
+    }
+}
+
+/// A pointer to one or more values that the call reads. `T` is a C type: any bits are a value.
+#[derive(Clone, Copy)]
+pub(crate) struct In<T> {
+    pointer: *const T,
+    name: &'static str,
+    /// Whether the caller vouched for the first value, so that it needs no system call to read.
+    is_argument: bool,
+}
+
+impl<T> In<T> {
+    /// A pointer that was found inside another argument. It may be anything.
+    pub(crate) fn nested(pointer: *const T, name: &'static str) -> Self {
+        Self { pointer, name, is_argument: false }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        is_null(self.pointer)
+    }
+
+    pub(crate) fn cast<U>(self) -> In<U> {
+        In { pointer: self.pointer.cast(), name: self.name, is_argument: self.is_argument }
+    }
+
+    /// Fills `values`, unless they would run into memory that cannot be read.
+    fn read_into(&self, values: &mut [MaybeUninit<T>]) -> bool {
+        let (from, to, size) =
+            (self.pointer.cast::<u8>(), values.as_mut_ptr(), size_of_val(values));
+        let is_safe = size <= size_of::<T>() || from.addr() % PAGE + size <= PAGE;
+        if self.is_argument && is_safe && !self.is_null() {
+            // SAFETY: the bytes are the first value, or lie on its page.
+            unsafe { ptr::copy_nonoverlapping(from, to.cast(), size) };
+            return true;
+        }
+        // SAFETY: `to` has room for `size` bytes.
+        unsafe { foreign::copy(to.cast(), from, size) }
+    }
+}
+
+impl<T: Copy> In<T> {
+    pub(crate) fn optional(self) -> Option<T> {
+        let mut value = [MaybeUninit::uninit()];
+        // SAFETY: a successful read has filled the value.
+        (!self.is_null() && self.read_into(&mut value)).then(|| unsafe { value[0].assume_init() })
+    }
+
+    pub(crate) fn required(self, state: &mut State) -> Outcome<T> {
+        self.optional().ok_or_else(|| null_pointer(state, self.name))
+    }
+
+    /// The first `count` values. With a count of 0 the pointer may be anything.
+    pub(crate) fn array(self, state: &mut State, count: usize) -> Outcome<Vec<T>> {
+        let mut values = Vec::new();
+        if count == 0 {
+            return Ok(values);
+        }
+        if self.is_null() {
+            return Err(null_pointer(state, self.name));
+        }
+        let size = count.saturating_mul(size_of::<T>());
+        if (size <= PAGE || foreign::is_mapped(self.pointer.addr(), size))
+            && values.try_reserve_exact(count).is_ok()
+            && self.read_into(&mut values.spare_capacity_mut()[..count])
+        {
+            // SAFETY: the read has filled `count` values.
+            unsafe { values.set_len(count) };
+            return Ok(values);
+        }
+        let problem = format!("`{}` does not hold {count} items", self.name);
+        Err(state.invalid(ZE_RESULT_ERROR_INVALID_SIZE, problem))
+    }
+
+    /// Like [`Self::array`], where the specification blames the count for a null pointer.
+    pub(crate) fn counted(self, state: &mut State, count: u32) -> Outcome<Vec<T>> {
+        self.array(state, count as usize).map_err(|_| ZE_RESULT_ERROR_INVALID_SIZE)
+    }
+}
+
+impl<T: Structure> In<T> {
+    /// Reads a structure that must be there, and checks its `stype` and its chain.
+    pub(crate) fn descriptor(self, state: &mut State) -> Outcome<T> {
+        let value = self.required(state)?;
+        let ze_base_desc_t { stype, pNext } = self.cast().required(state)?;
+        if stype != T::STYPE {
+            let problem = format!("`{}` has stype {stype:?}, not {:?}", self.name, T::STYPE);
+            let draft = state.misuse(Rule::WrongStype, problem).help("set `stype`");
+            state.tolerate(draft, Layer::Parameters, ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
+        }
+        Chain::of(pNext).check(state)?;
+        Ok(value)
+    }
+}
+
+impl In<c_char> {
+    /// The text up to its NUL.
+    pub(crate) fn text(self, state: &mut State) -> Outcome<String> {
+        const LONGEST: usize = 1 << 20;
+        let mut text = Vec::new();
+        while text.len() < LONGEST {
+            let next = self.pointer.cast::<u8>().wrapping_add(text.len());
+            let piece = In::nested(next, self.name).array(state, PAGE - next.addr() % PAGE)?;
+            let end = piece.iter().position(|&byte| byte == 0);
+            text.extend(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                break;
+            }
+        }
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+}
+
+/// A pointer to one or more values that the call writes, and may read first.
+#[derive(Clone, Copy)]
+pub(crate) struct Out<T> {
+    pointer: *mut T,
+    name: &'static str,
+}
+
+impl<T: Copy> Out<T> {
+    pub(crate) fn is_null(self) -> bool {
+        is_null(self.pointer)
+    }
+
+    pub(crate) fn required(self, state: &mut State) -> Outcome<Self> {
+        if self.is_null() { Err(null_pointer(state, self.name)) } else { Ok(self) }
+    }
+
+    /// The same pointer, to read what the caller put there.
+    pub(crate) fn input(self) -> In<T> {
+        In { pointer: self.pointer, name: self.name, is_argument: true }
+    }
+
+    /// Writes `value`, unless the pointer is null.
+    pub(crate) fn set(self, value: T) {
+        self.set_nth(0, value);
+    }
+
+    /// Writes `value` through a pointer that must be there.
+    pub(crate) fn answer(self, state: &mut State, value: T) -> Outcome {
+        self.required(state).map(|out| out.set(value))
+    }
+
+    fn set_nth(self, index: usize, value: T) {
+        if !self.is_null() {
+            // SAFETY: callers stay within the count that came with the pointer.
+            unsafe { self.pointer.add(index).write_unaligned(value) };
+        }
+    }
+
+    /// The protocol of a count and an array: a count of 0 or a null array asks for the number, and
+    /// otherwise as many items as fit are written.
+    pub(crate) fn enumerate<N>(self, state: &mut State, count: Out<N>, items: &[T]) -> Outcome
+    where
+        N: Copy + TryFrom<usize> + TryInto<usize>,
+    {
+        self.enumerate_with(state, count, items.len(), |index, out| out.set(items[index]))
+    }
+
+    /// Like [`Self::enumerate`], with `fill` called for each item that fits.
+    pub(crate) fn enumerate_with<N>(
+        self,
+        state: &mut State,
+        count: Out<N>,
+        available: usize,
+        mut fill: impl FnMut(usize, Self),
+    ) -> Outcome
+    where
+        N: Copy + TryFrom<usize> + TryInto<usize>,
+    {
+        let room = count.input().required(state)?.try_into().unwrap_or(usize::MAX);
+        let mut answer = available;
+        if room > 0 && !self.is_null() {
+            answer = available.min(room);
+            for index in 0..answer {
+                fill(index, Self { pointer: self.pointer.wrapping_add(index), name: self.name });
+            }
+        }
+        count.set(N::try_from(answer).map_err(|_| ZE_RESULT_ERROR_UNSUPPORTED_SIZE)?);
+        Ok(())
+    }
+
+    /// Changes some fields of a structure, unless the pointer is null.
+    pub(crate) fn update(self, change: impl FnOnce(&mut T)) {
+        if let Some(mut value) = self.input().optional() {
+            change(&mut value);
+            self.set(value);
+        }
+    }
+}
+
+impl<T: Structure> Out<T> {
+    /// Checks a properties structure as a descriptor, and fills it in.
+    pub(crate) fn properties(self, state: &mut State, fill: impl FnOnce(&mut T)) -> Outcome {
+        self.input().descriptor(state)?;
+        self.update(fill);
+        Ok(())
+    }
+}
+
+impl Out<*mut c_void> {
+    pub(crate) fn set_address(self, address: usize) {
+        self.set(ptr::with_exposed_provenance_mut(address));
+    }
+}

@@ -1,0 +1,196 @@
+//! Allocating and freeing regions, and the rule that says when a free is too early.
+
+use level_zero_sys::*;
+use ze_report::{ObjectKind, Rule};
+
+use super::foreign::PAGE;
+use super::region::Freed;
+use super::{Block, MemoryKind, Protection, Region};
+use crate::call::Outcome;
+use crate::engine::{Goal, Use};
+use crate::findings::{Bytes, Draft};
+use crate::objects::{Device, Id, Tracked};
+use crate::profile::Spec;
+use crate::state::State;
+
+/// What `zeMemAllocDevice`, `zeMemAllocHost` or `zeMemAllocShared` made.
+pub(crate) struct Allocation {
+    pub kind: MemoryKind,
+    pub size: usize,
+}
+
+impl Tracked for Allocation {
+    const KIND: ObjectKind = ObjectKind::Memory;
+}
+
+/// What is known of the commands that use a region as it is freed.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Release {
+    /// The host has seen them all finish.
+    Idle,
+    /// Some may still run, and that is allowed or has been reported.
+    Deferred,
+}
+
+impl State {
+    /// The bytes of device and shared memory that each root device has.
+    pub(crate) fn memory_budget(&self) -> u64 {
+        self.settings.memory_budget.unwrap_or(self.spec().memory)
+    }
+
+    /// Fails unless the budget of a root device has room for `size` more bytes.
+    pub(crate) fn make_room(&mut self, root: u32, size: usize) -> Outcome {
+        let left = |state: &Self| state.memory_budget().saturating_sub(state.space.charged(root));
+        if left(self) < size as u64 && !self.space.doomed.is_empty() {
+            // A device would have got round to these frees by itself.
+            self.run_all();
+        }
+        if left(self) < size as u64 {
+            let cause = format!("{} do not fit in the {} B that are left", Bytes(size), left(self));
+            return Err(self.fail(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, &cause));
+        }
+        Ok(())
+    }
+
+    /// Backing for a region, within the budget. An `alignment` of 0 leaves it to the driver.
+    pub(crate) fn new_block(
+        &mut self,
+        kind: MemoryKind,
+        device: Option<Device>,
+        size: usize,
+        alignment: usize,
+    ) -> Outcome<Block> {
+        if kind != MemoryKind::Host {
+            self.make_room(device.map_or(0, |device| device.root), size)?;
+        }
+        // Pools count on large allocations starting at a page of the device.
+        let natural = [Spec::PAGE_SIZE, PAGE].into_iter().find(|&page| size >= page).unwrap_or(64);
+        let block = alignment
+            .max(natural)
+            .checked_next_power_of_two()
+            .and_then(|alignment| self.space.block(size, alignment, self.settings.reuse_addresses));
+        let cause = "the system has no memory or addresses left";
+        block.ok_or_else(|| self.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, cause))
+    }
+
+    /// Puts `block` in the address space for as long as `owner` lives, and returns its address.
+    pub(crate) fn map_region(
+        &mut self,
+        owner: impl Into<Id>,
+        block: Block,
+        kind: MemoryKind,
+        device: Option<Device>,
+    ) -> usize {
+        let (owner, base, protection) = (owner.into(), block.base(), Protection::ReadWrite);
+        let (allocated, born) = (self.here(), self.next_tick());
+        let (resident, freed) = (0..0, None);
+        self.space.insert(Region {
+            owner,
+            block,
+            kind,
+            device,
+            protection,
+            allocated,
+            born,
+            resident,
+            freed,
+        });
+        base
+    }
+
+    /// The latest command in flight that names the region at `base` or may reach it indirectly, and
+    /// whether it is the latter.
+    fn unseen_user(&mut self, base: usize) -> Option<(Use, bool)> {
+        let &Region { owner, kind, born, .. } = self.space.at(base)?;
+        self.unseen_use(owner).map(|user| (user, false)).or_else(|| {
+            let launch = self.space.launches.indirect(kind).latest_unseen(self.engine.host())?;
+            (launch.work.submitted > born).then(|| (launch.clone(), true))
+        })
+    }
+
+    /// How the region at `base` can be released, with no finding.
+    pub(crate) fn release_of(&mut self, base: usize) -> Release {
+        if self.unseen_user(base).is_some() { Release::Deferred } else { Release::Idle }
+    }
+
+    /// Reports if the region at `base` is in use. `label` is "freed at", "evicted at" or the like.
+    pub(crate) fn check_region_idle(&mut self, base: usize, label: &'static str) -> Release {
+        let Some((user, is_indirect)) = self.unseen_user(base) else { return Release::Idle };
+        let site = self.here();
+        if let Some(region) = self.space.at(base) {
+            let mut draft = region.freed_in_flight(label, site, &user);
+            if is_indirect {
+                let note = "the kernel has indirect access, so it uses all such memory that exists";
+                draft = draft.note(format!("{note} when it is submitted"));
+            }
+            self.report_in_flight(draft, &user);
+        }
+        Release::Deferred
+    }
+
+    /// What a blocking free of the region at `base` waits for.
+    pub(crate) fn users_of(&mut self, base: usize) -> Goal {
+        let mut targets = Vec::new();
+        if let Some(&Region { owner, kind, born, .. }) = self.space.at(base) {
+            targets.extend(self.space.launches.indirect(kind).targets_since(born));
+            targets.extend(self.objects.get(owner).iter().flat_map(|it| it.uses.targets_since(0)));
+        }
+        Goal::Work(targets)
+    }
+
+    /// Takes the region at `base` from the program. Commands that were submitted before keep it.
+    pub(crate) fn unmap_region(&mut self, base: usize, release: Release) {
+        let (site, tick) = (self.here(), self.next_tick());
+        let has_launches = self.space.launches.all.latest_unseen(self.engine.host()).is_some();
+        let Some(region) = self.space.at_mut(base) else { return };
+        let is_settled = release == Release::Deferred;
+        region.freed = Some(Freed { tick, site, is_settled });
+        // Only running a kernel tells whether it reaches resident memory.
+        if is_settled || (has_launches && !region.resident.is_empty()) {
+            self.space.doomed.push_back((tick, base));
+            self.release_idle_memory();
+        } else {
+            self.retire(base);
+        }
+    }
+
+    /// Retires the doomed regions that no command can reach any more.
+    pub(crate) fn release_idle_memory(&mut self) {
+        if self.space.doomed.is_empty() {
+            return;
+        }
+        let oldest = self.oldest_pending_tick().unwrap_or(u64::MAX);
+        while let Some((_, base)) = self.space.doomed.pop_front_if(|(freed, _)| *freed < oldest) {
+            self.retire(base);
+        }
+    }
+
+    fn retire(&mut self, base: usize) {
+        self.space.retire(base).into_iter().for_each(|range| self.shadow.forget(range));
+    }
+}
+
+impl Region {
+    /// The start of a `free-in-flight`.
+    pub(crate) fn freed_in_flight(
+        &self,
+        label: &'static str,
+        site: crate::findings::Site,
+        user: &Use,
+    ) -> Draft {
+        let (verb, work) = (label.trim_end_matches(" at"), &user.work);
+        let policy = if verb == "freed" {
+            ", or free with zeMemFreeExt and the blocking policy"
+        } else {
+            ""
+        };
+        Draft::new(
+            Rule::FreeInFlight,
+            format!("{self} was {verb} while {} may still use it", work.what),
+        )
+        .object(self.owner)
+        .site(label, site)
+        .site("allocated at", self.allocated)
+        .help(format!("wait for {} first{policy}", work.stream))
+    }
+}

@@ -1,0 +1,97 @@
+//! Checks the memory that a command names, as it is appended.
+
+use crate::memory::Access;
+use ze_report::Rule;
+
+use super::{Region, foreign};
+use crate::engine::Command;
+use crate::findings::{Bytes, Draft};
+use crate::objects::Id;
+use crate::state::State;
+
+impl State {
+    /// Makes `command` a user of `size` bytes at `address`, which are of `context` or the program's
+    /// own. After a finding the append goes on, as on Intel's driver, but moves no bytes.
+    pub(crate) fn operand(
+        &mut self,
+        command: &mut Command,
+        context: Id,
+        access: Access,
+        address: usize,
+        size: usize,
+    ) {
+        let end = address.saturating_add(size);
+        let Some(mut region) = self.space.at(address) else {
+            return self.foreign_operand(command, address, size);
+        };
+        let first_use = command.uses.len();
+        // Mappings of virtual memory lie side by side, and a command may span them.
+        let draft = loop {
+            if region.freed.is_some() {
+                break Some(region.used_after_free(&command.what));
+            }
+            command.uses.push(region.owner);
+            if size > 0 && !region.protection.allows(access) {
+                let message =
+                    format!("{} accesses memory against its access attribute", command.what);
+                break Some(region.named_in(Draft::new(Rule::OutOfBounds, message)));
+            }
+            if end <= region.end() {
+                break None;
+            }
+            match self.space.live_at(region.end()) {
+                Some(next) => region = next,
+                None => break Some(region.overrun(command, address, size)),
+            }
+        };
+        if let Some(draft) = draft {
+            command.is_faulty = true;
+            self.report(draft.first_site("appended at", command.site));
+        }
+        for &owner in &command.uses[first_use..] {
+            if self.check_usable(owner) {
+                self.check_context(owner, context);
+            }
+        }
+    }
+
+    fn foreign_operand(&mut self, command: &mut Command, address: usize, size: usize) {
+        let draft = if size == 0 {
+            return;
+        } else if !foreign::is_mapped(address, size) {
+            let message = format!("{} names memory that does not exist", command.what);
+            Draft::new(Rule::OutOfBounds, message)
+                .note(format!("not all of the {} at {address:#x} are mapped", Bytes(size)))
+                .help("check the pointer and the size")
+        } else if let Some(region) = self.space.overlapping(address..address + size) {
+            let message = format!("{} begins before the start of {region}", command.what);
+            region.named_in(Draft::new(Rule::OutOfBounds, message)).help("check the pointer")
+        } else {
+            return;
+        };
+        command.is_faulty = true;
+        self.report(draft.first_site("appended at", command.site));
+    }
+}
+
+impl Region {
+    /// Adds the region to a finding, with where it was freed and allocated.
+    pub(crate) fn named_in(&self, draft: Draft) -> Draft {
+        let freed = self.freed.map(|freed| freed.site);
+        draft.object(self.owner).site("freed at", freed).site("allocated at", self.allocated)
+    }
+
+    pub(crate) fn used_after_free(&self, user: impl std::fmt::Display) -> Draft {
+        let message = format!("{user} uses {self} after it was freed");
+        self.named_in(Draft::new(Rule::UseAfterDestroy, message))
+            .help("free it only after its last use")
+    }
+
+    fn overrun(&self, command: &Command, address: usize, size: usize) -> Draft {
+        let message = format!("{} runs past the end of {self}", command.what);
+        let offset = address.wrapping_sub(self.base()).cast_signed();
+        self.named_in(Draft::new(Rule::OutOfBounds, message))
+            .note(format!("it names {size} bytes at offset {offset}"))
+            .help("check the offset and the size, which are in bytes")
+    }
+}

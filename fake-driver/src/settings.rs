@@ -1,0 +1,173 @@
+//! What an instance poses as, and how it behaves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ze_report::ObjectKind;
+
+use crate::Profile;
+use crate::profile::Release;
+
+/// When commands run. It changes what a program reads too early, and never which rules it breaks.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Schedule {
+    /// Runs what a wait needs, as late as possible. A poll answers first and then runs what it asked
+    /// about, so the next one succeeds.
+    #[default]
+    Lazy,
+    /// Runs each command as soon as nothing blocks it.
+    Eager,
+    /// Runs commands only for [`Fake::step`](crate::Fake::step) and for blocking waits.
+    Manual,
+    /// Like [`Self::Lazy`], and also runs commands at random. Every finding names the seed.
+    Random(u64),
+}
+
+/// Something that not every driver has.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[non_exhaustive]
+pub enum Capability {
+    /// The `IN_ORDER` flags of command lists. Without it they are unknown, and ignored.
+    InOrderLists,
+    /// `zeCommandListHostSynchronize`.
+    ListSynchronize,
+    /// The blocking policy of `zeMemFreeExt`.
+    BlockingFree,
+    /// The deferred policy of `zeMemFreeExt`.
+    DeferredFree,
+    /// Counter-based events, by any route.
+    CounterBasedEvents,
+}
+
+/// The settings of a [`Fake`](crate::Fake). The default is one modern GPU with every capability.
+///
+/// ```
+/// use ze_fake::{Capability, Fake, Schedule, Settings};
+///
+/// let settings = Settings::default()
+///     .schedule(Schedule::Random(7))
+///     .capability(Capability::DeferredFree, false)
+///     .memory_budget(64 << 20);
+/// assert!(!settings.has(Capability::DeferredFree));
+/// let fake = Fake::new(settings);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Settings {
+    pub(crate) profile: Profile,
+    pub(crate) devices: u32,
+    pub(crate) sub_devices: u32,
+    pub(crate) schedule: Schedule,
+    pub(crate) num_callers: usize,
+    pub(crate) memory_budget: Option<u64>,
+    pub(crate) reuse_addresses: bool,
+    pub(crate) caps: BTreeMap<ObjectKind, u64>,
+    pub(crate) deadlock_grace: Duration,
+    pub(crate) kernel_steps: Option<u64>,
+    pub(crate) parameter_validation: bool,
+    pub(crate) handle_lifetime: bool,
+    capabilities: BTreeMap<Capability, bool>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            profile: Profile::default(),
+            devices: 1,
+            sub_devices: 0,
+            schedule: Schedule::default(),
+            num_callers: 24,
+            memory_budget: None,
+            reuse_addresses: false,
+            caps: BTreeMap::new(),
+            deadlock_grace: Duration::from_secs(10),
+            kernel_steps: None,
+            parameter_validation: false,
+            handle_lifetime: false,
+            capabilities: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// The most root devices, and the most sub-devices of each.
+    pub const MOST_DEVICES: u32 = 256;
+
+    /// Sets the GPU and the driver to pose as.
+    pub fn profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Sets the number of root devices, up to [`Self::MOST_DEVICES`].
+    pub fn devices(self, count: u32) -> Self {
+        Self { devices: count.min(Self::MOST_DEVICES), ..self }
+    }
+
+    /// Sets the number of sub-devices of each root device, up to [`Self::MOST_DEVICES`].
+    pub fn sub_devices(self, count: u32) -> Self {
+        Self { sub_devices: count.min(Self::MOST_DEVICES), ..self }
+    }
+
+    /// Sets when commands run.
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+
+    /// Gives the driver a capability or takes it away, whatever the profile has.
+    pub fn capability(mut self, capability: Capability, is_present: bool) -> Self {
+        self.capabilities.insert(capability, is_present);
+        self
+    }
+
+    /// Whether the driver has a capability.
+    pub fn has(&self, capability: Capability) -> bool {
+        let is_modern = self.profile.spec().release > Release::V22_43;
+        let by_default = is_modern || capability == Capability::BlockingFree;
+        self.capabilities.get(&capability).copied().unwrap_or(by_default)
+    }
+
+    /// Sets how many frames a backtrace shows. 0 turns backtraces off, which makes calls cheaper.
+    pub fn num_callers(self, frames: usize) -> Self {
+        Self { num_callers: frames, ..self }
+    }
+
+    /// Sets the bytes of device and shared memory that each root device has.
+    pub fn memory_budget(self, bytes: u64) -> Self {
+        Self { memory_budget: Some(bytes), ..self }
+    }
+
+    /// Gives a freed address to the next allocation of its size, in place of keeping it out of use.
+    ///
+    /// That exposes caches that are keyed by address, and hides some uses after a free.
+    pub fn reuse_addresses(self, is_on: bool) -> Self {
+        Self { reuse_addresses: is_on, ..self }
+    }
+
+    /// Makes a create fail with `OUT_OF_HOST_MEMORY` while `most` objects of its kind are alive.
+    pub fn cap(mut self, kind: ObjectKind, most: u64) -> Self {
+        self.caps.insert(kind, most);
+        self
+    }
+
+    /// Sets how long an endless wait may see no progress, while other threads could still end it,
+    /// before it is a `deadlock`. The default is 10 seconds.
+    pub fn deadlock_grace(self, grace: Duration) -> Self {
+        Self { deadlock_grace: grace, ..self }
+    }
+
+    /// Sets how many steps one work-group may take before it is an `endless-kernel`.
+    pub fn kernel_steps(self, limit: u64) -> Self {
+        Self { kernel_steps: Some(limit), ..self }
+    }
+
+    /// Refuses what `ZE_ENABLE_PARAMETER_VALIDATION=1` makes Intel's validation layer refuse.
+    pub fn parameter_validation(self, is_on: bool) -> Self {
+        Self { parameter_validation: is_on, ..self }
+    }
+
+    /// Refuses what `ZE_ENABLE_HANDLE_LIFETIME=1` makes Intel's validation layer refuse.
+    pub fn handle_lifetime(self, is_on: bool) -> Self {
+        Self { handle_lifetime: is_on, ..self }
+    }
+}
