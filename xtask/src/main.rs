@@ -1,9 +1,13 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod cases;
+mod clients;
 mod codegen;
+mod dist;
 mod hardware;
 mod workspace;
+mod ze_check;
 
 use clap::Parser;
 
@@ -17,6 +21,12 @@ enum Task {
     HwTest(hardware::Options),
     /// Run the benchmarks, print their ratios and compare them with a baseline
     Bench(bench::Options),
+    /// Run the C programs of tests/cases under ze-check (needs Debian's libze-dev)
+    Cases,
+    /// Install SYCL, OpenMP, dpctl and dpnp, and run programs of theirs under ze-check
+    Clients(clients::Options),
+    /// Make the release archive of ze-check
+    Dist(dist::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -24,5 +34,8 @@ fn main() -> anyhow::Result<()> {
         Task::Codegen(options) => codegen::run(&options),
         Task::HwTest(options) => hardware::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Cases => cases::run(),
+        Task::Clients(options) => clients::run(&options),
+        Task::Dist(options) => dist::run(&options),
     }
 }

@@ -57,7 +57,7 @@ pub struct Frame {
     /// The line in that file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
-    /// The executable or shared library.
+    /// The file name of the executable or shared library.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
 }
@@ -92,10 +92,7 @@ impl Finding {
         label: impl Into<String>,
         frames: impl IntoIterator<Item = Frame>,
     ) -> Self {
-        let frames = Vec::from_iter(frames);
-        if !frames.is_empty() {
-            self.sites.push(Site { label: label.into(), frames });
-        }
+        self.sites.extend(Some(Site::new(label, frames)).filter(|site| !site.frames.is_empty()));
         self
     }
 
@@ -126,6 +123,13 @@ impl Finding {
     }
 }
 
+impl Site {
+    /// A backtrace, innermost call first.
+    pub fn new(label: impl Into<String>, frames: impl IntoIterator<Item = Frame>) -> Self {
+        Self { label: label.into(), frames: Vec::from_iter(frames) }
+    }
+}
+
 impl Frame {
     /// A call of `function`.
     pub fn new(function: impl Into<String>) -> Self {
@@ -138,7 +142,7 @@ impl Frame {
         Self { file: Some(file.into()), line: Some(line), ..self }
     }
 
-    /// Sets the executable or shared library.
+    /// Sets the file name of the executable or shared library.
     #[must_use]
     pub fn with_library(self, library: impl Into<String>) -> Self {
         Self { library: Some(library.into()), ..self }

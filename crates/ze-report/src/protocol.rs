@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, ObjectKind, Report, Site};
+use crate::{Finding, Frame, ObjectKind, Report};
 
 /// The environment variable that holds the [`Request`].
 pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
@@ -60,7 +60,7 @@ pub enum Trigger {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
-    /// The call fails, with this `ze_result_t` or else for lack of memory.
+    /// The call fails, with this `ze_result_t` or else for lack of host memory.
     Fail(Option<u32>),
     LoseDevice,
 }
@@ -84,7 +84,7 @@ pub enum Record {
     /// The first fault struck.
     Injected {
         function: String,
-        site: Option<Site>,
+        frames: Vec<Frame>,
     },
     Span(Span),
     /// The process had more spans than it may write.

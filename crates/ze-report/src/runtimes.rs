@@ -4,8 +4,6 @@ use crate::{Frame, Site};
 
 /// How the file names of those runtimes begin.
 const LIBRARIES: &[&str] = &[
-    "ld-linux",
-    "libc.so",
     "libiomp",
     "libomp",
     "libpthread.so",
@@ -14,22 +12,16 @@ const LIBRARIES: &[&str] = &[
     "libsycl",
     "libumf",
     "libur_",
-    "libze_",
     "python3",
 ];
 
 /// Where their templates and inline functions live.
-const HEADERS: &[&str] = &["/include/c++/", "/include/sycl/"];
+const HEADERS: &[&str] = &["include/c++/", "include/sycl/"];
 
 /// How the names of those begin, for a program without debug information.
 const NAMESPACES: &[&str] = &["sycl::", "std::"];
 
 impl Frame {
-    /// The last part of [`Self::library`].
-    pub fn library_name(&self) -> Option<&str> {
-        self.library.as_deref()?.rsplit('/').next()
-    }
-
     /// The function's name with its namespaces, but without a C++ template's return type or a
     /// list of parameters.
     pub fn bare_function(&self) -> Option<&str> {
@@ -53,8 +45,7 @@ impl Frame {
         let begins = |text: Option<&str>, prefixes: &[&str]| {
             text.is_some_and(|text| prefixes.iter().any(|prefix| text.starts_with(prefix)))
         };
-        begins(self.library_name(), LIBRARIES)
-            || self.function.as_deref() == Some("_start")
+        begins(self.library.as_deref(), LIBRARIES)
             || match &self.file {
                 Some(file) => HEADERS.iter().any(|folder| file.contains(folder)),
                 None => begins(self.bare_function(), NAMESPACES),
@@ -63,7 +54,7 @@ impl Frame {
 }
 
 impl Site {
-    /// The frames outside SYCL, OpenMP, Python and the C and C++ libraries, so that the first is
+    /// The frames outside SYCL, OpenMP, Python and the C++ library, so that the first is
     /// the user's line. If there are none, all frames.
     pub fn program_frames(&self) -> impl Iterator<Item = &Frame> {
         let none = self.frames.iter().all(Frame::is_in_runtime);
@@ -91,11 +82,11 @@ mod tests {
 
     #[test]
     fn the_users_line_comes_first_unless_there_is_none() {
-        let user = Frame::new("main").with_source("app.cpp", 7).with_library("/bin/app");
+        let user = Frame::new("main").with_source("app.cpp", 7).with_library("app");
         let runtime = vec![
-            Frame::new("urUSMFree").with_library("/lib/libur_loader.so.0"),
+            Frame::new("urUSMFree").with_library("libur_loader.so.0"),
             Frame::new("free").with_source("/opt/include/sycl/usm.hpp", 1),
-            Frame::new("void sycl::free<int>(int*)").with_library("/bin/app"),
+            Frame::new("void sycl::free<int>(int*)").with_library("app"),
         ];
         let mut site = Site { label: String::new(), frames: runtime };
         assert_eq!(site.program_frames().count(), 3);

@@ -1,25 +1,22 @@
 //! How a finding reads.
 
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
 
 use crate::{Finding, Frame, Severity, Site};
 
 /// How to write findings as text. The default is what [`Finding`]'s `Display` gives.
 ///
 /// ```
-/// use ze_report::{Finding, Frame, Rule, Style};
+/// use ze_report::{Finding, Rule, Style};
 ///
-/// let finding = Finding::new(Rule::Leak, "an event was never destroyed")
-///     .with_site("created at", [Frame::new("main").with_source("/home/me/src/app.c", 22)]);
-/// let text = Style::default().relative_to("/home/me").finding(&finding).to_string();
-/// assert!(text.ends_with("main (src/app.c:22)\n"));
+/// let finding = Finding::new(Rule::Leak, "an event was never destroyed");
+/// let text = Style::default().color(true).finding(&finding).to_string();
+/// assert!(text.starts_with("\x1b[1;31merror[leak]"));
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Style {
     color: bool,
     all_frames: bool,
-    folder: Option<PathBuf>,
 }
 
 const BOLD: &str = "1";
@@ -40,12 +37,6 @@ impl Style {
     #[must_use]
     pub fn all_frames(self, all_frames: bool) -> Self {
         Self { all_frames, ..self }
-    }
-
-    /// Shortens the paths of the source files below `folder`.
-    #[must_use]
-    pub fn relative_to(self, folder: impl Into<PathBuf>) -> Self {
-        Self { folder: Some(folder.into()), ..self }
     }
 
     /// The text of `finding`, which ends in a newline.
@@ -90,22 +81,15 @@ impl Style {
     }
 
     fn frame(&self, frame: &Frame) -> impl Display {
-        let place = match (frame.file.as_deref().map(|file| self.shorten(file)), frame.line) {
-            (Some(file), Some(line)) => Some(format!("{}:{line}", file.display())),
-            (Some(file), None) => Some(file.display().to_string()),
-            (None, _) => frame.library_name().map(str::to_owned),
+        let place = match (frame.file.as_deref(), frame.line) {
+            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
+            (file, _) => file.or(frame.library.as_deref()).map(str::to_owned),
         };
         let function = frame.bare_function().unwrap_or("??");
         fmt::from_fn(move |f| match &place {
             Some(place) => write!(f, "{function} {}", self.paint(DIM, format_args!("({place})"))),
             None => f.write_str(function),
         })
-    }
-
-    fn shorten<'a>(&self, file: &'a str) -> &'a Path {
-        let file = Path::new(file);
-        let folder = self.folder.as_deref().filter(|folder| folder.parent().is_some());
-        folder.and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file)
     }
 
     fn paint(&self, color: &'static str, text: impl Display) -> impl Display {
@@ -136,7 +120,7 @@ mod tests {
     #[test]
     fn reads_like_a_compiler_error() {
         let at = |function, line| Frame::new(function).with_source("app.c", line);
-        let stripped = Frame::default().with_library("/lib/libplugin.so");
+        let stripped = Frame::default().with_library("libplugin.so");
         let mut finding = Finding::new(Rule::FreeInFlight, "memory was freed early")
             .with_site("freed at", [at("release", 9), stripped, at("main", 41)])
             .with_site("allocated at", [at("main", 22)])

@@ -1,0 +1,227 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, ColorChoice, Parser, ValueEnum, ValueHint, value_parser};
+use clap_complete::Shell;
+use ze_report::ObjectKind;
+use ze_report::protocol::{Effect, Fault, Request, Schedule, Trigger};
+
+use crate::values;
+
+const PROFILES: [&str; 5] = ["dg2", "pvc", "bmg", "lnl", "tgllp-22.43"];
+
+const EXIT_STATUS: &str = "\
+Exit status: PROGRAM's own if that is not 0 (128 + the signal if it was killed); else 1 if there
+is an error; else 0. 125 for a wrong call, 126 if PROGRAM cannot run, 127 if it is not found.";
+
+/// Runs a Level Zero program on a software driver, and reports its leaks and lifetime bugs.
+#[derive(Debug, Parser)]
+#[command(
+    version,
+    override_usage = "ze-check [OPTIONS] -- PROGRAM [ARGS...]",
+    after_help = EXIT_STATUS,
+    args_override_self = true,
+    group = ArgGroup::new("action").required(true).args(["command", "completions", "unpack"]),
+)]
+pub(crate) struct Cli {
+    /// The program to check, and its arguments
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub(crate) command: Vec<OsString>,
+
+    /// Print a completion script, and exit
+    #[arg(long, value_name = "SHELL")]
+    pub(crate) completions: Option<Shell>,
+
+    /// Write the library to DIR/lib and its C header to DIR/include, and exit
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub(crate) unpack: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) output: Output,
+    #[command(flatten)]
+    pub(crate) device: Device,
+    #[command(flatten)]
+    pub(crate) faults: Faults,
+    #[command(flatten)]
+    pub(crate) process: Process,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Output {
+    /// Write the findings of all processes as one JSON object
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
+
+    /// Write a timeline of queues, commands, waits and findings, for ui.perfetto.dev
+    #[arg(long, value_name = "FILE")]
+    pub(crate) trace: Option<PathBuf>,
+
+    /// The most commands and waits that the timeline keeps of a process
+    #[arg(long, value_name = "N", default_value_t = 100_000, requires = "trace")]
+    trace_limit: u64,
+
+    /// Leave out the findings that this TOML file matches (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub(crate) suppressions: Vec<PathBuf>,
+
+    /// Add a suppression for each finding to this file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) gen_suppressions: Option<PathBuf>,
+
+    /// The depth of backtraces; 0 turns them off
+    #[arg(long, value_name = "N", default_value_t = 48)]
+    num_callers: u16,
+
+    /// Also print the frames inside SYCL, OpenMP, Python and the C++ library
+    #[arg(long)]
+    pub(crate) all_frames: bool,
+
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value_t)]
+    pub(crate) color: ColorChoice,
+
+    /// Print no summary and no progress bar
+    #[arg(long, short)]
+    pub(crate) quiet: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Device")]
+pub(crate) struct Device {
+    /// The GPU and driver to resemble [default: bmg]
+    #[arg(long, value_name = "NAME", value_parser = PROFILES)]
+    profile: Option<String>,
+
+    /// How many devices there are [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=64))]
+    devices: Option<u32>,
+
+    /// How many sub-devices each has [default: 0]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=8))]
+    sub_devices: Option<u32>,
+
+    /// When the device runs commands [default: lazy, or random with --seed]
+    #[arg(long, value_name = "NAME")]
+    schedule: Option<ScheduleName>,
+
+    /// The seed of the random schedule
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// Hand out freed addresses again at once, which exposes caches keyed by address
+    #[arg(long)]
+    reuse_addresses: bool,
+
+    /// How long a wait may see no progress, while other threads run, before it is a deadlock
+    /// [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    grace_period: Option<Duration>,
+
+    /// How many instructions a work-group may run before its kernel counts as endless
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    kernel_steps: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum ScheduleName {
+    Lazy,
+    Eager,
+    Random,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Faults")]
+pub(crate) struct Faults {
+    /// Fail a call: the Nth that can fail, every call of NAME, or its Nth (repeatable)
+    #[arg(long, value_name = "N|NAME[:N][=RESULT]", value_parser = values::failure)]
+    fail: Vec<Fault>,
+
+    /// Lose the device at a call
+    #[arg(long, value_name = "N|NAME[:N]", value_parser = values::trigger)]
+    lose_device: Option<Trigger>,
+
+    /// Fail allocations beyond this many live bytes, such as 512M
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory_budget: Option<u64>,
+
+    /// Fail the creation of more live objects of a kind, such as event-pool=8 (repeatable)
+    #[arg(long, value_name = "KIND=N", value_parser = values::limit)]
+    max_live: Vec<(ObjectKind, u64)>,
+
+    /// Fail each call in turn, and report the error paths that leak, crash or hang
+    #[arg(
+        long,
+        value_name = "FAULT",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "out-of-memory",
+        conflicts_with_all = ["fail", "lose_device"],
+    )]
+    pub(crate) sweep: Option<SweepFault>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub(crate) enum SweepFault {
+    OutOfMemory,
+    DeviceLoss,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Process")]
+pub(crate) struct Process {
+    /// Pass a run in which nothing initialised Level Zero
+    #[arg(long)]
+    pub(crate) allow_no_init: bool,
+
+    /// Run as a driver under Intel's loader and its layers, instead of replacing the loader
+    #[arg(long)]
+    pub(crate) as_driver: bool,
+
+    /// Kill a run that takes longer [default: none; in a sweep, 5 s + 10 times the first run]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    pub(crate) timeout: Option<Duration>,
+
+    /// How long to wait for the processes that outlive PROGRAM
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds, default_value = "5")]
+    pub(crate) linger: Duration,
+}
+
+impl Cli {
+    /// What the options ask of the fake.
+    pub(crate) fn request(&self) -> anyhow::Result<Request> {
+        let Self { device, faults, output, .. } = self;
+        let loss = faults.lose_device.clone();
+        let loss = loss.map(|trigger| Fault { trigger, effect: Effect::LoseDevice });
+        Ok(Request {
+            journals: PathBuf::new(),
+            profile: device.profile.clone(),
+            devices: device.devices,
+            sub_devices: device.sub_devices,
+            schedule: device.schedule()?,
+            memory_budget: faults.memory_budget,
+            faults: faults.fail.iter().cloned().chain(loss).collect(),
+            reuse_addresses: device.reuse_addresses,
+            live_limits: faults.max_live.clone(),
+            grace: device.grace_period,
+            kernel_steps: device.kernel_steps,
+            num_callers: Some(output.num_callers.into()),
+            spans: if output.trace.is_some() { output.trace_limit } else { 0 },
+        })
+    }
+}
+
+impl Device {
+    fn schedule(&self) -> anyhow::Result<Schedule> {
+        Ok(match (self.schedule, self.seed) {
+            (None | Some(ScheduleName::Lazy), None) => Schedule::Lazy,
+            (Some(ScheduleName::Eager), None) => Schedule::Eager,
+            (Some(ScheduleName::Random), None) => Schedule::Random(fastrand::u32(..).into()),
+            (None | Some(ScheduleName::Random), Some(seed)) => Schedule::Random(seed),
+            (Some(_), Some(_)) => anyhow::bail!("--seed needs `--schedule random`"),
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! The temporary folder that holds the library and the journals.
+
+use std::ffi::CString;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tempfile::TempDir;
+
+use crate::carried::{self, LIBRARY_NAME};
+
+/// A folder with the library in it, which goes away however the command ends.
+pub(crate) struct Scratch {
+    folder: TempDir,
+    janitor: Option<Child>,
+}
+
+impl Scratch {
+    /// Unpacks the library into the first temporary folder that it can be loaded from.
+    pub(crate) fn create() -> Result<Self> {
+        let mut problems = Vec::new();
+        for parent in [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()] {
+            match Self::create_in(&parent) {
+                Ok(scratch) => return Ok(scratch),
+                Err(error) => problems.push(format!("{}: {error:#}", parent.display())),
+            }
+        }
+        Err(anyhow!("no temporary folder will do; set TMPDIR\n  {}", problems.join("\n  ")))
+    }
+
+    fn create_in(parent: &Path) -> Result<Self> {
+        let parent = path::absolute(parent)?;
+        let is_plain = |path: &str| !path.contains([' ', ':', ',', ';', '$']);
+        ensure!(parent.to_str().is_some_and(is_plain), "LD_PRELOAD cannot name this path");
+        ensure!(!is_noexec(&parent), "it is mounted noexec");
+        let folder = tempfile::Builder::new().prefix("ze-check.").tempdir_in(parent)?;
+        let scratch = Self { janitor: janitor(folder.path()), folder };
+        carried::write_library(scratch.path()).context("cannot write the library")?;
+        Ok(scratch)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub(crate) fn library(&self) -> PathBuf {
+        self.path().join(LIBRARY_NAME)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Some(janitor) = &mut self.janitor {
+            // `TempDir` does the janitor's work in a moment.
+            let _ = janitor.kill();
+            let _ = janitor.wait();
+        }
+    }
+}
+
+/// Starts a process that removes `folder` once this one is gone, which covers `SIGKILL`.
+fn janitor(folder: &Path) -> Option<Child> {
+    Command::new("/bin/sh")
+        .args(["-c", r#"read -r _; command -p rm -rf -- "$1""#, "ze-check-janitor"])
+        .arg(folder)
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()
+}
+
+fn is_noexec(folder: &Path) -> bool {
+    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: `path` ends in a NUL, and `status` is read only after the call has filled it.
+    unsafe {
+        libc::statvfs(path.as_ptr(), status.as_mut_ptr()) == 0
+            && status.assume_init().f_flag & libc::ST_NOEXEC != 0
+    }
+}

@@ -1,0 +1,239 @@
+//! Suppression files: findings that are known, and are not to fail a run.
+
+use std::fs::{self, OpenOptions};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use wildmatch::WildMatch;
+use ze_report::{Finding, Frame, ObjectKind, Rule};
+
+const VERSION: u32 = 1;
+
+/// The entries of any number of files.
+#[derive(Debug, Default)]
+pub(crate) struct Suppressions(Vec<Entry>);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    version: Option<Spanned<u32>>,
+    #[serde(default)]
+    suppress: Vec<Spanned<Entry>>,
+}
+
+/// Matches the findings that meet all of its conditions.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[suppress]] table")]
+struct Entry {
+    reason: Option<String>,
+    rule: Option<Rule>,
+    kind: Option<ObjectKind>,
+    frame: Option<String>,
+    library: Option<String>,
+}
+
+impl Suppressions {
+    pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
+        let mut entries = Vec::new();
+        for path in paths {
+            let bytes = fs::read(path).with_context(|| cannot("read", path))?;
+            entries.extend(parse(path, &bytes)?);
+        }
+        Ok(Self(entries))
+    }
+
+    pub(crate) fn cover(&self, finding: &Finding) -> bool {
+        self.0.iter().any(|entry| entry.matches(finding))
+    }
+}
+
+/// A suppression file to add to. What it holds already stays as it is.
+pub(crate) struct Generator {
+    path: PathBuf,
+    file: fs::File,
+    known: Suppressions,
+}
+
+impl Generator {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let known = match fs::read(path) {
+            Ok(bytes) => parse(path, &bytes)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Err(error).with_context(|| cannot("read", path)),
+        };
+        let file = OpenOptions::new().append(true).create(true).open(path);
+        let file = file.with_context(|| cannot("write", path))?;
+        Ok(Self { path: path.to_owned(), file, known: Suppressions(known) })
+    }
+
+    pub(crate) fn add<'a>(mut self, findings: impl Iterator<Item = &'a Finding>) -> Result<()> {
+        let mut text = match self.file.metadata()?.len() {
+            0 => format!("version = {VERSION}\n"),
+            _ => String::new(),
+        };
+        for finding in findings {
+            if !self.known.cover(finding) {
+                let entry = Entry::for_finding(finding);
+                text += &format!("\n[[suppress]]\n{}", toml::to_string(&entry)?);
+                self.known.0.push(entry);
+            }
+        }
+        self.file.write_all(text.as_bytes()).with_context(|| cannot("write", &self.path))
+    }
+}
+
+fn cannot(verb: &str, path: &Path) -> String {
+    format!("cannot {verb} the suppressions in {}", path.display())
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Entry>> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let mistake = |offset: usize, message: &str| {
+        let line = bytes[..offset].split(|&byte| byte == b'\n').count();
+        anyhow!("{}:{line}: {message}\n  on line {line}: {}", path.display(), quote(bytes, line))
+    };
+    let text = str::from_utf8(bytes).map_err(|error| {
+        mistake(error.valid_up_to(), "this is not UTF-8; save the file as that")
+    })?;
+    let file: File = toml::from_str(text)
+        .map_err(|error| mistake(error.span().map_or(0, |span| span.start), error.message()))?;
+    if let Some(version) = file.version.filter(|version| *version.get_ref() != VERSION) {
+        bail!(mistake(version.span().start, &format!("this release reads version {VERSION}")));
+    }
+    let checked = file.suppress.into_iter().map(|entry| match entry.get_ref().flaw() {
+        Some(flaw) => Err(mistake(entry.span().start, flaw)),
+        None => Ok(entry.into_inner()),
+    });
+    checked.collect()
+}
+
+/// The start of a line, made safe to print.
+fn quote(bytes: &[u8], line: usize) -> String {
+    let line = bytes.split(|&byte| byte == b'\n').nth(line - 1).unwrap_or_default();
+    String::from_utf8_lossy(line).chars().filter(|it| !it.is_control()).take(100).collect()
+}
+
+impl Entry {
+    /// The narrowest entry that still matches once the source has been edited.
+    fn for_finding(finding: &Finding) -> Self {
+        let frame = finding.sites.first().and_then(|site| site.program_frames().next());
+        let function = frame.and_then(Frame::bare_function);
+        let library = frame.and_then(|frame| frame.library.clone()).filter(|_| function.is_none());
+        Self {
+            reason: Some(finding.message.clone()),
+            rule: Some(finding.rule),
+            kind: finding.kind,
+            frame: function.map(str::to_owned),
+            library,
+        }
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        if *self == (Self { reason: self.reason.clone(), ..Self::default() }) {
+            Some("this entry would hide every finding; give it a rule, kind, frame or library")
+        } else if [&self.frame, &self.library].into_iter().flatten().any(String::is_empty) {
+            Some("this entry has an empty frame or library")
+        } else {
+            None
+        }
+    }
+
+    fn matches(&self, finding: &Finding) -> bool {
+        let any_frame = |pattern: &Option<String>, names: fn(&Frame) -> Vec<String>| {
+            pattern.as_deref().map(WildMatch::new).is_none_or(|pattern| {
+                let frames = finding.sites.iter().flat_map(|site| &site.frames);
+                frames.flat_map(names).any(|name| pattern.matches(&name))
+            })
+        };
+        self.rule.is_none_or(|rule| rule == finding.rule)
+            && self.kind.is_none_or(|kind| Some(kind) == finding.kind)
+            && any_frame(&self.frame, frame_names)
+            && any_frame(&self.library, library_names)
+    }
+}
+
+/// What `frame` may say: the function, or the end of the file's path, with or without the line.
+fn frame_names(frame: &Frame) -> Vec<String> {
+    let functions = [frame.function.as_deref(), frame.bare_function()].into_iter().flatten();
+    let files = frame.file.iter().flat_map(|file| endings(file));
+    let lines = files.clone().filter_map(|file| Some(format!("{file}:{}", frame.line?)));
+    functions.chain(files).map(str::to_owned).chain(lines).collect()
+}
+
+/// What `library` may say: its file name, with or without the version.
+fn library_names(frame: &Frame) -> Vec<String> {
+    let name = frame.library.as_deref();
+    let unversioned = name.and_then(|name| Some(&name[..name.rfind(".so.")? + ".so".len()]));
+    name.into_iter().chain(unversioned).map(str::to_owned).collect()
+}
+
+/// `a/b/c`, `b/c` and `c`.
+fn endings(path: &str) -> impl Iterator<Item = &str> + Clone {
+    std::iter::successors(Some(path), |path| Some(path.split_once('/')?.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Suppressions> {
+        parse(Path::new("known.toml"), bytes).map(Suppressions)
+    }
+
+    fn leak() -> Finding {
+        let cache = Frame::new("cache::grow(int)").with_library("libcache.so.2");
+        let main = Frame::new("main").with_source("/home/me/src/app.c", 22);
+        Finding::new(Rule::Leak, "an event leaked")
+            .with_kind(ObjectKind::Event)
+            .with_site("created at", [cache, main])
+    }
+
+    #[test]
+    fn an_entry_matches_when_all_its_conditions_do() {
+        for (conditions, covered) in [
+            ("rule = 'leak'\nkind = 'event'", true),
+            ("rule = 'leak'\nkind = 'fence'", false),
+            ("rule = 'deadlock'\nframe = 'main'", false),
+            ("frame = 'cache::grow'", true),
+            ("frame = 'cache::*'", true),
+            ("frame = 'grow'", false),
+            ("frame = 'src/app.c'", true),
+            ("frame = 'app.c:22'", true),
+            ("frame = 'app.c:2'", false),
+            ("library = 'libcache.so'\nframe = 'main'", true),
+            ("library = 'libother*'", false),
+        ] {
+            let file = read(format!("[[suppress]]\n{conditions}").as_bytes()).unwrap();
+            assert_eq!(file.cover(&leak()), covered, "{conditions}");
+        }
+    }
+
+    #[test]
+    fn version_1_reads_with_a_byte_order_mark_and_crlf() {
+        let sample = include_str!("../tests/samples/suppressions-v1.toml");
+        for text in [sample.to_owned(), format!("\u{feff}{}", sample.replace('\n', "\r\n"))] {
+            let file = read(text.as_bytes()).unwrap();
+            assert_eq!(file.0.len(), 2);
+            assert!(file.cover(&leak()));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_reported_with_its_line() {
+        for (bytes, start) in [
+            (&b"[[suppress]]\r\nrule = 'laek'"[..], "known.toml:2: unknown variant `laek`"),
+            (b"[[suppress]]\n\nfile = 'app.c'", "known.toml:3: unknown field `file`"),
+            (b"[[suppress]]\nframe = 'main", "known.toml:2: "),
+            (b"\n[[suppress]]\nreason = 'all'", "known.toml:2: this entry would hide every"),
+            (b"[[suppress]]\nframe = ''", "known.toml:1: this entry has an empty"),
+            (b"# new\nversion = 2", "known.toml:2: this release reads version 1"),
+            (b"\n\n# caf\xe9", "known.toml:3: this is not UTF-8"),
+        ] {
+            let error = read(bytes).unwrap_err().to_string();
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Exit statuses and standard streams.
+
+use ze_report::Rule::{DoubleDestroy, Leak};
+
+use crate::harness::check;
+
+tests! {
+    fn a_correct_program_passes() {
+        check("").subject("fill").exits(0).finds(&[]).says("ze-check: no errors\n");
+    }
+
+    fn an_error_fails_the_run() {
+        let run = check("").subject("destroy-twice");
+        run.exits(1).finds(&[(DoubleDestroy, 1)]).says("error[double-destroy]: ").prints("");
+    }
+
+    fn the_programs_own_status_comes_first() {
+        check("").shell("subject destroy-twice; exit 7").exits(7).finds(&[(DoubleDestroy, 1)]);
+    }
+
+    fn the_streams_pass_through() {
+        let run = check("--quiet").shell("subject; echo out; echo err >&2");
+        assert_eq!(run.exits(0).prints("out\n").stderr, "err\n");
+    }
+
+    fn a_run_without_level_zero_is_no_pass() {
+        let run = check("").shell("true");
+        run.exits(1).says("nothing initialised Level Zero");
+        assert_eq!(run.json("report.json")["initialized"], false);
+        check("--allow-no-init").shell("true").exits(0);
+    }
+
+    fn a_program_that_cannot_run_has_the_status_of_a_shell() {
+        check("-- ./missing").run().exits(127).says("cannot run `./missing`");
+        check("-- ./text").file("text", "").run().exits(126).says("cannot run `./text`");
+    }
+
+    fn a_wrong_call_runs_nothing() {
+        check("").run().exits(125);
+        for (options, cause) in [
+            ("--nonsense", "--nonsense"),
+            ("--fail=zeNothing", "`zeNothing` is not"),
+            ("--schedule=eager --seed=1", "--seed needs"),
+            ("--report=missing/report.json", "cannot write missing/report.json"),
+            ("--suppressions=missing.toml", "missing.toml"),
+        ] {
+            check(options).shell("echo ran").exits(125).says(cause).prints("");
+        }
+    }
+
+    fn many_leaks_from_one_line_are_one_entry() {
+        let report = check("").subject("leak-many").exits(1).report();
+        assert_eq!(Vec::from_iter(report.errors().map(|it| (it.rule, it.count))), [(Leak, 60_000)]);
+    }
+}

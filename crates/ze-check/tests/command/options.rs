@@ -1,0 +1,61 @@
+//! The options that set up the fake, and the sweep.
+
+use serde_json::json;
+use ze_report::Rule::Deadlock;
+
+use crate::harness::check;
+
+tests! {
+    fn the_schedule_says_when_work_runs() {
+        check("").subject("fill").prints("late\n");
+        check("--schedule=eager").subject("fill").prints("early\n");
+    }
+
+    fn a_random_schedule_repeats_from_its_seed() {
+        let steps = "fill ".repeat(20);
+        let first = check("--schedule=random").subject(&steps);
+        let option = format!("--seed {}", first.json("report.json")["seed"]);
+        check(&option).subject(&steps).prints(&first.says(&option).stdout);
+    }
+
+    fn faults_and_limits_strike_the_right_calls() {
+        for (options, results) in [
+            ("", "ok ok ok fresh\n"),
+            ("--reuse-addresses", "ok ok ok reused\n"),
+            ("--memory-budget=8K", "ok ok 0x70000003 fresh\n"),
+            ("--max-live=memory=1", "ok 0x70000002 0x70000002 fresh\n"),
+            ("--fail=zeMemAllocDevice", "0x70000002 0x70000002 0x70000002 fresh\n"),
+            ("--fail=zeMemAllocDevice:2=out-of-device-memory", "ok 0x70000003 ok fresh\n"),
+            ("--lose-device=zeMemAllocDevice:3", "ok ok 0x70000001 fresh\n"),
+        ] {
+            check(options).subject("allocate").prints(results).exits(0);
+        }
+    }
+
+    fn a_fault_that_never_strikes_is_pointed_out() {
+        check("--fail=1000").subject("").exits(0).says("no call matched --fail");
+    }
+
+    fn a_deadlock_among_threads_ends_with_the_grace_period() {
+        check("--grace-period=10ms").subject("deadlock").exits(1).finds(&[(Deadlock, 1)]);
+    }
+
+    fn a_sweep_finds_the_paths_that_leak_crash_and_hang() {
+        let run = check("--sweep --timeout=3").subject("careless");
+        run.exits(1).says("when zeMemAllocDevice fails, the program crashes").says("error[leak]");
+        let paths = run.json("report.json")["sweep"]["paths"].take();
+        let outcomes = Vec::from_iter(paths.as_array().unwrap().iter().map(|it| &it["outcome"]));
+        assert_eq!(json!(outcomes), json!(["findings", "crash", "hang"]));
+
+        let repeated = check(&format!("--fail={}", paths[0]["calls"][0])).subject("careless");
+        repeated.exits(1).says("error[leak]");
+    }
+
+    fn a_sweep_passes_sound_error_paths() {
+        for option in ["--sweep", "--sweep=device-loss"] {
+            let run = check(option).subject("allocate");
+            run.exits(0).says("no bad error paths").prints("ok ok ok fresh\n");
+            assert!(run.json("report.json")["sweep"]["calls"].as_u64() >= Some(5));
+        }
+    }
+}

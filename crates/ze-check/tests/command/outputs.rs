@@ -1,0 +1,71 @@
+//! Backtraces, colour, suppressions, the trace and completions.
+
+use ze_report::Report;
+use ze_report::Rule::{DoubleDestroy, Leak};
+
+use crate::harness::check;
+
+tests! {
+    fn a_backtrace_starts_at_the_programs_line() {
+        let run = check("--num-callers=2").subject("destroy-twice");
+        let frames = &run.report().findings[0].sites[0].frames;
+        assert_eq!(frames.len(), 2);
+        assert!(frames[0].function.as_ref().unwrap().ends_with("Program::destroy_twice"));
+        run.says(&format!("subject.rs:{})", frames[0].line.unwrap()));
+        assert_eq!(check("").subject("destroy-twice").report().findings[0].sites, []);
+    }
+
+    fn a_pipe_gets_colour_only_on_request() {
+        assert!(!check("").subject("leak").stderr.contains('\x1b'));
+        check("--color=always").subject("leak").says("\x1b[1;31merror[leak]\x1b[0m");
+    }
+
+    fn a_suppressed_finding_passes_and_others_do_not() {
+        let known = || check("--suppressions=known").file("known", "[[suppress]]\nrule = 'leak'");
+        let run = known().subject("leak");
+        assert_eq!(run.exits(0).says("1 suppressed").json("report.json")["suppressed"][0]["rule"], "leak");
+        known().subject("leak destroy-twice").exits(1);
+    }
+
+    fn a_mistake_in_the_suppressions_stops_the_run() {
+        let check = check("--suppressions=known").file("known", "[[suppress]]\nrule = 'laek'");
+        check.shell("echo ran").exits(125).says("known:2: ").prints("");
+    }
+
+    fn generated_suppressions_cover_the_run_and_keep_the_old_ones() {
+        let old = "# mine\n[[suppress]]\nrule = 'deadlock'";
+        let generate = check("--num-callers=2 --gen-suppressions=known").file("known", old);
+        let known = generate.subject("destroy-twice leak").exits(1).file("known");
+        assert!(known.starts_with(old) && known.contains("Program::destroy_twice"), "{known}");
+        let again = check("--num-callers=2 --suppressions=known").file("known", &known);
+        again.subject("destroy-twice leak").exits(0).finds(&[]);
+    }
+
+    fn the_trace_has_commands_waits_and_findings() {
+        let trace = check("--trace=trace").subject("fill destroy-twice abort").json("trace");
+        let events = trace["traceEvents"].as_array().unwrap();
+        let names = |phase: &str| -> Vec<_> {
+            events.iter().filter(|it| it["ph"] == phase).map(|it| it["name"].to_string()).collect()
+        };
+        let spans = names("X").join(" ").to_lowercase();
+        assert!(spans.contains("fill") && spans.contains("synchronize"), "{spans}");
+        assert_eq!(names("i"), [r#""double-destroy""#]);
+    }
+
+    fn the_trace_is_bounded() {
+        let run = check("--trace=trace --trace-limit=3").subject(&"fill ".repeat(10));
+        assert_eq!(run.says("the trace stops early").file("trace").matches(r#""X""#).count(), 3);
+    }
+
+    fn a_version_1_report_stays_readable() {
+        let report = Report::from_json(include_str!("../samples/report-v1.json")).unwrap();
+        assert_eq!(Vec::from_iter(report.errors().map(|it| it.rule)), [DoubleDestroy, Leak]);
+        assert!(report.findings[0].sites[0].frames[0].line.is_some());
+        assert_eq!(report.balance.calls("zeEventPoolCreate"), 2);
+    }
+
+    fn completions_know_the_options() {
+        let run = check("--completions=bash").run();
+        assert!(run.exits(0).stdout.contains("--num-callers"));
+    }
+}

@@ -1,0 +1,86 @@
+//! The only place that reads the environment.
+
+use std::env;
+
+use level_zero_sys::{Function, ze_result_t};
+use ze_fake::{Fault, Schedule, Settings};
+use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
+
+use crate::output;
+
+pub(crate) struct Environment {
+    /// What `ze-check` asks for, if it started this process.
+    pub(crate) request: Option<Request>,
+    pub(crate) prints_balance: bool,
+    settings: Settings,
+}
+
+impl Environment {
+    pub(crate) fn read() -> Self {
+        const BALANCE_BIT: i64 = 4;
+        let settings = Settings::default()
+            .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
+            .handle_lifetime(is_on("ZE_ENABLE_HANDLE_LIFETIME"));
+        let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0
+            || is_on("UR_L0_LEAKS_DEBUG")
+            || is_on("ZEL_ENABLE_BASIC_LEAK_CHECKER");
+        Self { request: request(), prints_balance, settings }
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = self.settings.clone();
+        let Some(request) = &self.request else { return settings };
+        settings = settings.reuse_addresses(request.reuse_addresses);
+        settings = settings.schedule(match request.schedule {
+            protocol::Schedule::Lazy => Schedule::Lazy,
+            protocol::Schedule::Eager => Schedule::Eager,
+            protocol::Schedule::Random(seed) => Schedule::Random(seed),
+        });
+        let profile = request.profile.as_ref().and_then(|name| name.parse().ok());
+        settings = profile.into_iter().fold(settings, Settings::profile);
+        settings = request.devices.into_iter().fold(settings, Settings::devices);
+        settings = request.sub_devices.into_iter().fold(settings, Settings::sub_devices);
+        settings = request.memory_budget.into_iter().fold(settings, Settings::memory_budget);
+        settings = request.grace.into_iter().fold(settings, Settings::deadlock_grace);
+        settings = request.kernel_steps.into_iter().fold(settings, Settings::kernel_steps);
+        settings = request.num_callers.into_iter().fold(settings, Settings::num_callers);
+        request
+            .live_limits
+            .iter()
+            .fold(settings, |settings, &(kind, most)| settings.cap(kind, most))
+    }
+
+    pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
+        self.request.iter().flat_map(|request| &request.faults).filter_map(fault)
+    }
+}
+
+fn request() -> Option<Request> {
+    let parsed = serde_json::from_str(&env::var(REQUEST_VARIABLE).ok()?);
+    let complain = |error| {
+        output::print(format_args!("{REQUEST_VARIABLE} is not from this release: {error}\n"));
+    };
+    parsed.map_err(complain).ok()
+}
+
+fn fault(wanted: &protocol::Fault) -> Option<Fault> {
+    let fault = match &wanted.trigger {
+        Trigger::Fallible(nth) => Fault::nth_fallible_call(*nth),
+        Trigger::Every(name) => Fault::on(Function::from_name(name)?).times(u64::MAX),
+        Trigger::Nth(name, nth) => Fault::on(Function::from_name(name)?).nth(*nth),
+    };
+    Some(match wanted.effect {
+        Effect::Fail(None) => fault,
+        Effect::Fail(Some(code)) => fault.result(ze_result_t(code)),
+        Effect::LoseDevice => fault.lose_device(),
+    })
+}
+
+/// Intel's libraries take whatever is not a number for 0.
+fn number(variable: &str) -> i64 {
+    env::var(variable).ok().and_then(|value| value.trim().parse().ok()).unwrap_or(0)
+}
+
+fn is_on(variable: &str) -> bool {
+    number(variable) != 0
+}

@@ -1,0 +1,127 @@
+//! The runs of real clients, and what each must come to.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use ze_report::{ObjectKind, Rule};
+
+use super::sources;
+use crate::ze_check::Checked;
+
+const SYCL_FEATURES: [&str; 9] = [
+    "usm",
+    "in-order",
+    "buffers",
+    "barriers",
+    "sub-groups",
+    "atomics",
+    "reductions",
+    "host-tasks",
+    "profiling",
+];
+const DPNP_GROUPS: [&str; 7] =
+    ["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul"];
+const PLANTED: [Rule; 3] = [Rule::Leak, Rule::UseAfterDestroy, Rule::FreeInFlight];
+
+type Environment = &'static [(&'static str, &'static str)];
+
+const V1: (&str, &str) = ("SYCL_UR_USE_LEVEL_ZERO_V2", "0");
+
+/// Unified Runtime's two adapters, and the first one's other way to submit.
+const ADAPTERS: [(&str, Environment); 3] = [
+    ("v1", &[V1]),
+    ("v1-queues", &[V1, ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "0")]),
+    ("v2", &[("SYCL_UR_USE_LEVEL_ZERO_V2", "1")]),
+];
+
+pub(super) struct Check {
+    pub(super) name: String,
+    pub(super) program: Program,
+    pub(super) argument: Option<&'static str>,
+    pub(super) environment: Environment,
+    expected: Expected,
+}
+
+/// Paths are relative to `tests/clients`.
+#[derive(Clone, Copy)]
+pub(super) enum Program {
+    SyclLs,
+    Sycl(&'static str),
+    OpenMp(&'static str),
+    Python(&'static str),
+}
+
+#[derive(Clone, Copy)]
+enum Expected {
+    Clean,
+    ListsTheDevice,
+    Planted(Rule),
+    DpctlLeak,
+}
+
+pub(super) fn all() -> Vec<Check> {
+    use {Expected::*, Program::*};
+    let mut checks = vec![Check {
+        name: "openmp".to_owned(),
+        program: OpenMp("openmp/target.c"),
+        argument: None,
+        // Without this a failed offload would quietly run on the host.
+        environment: &[("OMP_TARGET_OFFLOAD", "MANDATORY")],
+        expected: Clean,
+    }];
+    for (adapter, environment) in ADAPTERS {
+        let mut add = |name: &str, program, argument, expected| {
+            let name = format!("{name} on {adapter}");
+            checks.push(Check { name, program, argument, environment, expected });
+        };
+        add("sycl-ls", SyclLs, None, ListsTheDevice);
+        for feature in SYCL_FEATURES {
+            add(&format!("sycl {feature}"), Sycl("sycl/features.cpp"), Some(feature), Clean);
+        }
+        for owner in ["keep", "transfer"] {
+            add(&format!("sycl interop {owner}"), Sycl("sycl/interop.cpp"), Some(owner), Clean);
+        }
+        for rule in PLANTED {
+            let name = format!("sycl planted {rule}");
+            add(&name, Sycl("sycl/planted.cpp"), Some(rule.name()), Planted(rule));
+        }
+        add("dpctl copy", Python("python/dpctl_copy.py"), None, Clean);
+        add("dpctl leak", Python("python/dpctl_leak.py"), Some("../cases/kernels.spv"), DpctlLeak);
+        for group in DPNP_GROUPS {
+            let script = Python("python/dpnp_against_numpy.py");
+            add(&format!("dpnp {group}"), script, Some(group), Clean);
+        }
+    }
+    checks
+}
+
+impl Check {
+    pub(super) fn judge(&self, run: &Checked) -> Result<()> {
+        match self.expected {
+            Expected::Clean => run.expect_clean(),
+            Expected::ListsTheDevice => {
+                run.expect(0, run.stdout.contains("[level_zero:gpu]"), "a Level Zero GPU")
+            }
+            Expected::Planted(rule) => planted(run, rule),
+            Expected::DpctlLeak => {
+                let mut leaks: Vec<_> = run.report.errors().map(|it| (it.kind, it.count)).collect();
+                leaks.sort();
+                let wanted = [ObjectKind::Module, ObjectKind::Kernel].map(|kind| (Some(kind), 50));
+                run.expect(1, leaks == wanted, "only 50 modules and 50 kernels")
+            }
+        }
+    }
+}
+
+/// A backtrace of the finding must start at the line that the source marks.
+fn planted(run: &Checked, rule: Rule) -> Result<()> {
+    let source = fs::read_to_string(sources().join("sycl/planted.cpp"))?;
+    let marked = source.lines().position(|line| line.ends_with(&format!("// planted: {rule}")));
+    let line = marked.context("no line is marked")? as u32 + 1;
+    let sites = run.report.errors().filter(|it| it.rule == rule).flat_map(|it| &it.sites);
+    let found = sites.filter_map(|site| site.program_frames().next()).any(|frame| {
+        frame.line == Some(line)
+            && frame.file.as_ref().is_some_and(|it| it.ends_with("planted.cpp"))
+    });
+    run.expect(1, found, &format!("{rule} at planted.cpp:{line}"))
+}

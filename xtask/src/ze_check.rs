@@ -1,0 +1,88 @@
+//! Builds `ze-check`, and runs programs under it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use ze_report::Report;
+
+use crate::workspace;
+
+/// Builds the command with a Cargo profile, and returns its path.
+pub(crate) fn build(profile: &str) -> Result<PathBuf> {
+    let messages = workspace::read(workspace::cargo().args([
+        "build",
+        "--package=ze-check",
+        "--message-format=json-render-diagnostics",
+        "--profile",
+        profile,
+    ]))?;
+    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let path = messages.find_map(|message| Some(message["executable"].as_str()?.into()));
+    path.context("Cargo built no executable")
+}
+
+/// What came of a program under `ze-check`.
+pub(crate) struct Checked {
+    status: Option<i32>,
+    pub(crate) report: Report,
+    pub(crate) stdout: String,
+    stderr: String,
+}
+
+/// Runs `program` under `ze_check`, a command that has its options and environment already.
+pub(crate) fn run(ze_check: &mut Command, program: &[impl AsRef<OsStr>]) -> Result<Checked> {
+    let report = tempfile::NamedTempFile::new()?;
+    let output = ze_check.arg("--report").arg(report.path()).arg("--").args(program).output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    let report = Report::from_json(&fs::read_to_string(&report)?).context(stderr.clone())?;
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    Ok(Checked { status: output.status.code(), report, stdout, stderr })
+}
+
+impl Checked {
+    /// Fails, with everything that the run printed, unless it had this status and `holds`.
+    pub(crate) fn expect(&self, status: i32, holds: bool, wanted: &str) -> Result<()> {
+        let Self { stdout, stderr, .. } = self;
+        ensure!(self.status == Some(status) && holds, "wanted {wanted}, got:\n{stdout}{stderr}");
+        Ok(())
+    }
+
+    pub(crate) fn expect_clean(&self) -> Result<()> {
+        self.expect(0, self.report.is_clean(), "no error")
+    }
+}
+
+/// Prints a line for each check, and fails at the end if one did.
+#[derive(Default)]
+pub(crate) struct Tally {
+    passed: usize,
+    failed: Vec<String>,
+}
+
+impl Tally {
+    pub(crate) fn record(&mut self, name: &str, result: Result<()>) {
+        match result {
+            Ok(()) => {
+                println!("ok      {name}");
+                self.passed += 1;
+            }
+            Err(error) => {
+                println!("FAILED  {name}: {error:#}");
+                self.failed.push(name.to_owned());
+            }
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<()> {
+        match (self.passed, &self.failed[..]) {
+            (0, []) => bail!("nothing ran"),
+            (passed, []) => println!("all {passed} passed"),
+            (passed, failed) => bail!("{passed} passed; these failed:\n  {}", failed.join("\n  ")),
+        }
+        Ok(())
+    }
+}
