@@ -1,14 +1,17 @@
 //! Suppression files: findings that are known, and are not to fail a run.
 
+mod entry;
+
 use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use toml::Spanned;
-use wildmatch::WildMatch;
-use ze_report::{Finding, Frame, ObjectKind, Rule};
+use ze_report::Finding;
+
+use self::entry::Entry;
 
 const VERSION: u32 = 1;
 
@@ -22,17 +25,6 @@ struct File {
     version: Option<Spanned<u32>>,
     #[serde(default)]
     suppress: Vec<Spanned<Entry>>,
-}
-
-/// Matches the findings that meet all of its conditions.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a [[suppress]] table")]
-struct Entry {
-    reason: Option<String>,
-    rule: Option<Rule>,
-    kind: Option<ObjectKind>,
-    frame: Option<String>,
-    library: Option<String>,
 }
 
 impl Suppressions {
@@ -59,14 +51,11 @@ pub(crate) struct Generator {
 
 impl Generator {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let known = match fs::read(path) {
-            Ok(bytes) => parse(path, &bytes)?,
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            Err(error) => return Err(error).with_context(|| cannot("read", path)),
-        };
+        // It can also be new, or a stream such as /dev/stdout.
+        let known = Suppressions::read(Some(path.to_owned()).filter(|it| it.is_file()).as_slice())?;
         let file = OpenOptions::new().append(true).create(true).open(path);
         let file = file.with_context(|| cannot("write", path))?;
-        Ok(Self { path: path.to_owned(), file, known: Suppressions(known) })
+        Ok(Self { path: path.to_owned(), file, known })
     }
 
     pub(crate) fn add<'a>(mut self, findings: impl Iterator<Item = &'a Finding>) -> Result<()> {
@@ -116,67 +105,10 @@ fn quote(bytes: &[u8], line: usize) -> String {
     String::from_utf8_lossy(line).chars().filter(|it| !it.is_control()).take(100).collect()
 }
 
-impl Entry {
-    /// The narrowest entry that still matches once the source has been edited.
-    fn for_finding(finding: &Finding) -> Self {
-        let frame = finding.sites.first().and_then(|site| site.program_frames().next());
-        let function = frame.and_then(Frame::bare_function);
-        let library = frame.and_then(|frame| frame.library.clone()).filter(|_| function.is_none());
-        Self {
-            reason: Some(finding.message.clone()),
-            rule: Some(finding.rule),
-            kind: finding.kind,
-            frame: function.map(str::to_owned),
-            library,
-        }
-    }
-
-    fn flaw(&self) -> Option<&'static str> {
-        if *self == (Self { reason: self.reason.clone(), ..Self::default() }) {
-            Some("this entry would hide every finding; give it a rule, kind, frame or library")
-        } else if [&self.frame, &self.library].into_iter().flatten().any(String::is_empty) {
-            Some("this entry has an empty frame or library")
-        } else {
-            None
-        }
-    }
-
-    fn matches(&self, finding: &Finding) -> bool {
-        let any_frame = |pattern: &Option<String>, names: fn(&Frame) -> Vec<String>| {
-            pattern.as_deref().map(WildMatch::new).is_none_or(|pattern| {
-                let frames = finding.sites.iter().flat_map(|site| &site.frames);
-                frames.flat_map(names).any(|name| pattern.matches(&name))
-            })
-        };
-        self.rule.is_none_or(|rule| rule == finding.rule)
-            && self.kind.is_none_or(|kind| Some(kind) == finding.kind)
-            && any_frame(&self.frame, frame_names)
-            && any_frame(&self.library, library_names)
-    }
-}
-
-/// What `frame` may say: the function, or the end of the file's path, with or without the line.
-fn frame_names(frame: &Frame) -> Vec<String> {
-    let functions = [frame.function.as_deref(), frame.bare_function()].into_iter().flatten();
-    let files = frame.file.iter().flat_map(|file| endings(file));
-    let lines = files.clone().filter_map(|file| Some(format!("{file}:{}", frame.line?)));
-    functions.chain(files).map(str::to_owned).chain(lines).collect()
-}
-
-/// What `library` may say: its file name, with or without the version.
-fn library_names(frame: &Frame) -> Vec<String> {
-    let name = frame.library.as_deref();
-    let unversioned = name.and_then(|name| Some(&name[..name.rfind(".so.")? + ".so".len()]));
-    name.into_iter().chain(unversioned).map(str::to_owned).collect()
-}
-
-/// `a/b/c`, `b/c` and `c`.
-fn endings(path: &str) -> impl Iterator<Item = &str> + Clone {
-    std::iter::successors(Some(path), |path| Some(path.split_once('/')?.1))
-}
-
 #[cfg(test)]
 mod tests {
+    use ze_report::{Frame, ObjectKind, Rule};
+
     use super::*;
 
     fn read(bytes: &[u8]) -> Result<Suppressions> {
@@ -205,6 +137,10 @@ mod tests {
             ("frame = 'app.c:2'", false),
             ("library = 'libcache.so'\nframe = 'main'", true),
             ("library = 'libother*'", false),
+            ("stack = ['cache::grow', 'app.c:22']", true),
+            ("stack = ['libcache.so']", true),
+            ("stack = ['main']", false),
+            ("stack = ['cache::grow', 'main', '*']", false),
         ] {
             let file = read(format!("[[suppress]]\n{conditions}").as_bytes()).unwrap();
             assert_eq!(file.cover(&leak()), covered, "{conditions}");

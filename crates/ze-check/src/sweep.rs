@@ -78,8 +78,8 @@ impl Sweeper<'_> {
             let mut findings = self.errors(&run);
             findings.retain(|finding| !known.iter().any(|known| explains(known, finding)));
             sweep.note(call, injection, run.ended.ending, findings);
-            progress.set_message(format!("{} bad, at {}", sweep.paths.len(), injection.function));
             progress.inc(1);
+            progress.set_message(format!("{} bad, at {}", sweep.paths.len(), injection.function));
         }
         progress.finish_and_clear();
         Ok(sweep)
@@ -99,7 +99,7 @@ impl Sweeper<'_> {
         }
         let calls = self.baseline.processes.iter().map(|process| process.fallible_calls).max();
         let style =
-            ProgressStyle::with_template("sweep [{bar:30}] {pos}/{len}, {eta} left; {msg}")?;
+            ProgressStyle::with_template("sweep [{bar:30}] {pos}/{len}, {eta} left; {wide_msg}")?;
         Ok(ProgressBar::new(calls.unwrap_or(0)).with_style(style.progress_chars("=> ")))
     }
 }

@@ -37,8 +37,9 @@ tests! {
         let generate = check("--num-callers=2 --gen-suppressions=known").file("known", old);
         let known = generate.subject("destroy-twice leak").exits(1).file("known");
         assert!(known.starts_with(old) && known.contains("Program::destroy_twice"), "{known}");
-        let again = check("--num-callers=2 --suppressions=known").file("known", &known);
-        again.subject("destroy-twice leak").exits(0).finds(&[]);
+        let again = || check("--num-callers=2 --suppressions=known").file("known", &known);
+        again().subject("destroy-twice leak").exits(0).finds(&[]);
+        again().subject("leak-elsewhere").exits(1);
     }
 
     fn the_trace_has_commands_waits_and_findings() {

@@ -50,6 +50,7 @@ impl Program {
     fn take(&self, step: &str) {
         match step {
             "leak" => _ = self.pool(),
+            "leak-elsewhere" => self.leak_elsewhere(),
             "leak-many" => (0..60_000).for_each(|_| _ = self.pool()),
             "destroy-twice" => self.destroy_twice(),
             "describe" => self.describe(),
@@ -96,6 +97,10 @@ impl Program {
 
     fn free(&self, memory: *mut c_void) {
         unsafe { self.ze.zeMemFree(self.context, memory) };
+    }
+
+    fn leak_elsewhere(&self) {
+        self.pool().unwrap();
     }
 
     fn destroy_twice(&self) {
