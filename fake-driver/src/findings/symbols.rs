@@ -60,10 +60,10 @@ impl Symbols {
         for location in stack {
             let frames = self.frames.entry(location.clone()).or_insert_with(|| {
                 let is_program = location.file.as_os_str().is_empty();
-                let path = if is_program { Path::new("/proc/self/exe") } else { &location.file };
+                let path = if is_program { program() } else { location.file.to_path_buf() };
                 let loader = self.files.entry(location.file.clone());
-                let loader = loader.or_insert_with(|| Loader::new(path).ok());
-                let library = if is_program { path.read_link().ok() } else { Some(path.into()) };
+                let loader = loader.or_insert_with(|| Loader::new(&path).ok());
+                let library = is_program.then(|| path.read_link().ok()).flatten().or(Some(path));
                 resolve(loader.as_ref(), location.address, library)
             });
             shown.extend(frames.iter().cloned());
@@ -77,6 +77,13 @@ impl Symbols {
         shown.truncate(depth);
         shown
     }
+}
+
+/// The program's own file. The kernel names the dynamic linker instead if that was run directly.
+fn program() -> PathBuf {
+    let link = Path::new("/proc/self/exe");
+    let is_linker = link.read_link().is_ok_and(|file| file.to_string_lossy().contains("/ld-linux"));
+    std::env::args_os().next().filter(|_| is_linker).map_or_else(|| link.into(), PathBuf::from)
 }
 
 /// The frames to show for one address: the functions inlined there, then the one around them.
