@@ -1,0 +1,209 @@
+//! Contexts: where everything else is made, and where it all ends.
+
+mod builder;
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+pub use builder::ContextBuilder;
+use bytemuck::Pod;
+
+use crate::deadline::Deadline;
+use crate::event::EventPool;
+use crate::memory::Heap;
+use crate::queue::QueueSet;
+use crate::raw::{Flavor, RawContext};
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::{
+    Buffer, Device, DeviceBuffer, Error, FreePolicy, HostBuffer, Ledger, MemoryStatistics, Queue,
+    QueueBuilder, Result, SharedBuffer, UserEvent,
+};
+
+/// A set of queues, buffers, events and modules that can be used together.
+///
+/// Clones refer to the same context. It ends with [`close`](Self::close), or when its last clone
+/// and its last queue are dropped: it then signals the user events that commands wait for, waits
+/// for all work and empties its caches. Buffers and events may outlive it.
+///
+/// A failed wait or a lost device *poisons* the context. All further work is refused, and what the
+/// device may still use is leaked and stays in the [`Ledger`].
+///
+/// # Errors
+///
+/// A method that creates something fails if the driver does, or the context is poisoned or closed.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) shared: Arc<Shared>,
+    device: Device,
+}
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) raw: Arc<RawContext>,
+    pub(crate) queues: Arc<QueueSet>,
+    pub(crate) heap: Arc<Heap>,
+    /// By `Flavor`.
+    events: [EventPool; 3],
+    pub(crate) free_policy: FreePolicy,
+    pub(crate) exact_sizes: bool,
+    pub(crate) has_counter_events: bool,
+    closed: AtomicBool,
+}
+
+impl Context {
+    /// A context with the default settings, whose objects go on `device`.
+    #[track_caller]
+    pub fn new(device: &Device) -> Result<Self> {
+        Self::builder(device).build()
+    }
+
+    /// The settings of a new context, whose objects go on `device`.
+    pub fn builder(device: &Device) -> ContextBuilder {
+        ContextBuilder::new(device)
+    }
+
+    /// The device on which this handle makes queues, buffers, images and modules.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The same context, making its objects on another device or sub-device.
+    ///
+    /// # Errors
+    ///
+    /// If `device` has another driver.
+    pub fn on(&self, device: &Device) -> Result<Self> {
+        if device.driver().native() != self.device.driver().native() {
+            return Err(Error::misuse(format_args!(
+                "{device} has another driver than the context"
+            )));
+        }
+        Ok(Self { shared: Arc::clone(&self.shared), device: device.clone() })
+    }
+
+    /// A queue with the default settings.
+    #[track_caller]
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_builder().build()
+    }
+
+    /// The settings of a new queue.
+    pub fn queue_builder(&self) -> QueueBuilder<'_> {
+        QueueBuilder::new(self)
+    }
+
+    /// An event for the host to signal.
+    #[inline]
+    #[track_caller]
+    pub fn user_event(&self) -> Result<UserEvent> {
+        self.shared.raw.caller().check_health()?;
+        self.shared.events(Flavor::Plain).take(Location::caller()).map(UserEvent::new)
+    }
+
+    /// A buffer of `len` elements in the device's memory. Their values are unspecified: they may be
+    /// those of an earlier buffer.
+    #[inline]
+    #[track_caller]
+    pub fn device_buffer<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        Buffer::allocate(self, len, self.shared.free_policy)
+    }
+
+    /// A buffer of `len` elements in host memory. Their values are unspecified.
+    #[inline]
+    #[track_caller]
+    pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
+        Buffer::allocate(self, len, self.shared.free_policy)
+    }
+
+    /// A buffer of `len` elements in shared memory. Their values are unspecified.
+    #[inline]
+    #[track_caller]
+    pub fn shared_buffer<T: Pod>(&self, len: usize) -> Result<SharedBuffer<T>> {
+        Buffer::allocate(self, len, self.shared.free_policy)
+    }
+
+    /// The runtime's own buffers never block on drop, or `Queue::write` would be synchronous.
+    #[track_caller]
+    pub(crate) fn staging_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
+        Buffer::allocate(self, len, FreePolicy::Deferred)
+    }
+
+    /// Blocks until the work of all its queues so far is complete, also that of dropped ones.
+    pub fn finish(&self) -> Result<()> {
+        self.shared.queues.finish()?;
+        self.shared.heap.release_surplus();
+        self.shared.raw.caller().check_health()
+    }
+
+    /// Gives cached memory, spare events and spare command lists back to the driver.
+    ///
+    /// What work in flight holds stays; call [`finish`](Self::finish) first to include it. On a
+    /// driver without deferred frees, this waits for kernels with indirect access.
+    pub fn trim(&self) -> Result<()> {
+        self.shared.queues.poll()?;
+        self.shared.queues.trim();
+        self.shared.events.iter().for_each(EventPool::trim);
+        self.shared.heap.trim();
+        self.shared.raw.caller().take_unreported()
+    }
+
+    /// The state of the allocator.
+    pub fn statistics(&self) -> MemoryStatistics {
+        self.shared.heap.statistics()
+    }
+
+    /// The ledger of the context's backend.
+    pub fn ledger(&self) -> Ledger {
+        self.shared.raw.caller().ledger().clone()
+    }
+
+    /// Ends the context now, for all its clones and queues, and reports what a drop could not.
+    ///
+    /// # Errors
+    ///
+    /// If the context is poisoned, or anything failed to finish or to be destroyed, now or in an
+    /// earlier drop. The [`Ledger`] then lists what has leaked.
+    pub fn close(self) -> Result<()> {
+        let caller = Arc::clone(self.shared.raw.caller());
+        let ended = self.shared.end();
+        drop(self);
+        ended.and(caller.check_health()).and(caller.take_unreported())
+    }
+}
+
+impl Shared {
+    #[inline]
+    pub(crate) fn events(&self, flavor: Flavor) -> &EventPool {
+        &self.events[flavor as usize]
+    }
+
+    pub(crate) fn check_open(&self) -> Result<()> {
+        self.raw.caller().check_health()?;
+        if self.closed.load(Ordering::Relaxed) { Err(Error::closed()) } else { Ok(()) }
+    }
+
+    pub(crate) fn end(&self) -> Result<()> {
+        if self.closed.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+        let finished = self.queues.close(self.raw.caller());
+        self.events.iter().for_each(EventPool::close);
+        self.heap.close(Some(Deadline::patience()));
+        finished
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        // A failure has poisoned the context, which logs it.
+        let _ = self.end();
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({:p} on {})", self.shared.raw.handle().0, self.device)
+    }
+}

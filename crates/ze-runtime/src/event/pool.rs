@@ -1,0 +1,199 @@
+//! Recycling events.
+//!
+//! Users, signalling commands and waiting commands all hold a [`Lease`]. A command lets go only
+//! when it retires, so the last lease of an event proves that nothing can see it being reset.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, fence};
+
+use super::supply::{Pools, Supply};
+use crate::ledger::Origin;
+use crate::memory::ClosedGate;
+use crate::raw::{Flavor, RawContext, RawEvent};
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::{Error, Result};
+
+/// Threads take from different shelves, so that they share no cache line.
+const SHELVES: usize = 32;
+
+/// A shelf that holds more than this many pools' worth of events drops all but one pool's worth.
+const SPARE_POOLS: usize = 4;
+
+/// The events of one flavour in one context.
+#[derive(Debug)]
+pub(crate) struct EventPool {
+    shelves: [Arc<Shelf>; SHELVES],
+    supply: Mutex<Supply<Pools>>,
+}
+
+/// Spare events, reset and ready. Filled by dropped leases; drained by `take`, `trim` and `close`.
+#[derive(Debug)]
+#[repr(align(128))]
+struct Shelf {
+    needs_reset: bool,
+    pool_size: usize,
+    /// None once the context is closed.
+    spare: Mutex<Option<Vec<Arc<Slot>>>>,
+}
+
+#[derive(Debug)]
+struct Slot {
+    raw: RawEvent,
+    /// The host has signalled it, or a command will.
+    fired: AtomicBool,
+    /// Set while commands wait for the host to signal it.
+    gate: Mutex<Option<ClosedGate>>,
+}
+
+/// A share in an event. The last one recycles it.
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    /// Only `drop` takes it.
+    slot: Option<Arc<Slot>>,
+    /// None for an imported event, which is never pooled.
+    home: Option<Arc<Shelf>>,
+}
+
+impl EventPool {
+    pub(crate) fn new(context: &Arc<RawContext>, flavor: Flavor, pool_size: u32) -> Self {
+        let shelf = |_| {
+            let (needs_reset, pool_size) = (flavor != Flavor::Counter, pool_size as usize);
+            Arc::new(Shelf { needs_reset, pool_size, spare: Mutex::new(Some(Vec::new())) })
+        };
+        Self {
+            shelves: std::array::from_fn(shelf),
+            supply: Mutex::new(Supply::new(context, flavor, pool_size)),
+        }
+    }
+
+    /// An event that has not fired.
+    #[inline]
+    pub(crate) fn take(&self, origin: Origin) -> Result<Lease> {
+        let shelf = &self.shelves[shelf_of_this_thread()];
+        let spare = shelf.spare.lock().as_mut().ok_or_else(Error::closed)?.pop();
+        let slot = match spare {
+            Some(slot) => slot,
+            None => Slot::new(self.supply.lock().create_event(origin)?),
+        };
+        slot.raw.reissue(origin);
+        Ok(Lease { slot: Some(slot), home: Some(Arc::clone(shelf)) })
+    }
+
+    /// Destroys the spare events, and with them each pool that has no other.
+    pub(crate) fn trim(&self) {
+        for shelf in &self.shelves {
+            let spare = shelf.spare.lock().as_mut().map(mem::take);
+            drop(spare);
+        }
+    }
+
+    /// Like `trim`; and events that are still leased will be destroyed when they come back.
+    pub(crate) fn close(&self) {
+        for shelf in &self.shelves {
+            let spare = shelf.spare.lock().take();
+            drop(spare);
+        }
+    }
+}
+
+#[inline]
+fn shelf_of_this_thread() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static SHELF: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHELVES);
+    SHELF.with(|shelf| *shelf)
+}
+
+impl Shelf {
+    /// `slot` must have no other owner.
+    #[inline]
+    fn give_back(&self, slot: Arc<Slot>) {
+        if slot.fired.load(Ordering::Relaxed) {
+            // SAFETY: every command that used the event has retired, or it would hold a lease.
+            if self.needs_reset && unsafe { slot.raw.reset() }.is_err() {
+                return;
+            }
+            slot.fired.store(false, Ordering::Relaxed);
+        }
+        let mut guard = self.spare.lock();
+        let Some(spare) = &mut *guard else { return };
+        spare.push(slot);
+        if spare.len() > SPARE_POOLS * self.pool_size {
+            // Keeping the events of the oldest pools lets the other pools go entirely.
+            spare.sort_by_key(|slot| slot.raw.pool_age());
+            let surplus = spare.split_off(self.pool_size);
+            drop(guard);
+            drop(surplus);
+        }
+    }
+}
+
+impl Slot {
+    fn new(raw: RawEvent) -> Arc<Self> {
+        Arc::new(Self { raw, fired: AtomicBool::new(false), gate: Mutex::new(None) })
+    }
+}
+
+impl Lease {
+    pub(crate) fn unpooled(raw: RawEvent) -> Self {
+        Self { slot: Some(Slot::new(raw)), home: None }
+    }
+
+    #[inline]
+    fn slot(&self) -> &Arc<Slot> {
+        self.slot.as_ref().expect("a lease has its slot until it is dropped")
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> &RawEvent {
+        &self.slot().raw
+    }
+
+    /// Whether no other lease exists, or can come to exist but from this one.
+    #[inline]
+    pub(crate) fn is_last(&self) -> bool {
+        // There are no weak references to a slot, so the count is the whole truth.
+        let is_last = Arc::strong_count(self.slot()) == 1;
+        fence(Ordering::Acquire);
+        is_last
+    }
+
+    /// A command has been given the event to signal.
+    pub(crate) fn will_fire(&self) {
+        self.slot().fired.store(true, Ordering::Relaxed);
+    }
+
+    /// A command now waits for the host to signal the event.
+    pub(crate) fn hold_gate(&self, close: impl FnOnce() -> ClosedGate) {
+        let mut gate = self.slot().gate.lock();
+        if !self.slot().fired.load(Ordering::Relaxed) {
+            gate.get_or_insert_with(close);
+        }
+    }
+
+    /// Signals a user event, unless that has been done.
+    pub(crate) fn signal_from_host(&self) -> Result<()> {
+        let slot = self.slot();
+        let mut gate = slot.gate.lock();
+        if !slot.fired.load(Ordering::Relaxed) {
+            slot.raw.signal()?;
+            slot.fired.store(true, Ordering::Relaxed);
+            *gate = None;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lease {
+    /// If the last two leases drop at the same moment, neither may see that it is the last. The
+    /// event is then destroyed instead of recycled, which is just as right.
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_last()
+            && let (Some(slot), Some(home)) = (self.slot.take(), &self.home)
+        {
+            home.give_back(slot);
+        }
+    }
+}

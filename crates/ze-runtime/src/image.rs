@@ -1,0 +1,227 @@
+//! Images and samplers.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use level_zero_sys::*;
+
+use crate::queue::{Access, Hazards, Use};
+use crate::raw::{RawImage, RawSampler};
+use crate::{Context, Error, ErrorKind, Extent, Result};
+
+/// What an [`Image`] is made of: `u8`, `u16`, `u32`, `i8`, `i16`, `i32` or `f32`, alone or as an
+/// array of 2 or 4 channels.
+pub trait Pixel: Pod + sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {
+        const LAYOUT: level_zero_sys::ze_image_format_layout_t;
+        const TYPE: level_zero_sys::ze_image_format_type_t;
+        const CHANNELS: usize;
+    }
+}
+
+macro_rules! pixels {
+    ($($channel:ty: $type:ident, $one:ident, $two:ident, $four:ident;)*) => {$(
+        pixels!(@one $channel, 1, $type, $one);
+        pixels!(@one [$channel; 2], 2, $type, $two);
+        pixels!(@one [$channel; 4], 4, $type, $four);
+    )*};
+    (@one $pixel:ty, $channels:literal, $type:ident, $layout:ident) => {
+        impl Pixel for $pixel {}
+        impl sealed::Sealed for $pixel {
+            const LAYOUT: ze_image_format_layout_t = $layout;
+            const TYPE: ze_image_format_type_t = $type;
+            const CHANNELS: usize = $channels;
+        }
+    };
+}
+
+use {
+    ZE_IMAGE_FORMAT_LAYOUT_8 as R8, ZE_IMAGE_FORMAT_LAYOUT_8_8 as RG8,
+    ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 as RGBA8, ZE_IMAGE_FORMAT_LAYOUT_16 as R16,
+    ZE_IMAGE_FORMAT_LAYOUT_16_16 as RG16, ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 as RGBA16,
+    ZE_IMAGE_FORMAT_LAYOUT_32 as R32, ZE_IMAGE_FORMAT_LAYOUT_32_32 as RG32,
+    ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 as RGBA32,
+};
+
+pixels! {
+    u8: ZE_IMAGE_FORMAT_TYPE_UINT, R8, RG8, RGBA8;
+    u16: ZE_IMAGE_FORMAT_TYPE_UINT, R16, RG16, RGBA16;
+    u32: ZE_IMAGE_FORMAT_TYPE_UINT, R32, RG32, RGBA32;
+    i8: ZE_IMAGE_FORMAT_TYPE_SINT, R8, RG8, RGBA8;
+    i16: ZE_IMAGE_FORMAT_TYPE_SINT, R16, RG16, RGBA16;
+    i32: ZE_IMAGE_FORMAT_TYPE_SINT, R32, RG32, RGBA32;
+    f32: ZE_IMAGE_FORMAT_TYPE_FLOAT, R32, RG32, RGBA32;
+}
+
+/// Pixels in one to three dimensions, in the device's own layout.
+///
+/// Its uses are ordered and it is kept alive just as a [`Buffer`](crate::Buffer) is.
+#[derive(Debug)]
+pub struct Image<P> {
+    raw: Arc<RawImage>,
+    hazards: Hazards,
+    size: [usize; 3],
+    pixel: PhantomData<P>,
+}
+
+/// How a kernel reads an image.
+#[derive(Clone, Debug)]
+pub struct Sampler(Arc<RawSampler>);
+
+/// What a [`Sampler`] reads outside the image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Addressing {
+    /// The kernel never reads there.
+    None,
+    /// The image repeats.
+    Repeat,
+    /// The image repeats, mirrored each time.
+    Mirror,
+    /// The nearest pixel of the edge.
+    ClampToEdge,
+    /// The border colour, which is zero.
+    ClampToBorder,
+}
+
+/// What a [`Sampler`] reads between pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Filter {
+    /// The nearest pixel.
+    Nearest,
+    /// A blend of the pixels around.
+    Linear,
+}
+
+/// What a [`Sampler`] takes as a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Coordinates {
+    /// Counted in pixels.
+    Pixels,
+    /// From 0 to 1 across the image.
+    Normalized,
+}
+
+impl Context {
+    /// An image that kernels may read and write. Its pixels are unspecified.
+    #[track_caller]
+    pub fn image<P: Pixel>(&self, size: impl Into<Extent>) -> Result<Image<P>> {
+        self.check_images()?;
+        let (Extent { sizes, dimensions }, limits) = (size.into(), &self.device().facts().image);
+        let (type_, most) = match dimensions {
+            1 => (ZE_IMAGE_TYPE_1D, limits.maxImageDims1D),
+            2 => (ZE_IMAGE_TYPE_2D, limits.maxImageDims2D),
+            _ => (ZE_IMAGE_TYPE_3D, limits.maxImageDims3D),
+        };
+        if !sizes.iter().all(|size| (1..=most as usize).contains(size)) {
+            let sizes = &sizes[..dimensions];
+            return Err(Error::misuse(format_args!(
+                "each side of this image must have 1 to {most} pixels, not {sizes:?}"
+            )));
+        }
+        let descriptor = ze_image_desc_t {
+            flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+            type_,
+            format: format_of::<P>(),
+            width: sizes[0] as u64,
+            height: sizes[1] as u32,
+            depth: sizes[2] as u32,
+            ..Default::default()
+        };
+        let device = self.device().native();
+        let raw =
+            Arc::new(RawImage::create(&self.shared.raw, device, descriptor, Location::caller())?);
+        Ok(Image { raw, hazards: Hazards::default(), size: sizes, pixel: PhantomData })
+    }
+
+    /// A sampler.
+    #[track_caller]
+    pub fn sampler(
+        &self,
+        addressing: Addressing,
+        filter: Filter,
+        coordinates: Coordinates,
+    ) -> Result<Sampler> {
+        self.check_images()?;
+        let descriptor = ze_sampler_desc_t {
+            addressMode: match addressing {
+                Addressing::None => ZE_SAMPLER_ADDRESS_MODE_NONE,
+                Addressing::Repeat => ZE_SAMPLER_ADDRESS_MODE_REPEAT,
+                Addressing::Mirror => ZE_SAMPLER_ADDRESS_MODE_MIRROR,
+                Addressing::ClampToEdge => ZE_SAMPLER_ADDRESS_MODE_CLAMP,
+                Addressing::ClampToBorder => ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
+            },
+            filterMode: match filter {
+                Filter::Nearest => ZE_SAMPLER_FILTER_MODE_NEAREST,
+                Filter::Linear => ZE_SAMPLER_FILTER_MODE_LINEAR,
+            },
+            isNormalized: (coordinates == Coordinates::Normalized).into(),
+            ..Default::default()
+        };
+        RawSampler::create(&self.shared.raw, self.device().native(), descriptor, Location::caller())
+            .map(|raw| Sampler(Arc::new(raw)))
+    }
+
+    fn check_images(&self) -> Result<()> {
+        self.shared.check_open()?;
+        if self.device().has_images() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Unsupported, format_args!("{} has no images", self.device())))
+    }
+}
+
+fn format_of<P: Pixel>() -> ze_image_format_t {
+    let channel = |index, present, absent| if index < P::CHANNELS { present } else { absent };
+    ze_image_format_t {
+        layout: P::LAYOUT,
+        type_: P::TYPE,
+        x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+        y: channel(1, ZE_IMAGE_FORMAT_SWIZZLE_G, ZE_IMAGE_FORMAT_SWIZZLE_0),
+        z: channel(2, ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_0),
+        w: channel(3, ZE_IMAGE_FORMAT_SWIZZLE_A, ZE_IMAGE_FORMAT_SWIZZLE_1),
+    }
+}
+
+impl<P: Pixel> Image<P> {
+    /// Its width, height and depth. A dimension that it lacks is 1.
+    pub fn size(&self) -> [usize; 3] {
+        self.size
+    }
+
+    /// The number of its pixels.
+    pub fn pixels(&self) -> usize {
+        self.size.iter().product()
+    }
+
+    /// The native handle, which is valid while the image lives.
+    pub fn native(&self) -> ze_image_handle_t {
+        self.raw.handle()
+    }
+
+    /// For [`Access::Write`], the image must be borrowed mutably.
+    pub(crate) fn as_use(&self, access: Access) -> Use<'_> {
+        Use {
+            context: self.raw.context(),
+            held: self.raw.clone(),
+            access: Some((&self.hazards, access)),
+        }
+    }
+}
+
+impl Sampler {
+    /// The native handle, which is valid while the sampler lives.
+    pub fn native(&self) -> ze_sampler_handle_t {
+        self.0.handle()
+    }
+
+    pub(crate) fn as_use(&self) -> Use<'_> {
+        Use { context: self.0.context(), held: self.0.clone(), access: None }
+    }
+}

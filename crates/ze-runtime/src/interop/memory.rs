@@ -1,0 +1,80 @@
+//! Native memory.
+
+use std::panic::Location;
+
+use bytemuck::Pod;
+
+use super::Ownership;
+use crate::memory::Storage;
+use crate::raw::RawBlock;
+use crate::{Buffer, Context, Error, Result, location};
+
+impl Context {
+    /// A buffer of the `len` elements at `pointer`. It is never cached for reuse.
+    ///
+    /// # Errors
+    ///
+    /// If they do not lie in one allocation of the kind `L`, are not aligned, or are owned and not
+    /// at its start.
+    ///
+    /// # Safety
+    ///
+    /// The allocation must be of this context. Nothing but the result may use the elements, unless
+    /// it is ordered with the result's uses. If it is borrowed, it must not be freed until the
+    /// result is dropped and the queues that used it are finished.
+    #[track_caller]
+    pub unsafe fn import_buffer<T: Pod, L: location::Location>(
+        &self,
+        pointer: *mut T,
+        len: usize,
+        ownership: Ownership,
+    ) -> Result<Buffer<T, L>> {
+        self.shared.check_open()?;
+        let bytes = Buffer::<T, L>::bytes_for(len)?;
+        let refuse = |problem: String| {
+            Err(Error::misuse(format_args!("cannot import {pointer:p}: {problem}")))
+        };
+        if pointer.is_null() || !pointer.is_aligned() {
+            return refuse(format!("it is null, or not aligned to {} bytes", align_of::<T>()));
+        }
+        let Some((kind, start, size)) = RawBlock::describe(&self.shared.raw, pointer.cast())?
+        else {
+            return refuse("it lies in no allocation of the driver".to_owned());
+        };
+        let offset = pointer.addr().saturating_sub(start);
+        if kind != L::KIND {
+            return refuse(format!("it is {kind:?} memory, not {:?} memory", L::KIND));
+        }
+        if bytes > size.saturating_sub(offset) {
+            return refuse(format!("{bytes} bytes at offset {offset} pass the end of its {size}"));
+        }
+        if ownership == Ownership::Owned && offset != 0 {
+            return refuse("only the start of an allocation can be owned".to_owned());
+        }
+        // SAFETY: the caller's promise, and the checks above.
+        let raw = unsafe {
+            RawBlock::import(&self.shared.raw, pointer.cast(), ownership, Location::caller())
+        };
+        Ok(Buffer::new(Storage::import(self, raw, size), len))
+    }
+}
+
+impl<T: Pod, L: location::Location> Buffer<T, L> {
+    /// The native pointer, which is valid while the buffer lives. Nothing orders uses of it.
+    pub fn native(&self) -> *mut T {
+        self.storage.pointer().cast()
+    }
+
+    /// Waits for the work that can reach the buffer, and leaves its memory for the caller to free.
+    ///
+    /// # Errors
+    ///
+    /// If the wait fails. The memory then stays the runtime's.
+    ///
+    /// # Safety
+    ///
+    /// The context must be kept until the memory is freed.
+    pub unsafe fn into_native(self) -> Result<*mut T> {
+        self.storage.export().map(|()| self.native())
+    }
+}

@@ -1,0 +1,144 @@
+//! Typed buffers.
+
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+use std::panic::Location;
+use std::{fmt, slice};
+
+use bytemuck::Pod;
+use level_zero_sys::Handle;
+
+use super::{FreePolicy, Storage, location};
+use crate::queue::Access;
+use crate::raw::{MemoryKind, Place, RawBlock};
+use crate::{Context, Error, ErrorKind, Result, Slice, SliceMut};
+
+/// A buffer in the device's own memory.
+pub type DeviceBuffer<T> = Buffer<T, location::OnDevice>;
+/// A buffer in host memory that every device can reach.
+pub type HostBuffer<T> = Buffer<T, location::OnHost>;
+/// A buffer that migrates between the host and the device.
+pub type SharedBuffer<T> = Buffer<T, location::Shared>;
+
+/// An array of `T` that commands can use.
+///
+/// A command that reads it takes `&buffer`, and one that writes it takes `&mut buffer`. The borrow
+/// ends when the command is submitted: from then on the runtime orders later uses after it and
+/// keeps the memory alive. Dropping a buffer is safe at any time; see [`FreePolicy`].
+///
+/// ```
+/// # ze_testing::run(|context| {
+/// let queue = context.queue()?;
+/// let mut buffer = context.host_buffer::<u8>(4)?;
+/// queue.fill(&mut buffer, 7)?;
+/// queue.fill(buffer.slice_mut(2..)?, 9)?;
+/// assert_eq!(buffer.read()?, [7, 7, 9, 9]); // Waits for both fills.
+/// # Ok(()) });
+/// ```
+pub struct Buffer<T, L> {
+    pub(crate) storage: Storage,
+    len: usize,
+    types: PhantomData<(T, L)>,
+}
+
+impl<T: Pod, L: location::Location> Buffer<T, L> {
+    #[inline]
+    #[track_caller]
+    pub(crate) fn allocate(context: &Context, len: usize, policy: FreePolicy) -> Result<Self> {
+        let device = match L::KIND {
+            MemoryKind::Host => Handle::NULL,
+            MemoryKind::Device | MemoryKind::Shared => context.device().native(),
+        };
+        let (place, bytes) = (Place { kind: L::KIND, device }, Self::bytes_for(len)?);
+        Ok(Self::new(Storage::allocate(context, place, bytes, policy, Location::caller())?, len))
+    }
+
+    /// `storage` must have room for `len` elements.
+    #[inline]
+    pub(crate) fn new(storage: Storage, len: usize) -> Self {
+        Self { storage, len, types: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn bytes_for(len: usize) -> Result<usize> {
+        const {
+            assert!(size_of::<T>() > 0, "a buffer's elements must have a size");
+            assert!(align_of::<T>() <= RawBlock::ALIGNMENT, "buffers are aligned to 256 bytes");
+        }
+        let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes).is_ok());
+        bytes.ok_or_else(|| {
+            let size = size_of::<T>();
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format_args!("{len} elements of {size} bytes are more than an address can span"),
+            )
+        })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The address that a kernel with [indirect access](crate::IndirectAccess) can follow.
+    pub fn address(&self) -> u64 {
+        self.storage.pointer().addr() as u64
+    }
+
+    /// A part of the buffer, for a command to read.
+    ///
+    /// # Errors
+    ///
+    /// If `range` is not within the buffer.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
+        Slice::from(self).slice(range)
+    }
+
+    /// A part of the buffer, for a command to write. Commands are ordered by whole buffers, even
+    /// if their parts do not overlap.
+    ///
+    /// # Errors
+    ///
+    /// If `range` is not within the buffer.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        self.slice(range).map(SliceMut::new)
+    }
+}
+
+impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
+    /// Waits for the commands that write the buffer, and gives its elements. The borrow keeps new
+    /// writers away.
+    ///
+    /// # Errors
+    ///
+    /// If the wait fails or the context is poisoned.
+    pub fn read(&self) -> Result<&[T]> {
+        self.storage.wait(Access::Read)?;
+        // SAFETY: the host can reach the memory, which is aligned and holds `len` elements. Any
+        // bytes are a `T`. No writer is in flight, and submitting one takes `&mut self`.
+        Ok(unsafe { slice::from_raw_parts(self.storage.pointer().cast(), self.len) })
+    }
+
+    /// Waits for all commands that use the buffer, and gives its elements to change.
+    ///
+    /// # Errors
+    ///
+    /// If the wait fails or the context is poisoned.
+    pub fn write(&mut self) -> Result<&mut [T]> {
+        self.storage.wait(Access::Write)?;
+        // SAFETY: as in `read`. No command is in flight, and submitting one borrows `self`.
+        Ok(unsafe { slice::from_raw_parts_mut(self.storage.pointer().cast(), self.len) })
+    }
+}
+
+impl<T, L: location::Location> fmt::Debug for Buffer<T, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (element, pointer) = (std::any::type_name::<T>(), self.storage.pointer());
+        write!(f, "{:?}Buffer([{element}; {}] at {pointer:p})", L::KIND, self.len)
+    }
+}

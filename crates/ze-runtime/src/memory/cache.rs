@@ -1,0 +1,151 @@
+//! Blocks that nothing uses, sorted by size class for reuse.
+
+use crate::raw::Place;
+
+const SMALLEST_CLASS: usize = 256;
+/// How many of a class's newest blocks are tried. Only exact sizes differ within a class.
+const SEARCH_DEPTH: usize = 32;
+
+/// A piece of the driver's memory, as the heap knows it.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Block<B> {
+    pub(crate) raw: B,
+    pub(crate) size: usize,
+    /// None if it must go back to the driver instead of being reused.
+    pub(crate) reuse: Option<Place>,
+}
+
+#[derive(Debug)]
+pub(super) struct Cache<B> {
+    places: Vec<(Place, Vec<Class<B>>)>,
+    /// Blocks that will not be reused. They are the first to leave.
+    unwanted: Vec<Block<B>>,
+    bytes: usize,
+    clock: u64,
+}
+
+#[derive(Debug)]
+struct Class<B> {
+    blocks: Vec<Block<B>>,
+    last_filled: u64,
+}
+
+/// The class of `size` bytes, and its largest size. There are four to each power of two, so
+/// rounding up wastes less than a fifth.
+#[inline]
+fn class_of(size: usize) -> (usize, usize) {
+    let highest = size.max(SMALLEST_CLASS) - 1;
+    let shift = highest.ilog2() - 2;
+    let largest = (highest | ((1 << shift) - 1)).saturating_add(1);
+    (shift as usize * 4 + (highest >> shift), largest)
+}
+
+#[inline]
+pub(super) fn round_up(size: usize) -> usize {
+    class_of(size).1
+}
+
+impl<B> Cache<B> {
+    pub(super) fn new() -> Self {
+        Self { places: Vec::new(), unwanted: Vec::new(), bytes: 0, clock: 0 }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn has_unwanted(&self) -> bool {
+        !self.unwanted.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn put(&mut self, block: Block<B>) {
+        self.bytes += block.size;
+        let Some(place) = block.reuse else { return self.unwanted.push(block) };
+        let known = self.places.iter().position(|(known, _)| *known == place);
+        let index = known.unwrap_or_else(|| {
+            self.places.push((place, Vec::new()));
+            self.places.len() - 1
+        });
+        let (classes, (class, _)) = (&mut self.places[index].1, class_of(block.size));
+        if classes.len() <= class {
+            classes.resize_with(class + 1, || Class { blocks: Vec::new(), last_filled: 0 });
+        }
+        self.clock += 1;
+        classes[class].last_filled = self.clock;
+        classes[class].blocks.push(block);
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, place: Place, size: usize) -> Option<Block<B>> {
+        let (_, classes) = self.places.iter_mut().find(|(known, _)| *known == place)?;
+        let blocks = &mut classes.get_mut(class_of(size).0)?.blocks;
+        let age = blocks.iter().rev().take(SEARCH_DEPTH).position(|block| block.size == size)?;
+        self.bytes -= size;
+        Some(blocks.swap_remove(blocks.len() - 1 - age))
+    }
+
+    /// The block that will be missed least: an unwanted one, or one of the stalest class.
+    pub(super) fn evict(&mut self) -> Option<Block<B>> {
+        let block = self.unwanted.pop().or_else(|| {
+            let classes = self.places.iter_mut().flat_map(|(_, classes)| classes);
+            let stocked = classes.filter(|class| !class.blocks.is_empty());
+            stocked.min_by_key(|class| class.last_filled)?.blocks.pop()
+        })?;
+        self.bytes -= block.size;
+        Some(block)
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use level_zero_sys::Handle;
+
+    use super::*;
+    use crate::raw::MemoryKind;
+
+    pub(in crate::memory) const HOST: Place =
+        Place { kind: MemoryKind::Host, device: Handle::NULL };
+    const SHARED: Place = Place { kind: MemoryKind::Shared, ..HOST };
+
+    fn block(raw: char, size: usize) -> Block<char> {
+        Block { raw, size, reuse: Some(HOST) }
+    }
+
+    #[test]
+    fn sizes_round_up_to_a_quarter_of_a_power_of_two() {
+        let sizes = [0, 1, 256, 257, 320, 321, 4096, 4097, usize::MAX];
+        assert_eq!(sizes.map(round_up), [256, 256, 256, 320, 320, 384, 4096, 5120, usize::MAX]);
+    }
+
+    #[test]
+    fn each_rounded_size_has_a_class_of_its_own() {
+        for size in 256..100_000 {
+            let ((class, largest), (next, _)) = (class_of(size), class_of(size + 1));
+            assert_eq!(next, class + usize::from(size == largest), "{size}");
+        }
+    }
+
+    #[test]
+    fn a_block_serves_only_its_own_place_and_size() {
+        let mut cache = Cache::new();
+        cache.put(block('a', 1000));
+        cache.put(block('b', 1001));
+        assert_eq!(cache.take(SHARED, 1000), None);
+        assert_eq!(cache.take(HOST, 999), None);
+        assert_eq!(cache.take(HOST, 1000), Some(block('a', 1000)));
+        assert_eq!(cache.bytes(), 1001);
+    }
+
+    #[test]
+    fn unwanted_blocks_leave_first_and_then_the_stalest_class() {
+        let mut cache = Cache::new();
+        [block('a', 4096), block('b', 256), block('c', 8192)]
+            .into_iter()
+            .for_each(|it| cache.put(it));
+        cache.put(Block { reuse: None, ..block('u', 512) });
+        assert_eq!(cache.take(HOST, 512), None);
+        let order = String::from_iter(std::iter::from_fn(|| cache.evict()).map(|it| it.raw));
+        assert_eq!((order.as_str(), cache.bytes()), ("uabc", 0));
+    }
+}

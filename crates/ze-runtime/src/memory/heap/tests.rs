@@ -1,0 +1,137 @@
+//! The heap's policy, against a mock driver and mock queues.
+
+use std::panic::Location;
+
+use level_zero_sys::*;
+use mockall::Sequence;
+use mockall::predicate::{always, eq, function};
+
+use super::*;
+use crate::memory::cache::tests::HOST;
+
+type TestHeap = Heap<MockSupplier, MockProgress>;
+
+/// A heap whose queues have nothing to retire when polled.
+fn heap(limit: usize) -> TestHeap {
+    let mut heap = Heap::new(MockSupplier::new(), MockProgress::new(), limit);
+    heap.progress.expect_poll().returning(|| Ok(()));
+    heap
+}
+
+fn out_of_memory() -> Error {
+    Error::driver(Function::zeMemAllocHost, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, None)
+}
+
+fn allocate(heap: &TestHeap, size: usize) -> Result<u32> {
+    heap.allocate(HOST, size, Location::caller()).map(|block| block.raw)
+}
+
+/// As if a buffer had been made and dropped.
+fn drop_block(heap: &TestHeap, raw: u32, size: usize) {
+    heap.adopt(size);
+    heap.dropped(size);
+    heap.recycle(Block { raw, size, reuse: Some(HOST) });
+}
+
+#[test]
+fn a_warm_pair_calls_nobody() {
+    let heap = Heap::new(MockSupplier::new(), MockProgress::new(), 100);
+    drop_block(&heap, 7, 100);
+    assert_eq!(allocate(&heap, 100).unwrap(), 7);
+    let expected = MemoryStatistics {
+        bytes_in_use: 100,
+        peak_bytes: 100,
+        cache_hits: 1,
+        ..Default::default()
+    };
+    assert_eq!(heap.statistics(), expected);
+}
+
+#[test]
+fn a_block_dropped_under_a_launch_is_reused_only_after_it() {
+    let mut heap = heap(1000);
+    heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(8));
+    let epoch = heap.begin_launch();
+    drop_block(&heap, 7, 100);
+    assert_eq!(allocate(&heap, 100).unwrap(), 8);
+    assert_eq!((heap.statistics().bytes_pending, heap.statistics().cache_misses), (100, 1));
+    heap.end_launch(epoch);
+    assert_eq!(allocate(&heap, 100).unwrap(), 7);
+}
+
+#[test]
+fn it_waits_for_pending_blocks_only_past_the_limit_and_with_no_gate_closed() {
+    for (limit, may_wait, waits) in [(200, true, 0), (199, true, 1), (199, false, 0), (99, true, 1)]
+    {
+        let mut heap = heap(limit);
+        heap.supplier.expect_may_wait().return_const(may_wait);
+        heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(8));
+        heap.progress.expect_retire_some().times(waits).returning(|_| Ok(false));
+        heap.begin_launch();
+        drop_block(&heap, 7, 100);
+        assert_eq!(allocate(&heap, 100).unwrap(), 8);
+    }
+}
+
+#[test]
+fn a_miss_makes_room_under_the_limit() {
+    let mut heap = heap(700);
+    drop_block(&heap, 1, 300);
+    drop_block(&heap, 2, 400);
+    let patient = function(Option::is_some);
+    heap.supplier.expect_release().with(eq(1), patient).once().return_const(None);
+    heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(3));
+    assert_eq!(allocate(&heap, 256).unwrap(), 3);
+    assert_eq!(heap.statistics().bytes_cached, 400);
+}
+
+#[test]
+fn a_hit_gives_back_surplus_without_waiting_and_keeps_what_is_refused() {
+    let mut heap = heap(100);
+    drop_block(&heap, 1, 300);
+    drop_block(&heap, 2, 400);
+    heap.supplier.expect_release().with(eq(1), eq(None)).once().return_const(Some(1));
+    assert_eq!(allocate(&heap, 400).unwrap(), 2);
+    let statistics = heap.statistics();
+    assert_eq!((statistics.bytes_cached, statistics.bytes_pending), (300, 0));
+}
+
+#[test]
+fn out_of_memory_trims_then_waits_then_fails() {
+    let mut heap = heap(1000);
+    drop_block(&heap, 1, 300);
+    let mut order = Sequence::new();
+    let refuse = |heap: &mut TestHeap, order: &mut Sequence| {
+        let refusal = heap.supplier.expect_allocate().once().in_sequence(order);
+        refusal.returning(|_, _, _| Err(out_of_memory()));
+    };
+    refuse(&mut heap, &mut order);
+    heap.supplier.expect_release().once().in_sequence(&mut order).return_const(None);
+    for retired in [true, false] {
+        refuse(&mut heap, &mut order);
+        let wait = heap.progress.expect_retire_some().once().in_sequence(&mut order);
+        wait.returning(move |_| Ok(retired));
+    }
+    refuse(&mut heap, &mut order);
+    assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert_eq!(heap.statistics(), MemoryStatistics { peak_bytes: 300, ..Default::default() });
+}
+
+#[test]
+fn another_failure_is_not_retried() {
+    let mut heap = heap(1000);
+    heap.supplier.expect_allocate().once().returning(|_, _, _| Err(Error::misuse("no")));
+    assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::Misuse);
+}
+
+#[test]
+fn a_closed_heap_keeps_nothing_and_gives_nothing() {
+    let mut heap = heap(1000);
+    drop_block(&heap, 1, 300);
+    heap.supplier.expect_release().with(eq(1), always()).once().return_const(None);
+    heap.close(None);
+    heap.supplier.expect_release().with(eq(2), eq(None)).once().return_const(Some(2));
+    heap.supplier.expect_park().with(eq(2)).once().return_const(());
+    drop_block(&heap, 2, 300);
+    assert_eq!(allocate(&heap, 300).unwrap_err().kind(), ErrorKind::Closed);
+}

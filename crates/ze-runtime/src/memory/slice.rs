@@ -1,0 +1,141 @@
+//! Parts of buffers.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use bytemuck::Pod;
+
+use super::Storage;
+use super::location::Location;
+use crate::queue::{Access, Use};
+use crate::{Buffer, Error, Result};
+
+/// A part of a [`Buffer`] that a command may read. `&buffer` converts into the whole of one.
+#[derive(Clone, Copy)]
+pub struct Slice<'a, T> {
+    storage: &'a Storage,
+    start: usize,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+/// A part of a [`Buffer`] that a command may write. `&mut buffer` converts into the whole of one.
+#[derive(Debug)]
+pub struct SliceMut<'a, T>(Slice<'a, T>);
+
+impl<'a, T: Pod> Slice<'a, T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The address that a kernel with [indirect access](crate::IndirectAccess) can follow.
+    pub fn address(&self) -> u64 {
+        self.pointer().addr() as u64
+    }
+
+    /// A part of this part.
+    ///
+    /// # Errors
+    ///
+    /// If `range` is not within it.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len,
+        };
+        if start > end || end > self.len {
+            let len = self.len;
+            return Err(Error::misuse(format_args!(
+                "{start}..{end} is not a range within {len} elements"
+            )));
+        }
+        Ok(Self { start: self.start + start, len: end - start, ..self })
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    pub(crate) fn pointer(&self) -> *mut c_void {
+        self.storage.pointer().wrapping_byte_add(self.start * size_of::<T>())
+    }
+
+    /// For [`Access::Write`], the slice must come from a [`SliceMut`].
+    pub(crate) fn as_use(&self, access: Access) -> Use<'a> {
+        self.storage.as_use(access)
+    }
+}
+
+impl<'a, T: Pod> SliceMut<'a, T> {
+    /// The buffer must be borrowed mutably for `'a`.
+    pub(super) fn new(slice: Slice<'a, T>) -> Self {
+        Self(slice)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The same part, to read.
+    pub fn as_slice(&self) -> Slice<'_, T> {
+        self.0
+    }
+
+    /// A part of this part.
+    ///
+    /// # Errors
+    ///
+    /// If `range` is not within it.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        self.0.slice(range).map(SliceMut)
+    }
+
+    pub(crate) fn into_slice(self) -> Slice<'a, T> {
+        self.0
+    }
+}
+
+impl<'a, T: Pod, L: Location> From<&'a Buffer<T, L>> for Slice<'a, T> {
+    fn from(buffer: &'a Buffer<T, L>) -> Self {
+        Self { storage: &buffer.storage, start: 0, len: buffer.len(), element: PhantomData }
+    }
+}
+
+impl<'a, T: Pod, L: Location> From<&'a mut Buffer<T, L>> for SliceMut<'a, T> {
+    fn from(buffer: &'a mut Buffer<T, L>) -> Self {
+        Self(Slice::from(&*buffer))
+    }
+}
+
+impl<'a, T: Pod> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
+    fn from(slice: &'a mut SliceMut<'_, T>) -> Self {
+        Self(slice.0)
+    }
+}
+
+impl<T> fmt::Debug for Slice<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (start, end) = (self.start, self.start + self.len);
+        write!(f, "Slice({start}..{end} of the buffer at {:p})", self.storage.pointer())
+    }
+}

@@ -1,0 +1,133 @@
+//! What can be passed to a kernel.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+use level_zero_sys::Handle;
+use smallvec::{SmallVec, smallvec};
+
+use crate::image::Pixel;
+use crate::location::Location;
+use crate::queue::Access;
+use crate::raw::RawArgument;
+use crate::{Buffer, Image, Launch, Sampler, Slice, SliceMut};
+
+/// An argument of a [`Launch`].
+///
+/// | Argument | Parameter |
+/// |---|---|
+/// | `&buffer`, a [`Slice`] | A global pointer that the kernel only reads through |
+/// | `&mut buffer`, a [`SliceMut`] | A global pointer that it may write through |
+/// | A number | A value of that type; [`Launch::value`] takes vectors and structs |
+/// | [`Local`] | A local pointer |
+/// | `&image`, `&mut image`, `&sampler` | An image that it reads or writes; a sampler |
+pub trait Argument<'a>: sealed::Sealed<'a> {}
+
+impl<'a, A: sealed::Sealed<'a>> Argument<'a> for A {}
+
+pub(super) mod sealed {
+    pub trait Sealed<'a> {
+        fn add_to(self, launch: crate::Launch<'a>) -> crate::Launch<'a>;
+    }
+}
+
+/// Room for some `T`s in each group's local memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Local<T> {
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Local<T> {
+    /// Room for `len` elements.
+    pub fn new(len: usize) -> Self {
+        Self { len, element: PhantomData }
+    }
+}
+
+/// An argument as the driver takes it.
+#[derive(Debug)]
+pub(super) enum Value {
+    /// Kept in words, because the driver reads pointers and handles in place.
+    Bytes {
+        words: SmallVec<[u64; 2]>,
+        len: usize,
+    },
+    Local(usize),
+}
+
+impl Value {
+    pub(super) fn of<T: Pod>(value: &T) -> Self {
+        let len = size_of::<T>();
+        let mut words: SmallVec<[u64; 2]> = smallvec![0; len.div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut words)[..len].copy_from_slice(bytemuck::bytes_of(value));
+        Self::Bytes { words, len }
+    }
+
+    pub(super) fn as_raw(&self) -> RawArgument<'_> {
+        match self {
+            Self::Bytes { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
+            Self::Local(bytes) => RawArgument::Local(*bytes),
+        }
+    }
+}
+
+macro_rules! numbers_are_arguments {
+    ($($number:ty),*) => {$(
+        impl<'a> sealed::Sealed<'a> for $number {
+            fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+                launch.value(self)
+            }
+        }
+    )*};
+}
+
+numbers_are_arguments!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+
+impl<'a, T: Pod> sealed::Sealed<'a> for Local<T> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.with_value(Value::Local(self.len.saturating_mul(size_of::<T>())))
+    }
+}
+
+impl<'a, T: Pod> sealed::Sealed<'a> for Slice<'a, T> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.value(self.address()).reads(self)
+    }
+}
+
+impl<'a, T: Pod> sealed::Sealed<'a> for SliceMut<'a, T> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.value(self.as_slice().address()).writes(self)
+    }
+}
+
+impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a Buffer<T, L> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        Slice::from(self).add_to(launch)
+    }
+}
+
+impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a mut Buffer<T, L> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        SliceMut::from(self).add_to(launch)
+    }
+}
+
+impl<'a, P: Pixel> sealed::Sealed<'a> for &'a Image<P> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.value(self.native().addr()).with_use(self.as_use(Access::Read))
+    }
+}
+
+impl<'a, P: Pixel> sealed::Sealed<'a> for &'a mut Image<P> {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.value(self.native().addr()).with_use(self.as_use(Access::Write))
+    }
+}
+
+impl<'a> sealed::Sealed<'a> for &'a Sampler {
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+        launch.value(self.native().addr()).with_use(self.as_use())
+    }
+}

@@ -1,0 +1,11 @@
+//! Device code: modules, their kernels, and launches.
+
+mod argument;
+mod kernel;
+mod launch;
+mod module;
+
+pub use argument::{Argument, Local};
+pub use kernel::{IndirectAccess, Kernel};
+pub use launch::{Extent, Launch};
+pub use module::{Code, Module};

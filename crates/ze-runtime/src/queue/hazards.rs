@@ -1,0 +1,76 @@
+//! Which commands a new use of a buffer or image must come after.
+//!
+//! A write borrows its buffer mutably, so no other use can slip in between asking for the conflicts
+//! and recording the new command.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::ticket::Ticket;
+use super::track::Held;
+use crate::Result;
+use crate::deadline::Deadline;
+use crate::raw::RawContext;
+use crate::sync::Mutex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Hazards(Mutex<Uses>);
+
+#[derive(Debug, Default)]
+struct Uses {
+    writer: Option<Ticket>,
+    /// The last reader on each queue since the writer.
+    readers: Vec<Ticket>,
+}
+
+/// A command's use of one object.
+#[derive(Debug)]
+pub(crate) struct Use<'a> {
+    pub(crate) context: &'a Arc<RawContext>,
+    pub(crate) held: Held,
+    /// None for an object that nothing writes, such as a kernel or a sampler.
+    pub(crate) access: Option<(&'a Hazards, Access)>,
+}
+
+impl Hazards {
+    pub(super) fn conflicts(&self, access: Access) -> SmallVec<[Ticket; 2]> {
+        self.select(access, |ticket| !ticket.is_known_complete())
+    }
+
+    pub(super) fn record(&self, access: Access, ticket: &Ticket) {
+        let mut uses = self.0.lock();
+        match access {
+            Access::Read => {
+                uses.readers.retain(|old| !ticket.covers(old) && !old.is_known_complete());
+                uses.readers.push(ticket.clone());
+            }
+            Access::Write => {
+                uses.readers.clear();
+                uses.writer = Some(ticket.clone());
+            }
+        }
+    }
+
+    /// Waits until the host may access the object.
+    pub(crate) fn wait(&self, access: Access) -> Result<()> {
+        self.conflicts(access).iter().try_for_each(|it| it.wait(Deadline::Never).map(drop))
+    }
+
+    /// Waits until the last commands that used the object have retired.
+    pub(crate) fn retire(&self) -> Result<()> {
+        self.select(Access::Write, |_| true).iter().try_for_each(Ticket::retire)
+    }
+
+    fn select(&self, access: Access, wanted: impl Fn(&Ticket) -> bool) -> SmallVec<[Ticket; 2]> {
+        let uses = self.0.lock();
+        let readers = if access == Access::Write { &uses.readers[..] } else { &[] };
+        uses.writer.iter().chain(readers).filter(|ticket| wanted(ticket)).cloned().collect()
+    }
+}

@@ -1,0 +1,199 @@
+//! Queues, and the one path by which every command is submitted.
+
+mod builder;
+mod engine;
+mod hazards;
+mod set;
+mod ticket;
+mod track;
+mod transfer;
+
+use std::panic::Location;
+use std::sync::Arc;
+
+pub use builder::{QueueBuilder, QueueMode};
+pub(crate) use engine::{Batcher, Engine};
+pub(crate) use hazards::{Access, Hazards, Use};
+pub(crate) use set::QueueSet;
+use smallvec::SmallVec;
+pub(crate) use ticket::Ticket;
+use track::{Command, Track};
+
+use crate::event::Signaller;
+use crate::ledger::Origin;
+use crate::raw::{Edges, Flavor, Operation, RawContext, RawList};
+use crate::{Context, Error, Event, Result};
+
+/// A stream of commands that one device runs in order.
+///
+/// A command also waits for the commands of other queues that write what it uses, or read what it
+/// writes. It keeps all that it uses alive, so buffers, events and the queue itself may be dropped
+/// at any time. Threads may share a queue.
+///
+/// ```
+/// # ze_testing::run(|context| {
+/// let (upload, download) = (context.queue()?, context.queue()?);
+/// let numbers = upload.upload(&[1_u32, 2, 3])?;
+/// assert_eq!(download.read(&numbers)?, [1, 2, 3]);
+/// # Ok(()) });
+/// ```
+///
+/// With about a thousand commands in flight, the next one waits up to a second for room.
+///
+/// # Errors
+///
+/// A command that is refused or that the driver fails has not been submitted. Every method fails
+/// once the context is poisoned or closed.
+#[derive(Debug)]
+pub struct Queue {
+    track: Arc<Track>,
+    flavor: Flavor,
+    /// The widest pattern that the engine fills with.
+    widest_pattern: usize,
+    runs_kernels: bool,
+    context: Context,
+}
+
+/// What a command needs besides its operation.
+#[derive(Debug)]
+pub(crate) struct Needs<'a> {
+    pub(crate) uses: SmallVec<[Use<'a>; 4]>,
+    pub(crate) after: SmallVec<[&'a Event; 2]>,
+    pub(crate) is_indirect: bool,
+    pub(crate) origin: Origin,
+}
+
+impl<'a> Needs<'a> {
+    #[track_caller]
+    pub(crate) fn new(uses: impl IntoIterator<Item = Use<'a>>) -> Self {
+        let (uses, origin) = (uses.into_iter().collect(), Location::caller());
+        Self { uses, after: SmallVec::new(), is_indirect: false, origin }
+    }
+}
+
+impl Queue {
+    /// The context, on this queue's device.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// An event that completes after every earlier command of this queue.
+    #[track_caller]
+    pub fn barrier(&self) -> Result<Event> {
+        self.wait_for([])
+    }
+
+    /// Holds every later command back until `events` are complete. The host does not wait.
+    #[track_caller]
+    pub fn wait_for<'a>(&self, events: impl IntoIterator<Item = &'a Event>) -> Result<Event> {
+        let needs = Needs { after: events.into_iter().collect(), ..Needs::new([]) };
+        // SAFETY: a barrier names nothing but its events.
+        unsafe { self.submit(needs, Operation::Barrier) }
+    }
+
+    /// Sends the commands that a batched queue has collected to the device.
+    pub fn flush(&self) -> Result<()> {
+        self.track.flush()
+    }
+
+    /// Blocks until every command so far is complete and has let go of what it used.
+    pub fn finish(&self) -> Result<()> {
+        self.track.finish()?;
+        self.context.shared.heap.release_surplus();
+        self.context.shared.raw.caller().check_health()
+    }
+
+    pub(crate) fn runs_kernels(&self) -> bool {
+        self.runs_kernels
+    }
+
+    pub(crate) fn with_engine<T>(&self, visit: impl FnOnce(&mut Engine) -> T) -> T {
+        self.track.with_engine(visit)
+    }
+
+    /// # Safety
+    ///
+    /// `needs` must cover all that `operation` names, and the operation must stay within it.
+    unsafe fn submit(&self, needs: Needs<'_>, operation: Operation<'_>) -> Result<Event> {
+        // SAFETY: the command will own what `needs` lists, and wait for conflicting work.
+        self.submit_with(needs, |list, edges| unsafe { list.append(operation, edges) })
+    }
+
+    /// Orders a command after its conflicts and makes it own `needs`. `record` appends it.
+    pub(crate) fn submit_with(
+        &self,
+        needs: Needs<'_>,
+        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
+    ) -> Result<Event> {
+        let shared = &*self.context.shared;
+        shared.raw.caller().check_health()?;
+        let events = needs.after.iter().map(|event| event.lease.raw().context());
+        needs.uses.iter().map(|it| it.context).chain(events).try_for_each(|it| self.accepts(it))?;
+        if self.track.make_room(|| shared.heap.may_wait())? {
+            shared.heap.release_surplus();
+        }
+
+        let signal = shared.events(self.flavor).take(needs.origin)?;
+        let mut command = Command {
+            signal: signal.clone(),
+            waits: SmallVec::new(),
+            gates: Vec::new(),
+            held: SmallVec::new(),
+            indirect: None,
+        };
+        needs.after.iter().try_for_each(|event| self.put_after(&mut command, event))?;
+        let mut accesses = SmallVec::<[_; 4]>::new();
+        for Use { held, access, .. } in needs.uses {
+            for ticket in access.iter().flat_map(|&(hazards, access)| hazards.conflicts(access)) {
+                self.put_after_command(&mut command, &ticket)?;
+            }
+            command.held.push(held);
+            accesses.extend(access);
+        }
+        command.indirect = needs.is_indirect.then(|| shared.heap.begin_indirect_launch());
+
+        let ticket = self.track.submit(command, needs.origin, record)?;
+        accesses.into_iter().for_each(|(hazards, access)| hazards.record(access, &ticket));
+        for event in needs.after.iter().filter(|it| matches!(it.signaller, Signaller::User)) {
+            event.lease.hold_gate(|| shared.heap.close_gate());
+        }
+        Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
+    }
+
+    fn accepts(&self, context: &Arc<RawContext>) -> Result<()> {
+        if Arc::ptr_eq(context, &self.context.shared.raw) {
+            return Ok(());
+        }
+        Err(Error::misuse("a command was given an object of another context than its queue's"))
+    }
+
+    fn put_after(&self, command: &mut Command, event: &Event) -> Result<()> {
+        match &event.signaller {
+            Signaller::Command(ticket) => return self.put_after_command(command, ticket),
+            Signaller::User => command.gates.push(event.lease.clone()),
+            // Nobody tells us when it is signalled, so it counts as closed until the command retires.
+            Signaller::Foreign => {
+                command.held.push(Arc::new(self.context.shared.heap.close_gate()));
+            }
+        }
+        command.waits.push(event.lease.clone());
+        Ok(())
+    }
+
+    fn put_after_command(&self, command: &mut Command, earlier: &Ticket) -> Result<()> {
+        if !self.track.issued(earlier) {
+            command.waits.extend(earlier.pending_signal()?);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    /// The context keeps the track until its work is done.
+    fn drop(&mut self) {
+        self.track.close();
+        // If this fails, the next wait for one of the commands tries again, and reports.
+        let _ = self.track.flush();
+        self.context.shared.queues.prune();
+    }
+}

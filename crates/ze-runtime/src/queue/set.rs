@@ -1,0 +1,106 @@
+//! All the queues of a context, including those that were dropped with work in flight.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::track::Track;
+use crate::deadline::Deadline;
+use crate::memory::Progress;
+use crate::raw::Caller;
+use crate::sync::{self, Mutex};
+use crate::{Error, Result};
+
+/// How long one of several busy queues is waited for before the next gets its turn.
+const TURN: Duration = Duration::from_millis(1);
+
+/// None once the context is closed.
+#[derive(Debug)]
+pub(crate) struct QueueSet(Mutex<Option<Vec<Arc<Track>>>>);
+
+impl QueueSet {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(Some(Vec::new())))
+    }
+
+    pub(super) fn add(&self, track: &Arc<Track>) -> Result<()> {
+        self.0.lock().as_mut().ok_or_else(Error::closed)?.push(Arc::clone(track));
+        Ok(())
+    }
+
+    /// Lets go of the dropped queues whose work is done.
+    pub(super) fn prune(&self) {
+        let spent = self.tracks().into_iter().filter(|track| track.is_spent());
+        for track in spent {
+            self.0.lock().iter_mut().for_each(|all| all.retain(|it| !Arc::ptr_eq(it, &track)));
+        }
+    }
+
+    pub(crate) fn poll(&self) -> Result<()> {
+        self.for_each(Track::poll)
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.for_each(Track::flush)?;
+        self.for_each(Track::finish)
+    }
+
+    /// Waits for the launches with indirect access so far, and says whether they are all done.
+    pub(crate) fn finish_indirect(&self, deadline: Deadline) -> Result<bool> {
+        let mut finished = true;
+        self.for_each(|track| track.finish_indirect(deadline).map(|done| finished &= done))?;
+        Ok(finished)
+    }
+
+    pub(crate) fn trim(&self) {
+        self.tracks().iter().for_each(|track| track.with_engine(|engine| engine.trim()));
+    }
+
+    /// Refuses new work and finishes the old. After a failure, what is still pending leaks.
+    pub(crate) fn close(&self, caller: &Caller) -> Result<()> {
+        let tracks = self.0.lock().take().unwrap_or_default();
+        tracks.iter().for_each(|track| track.close());
+        let finished = (tracks.iter().try_for_each(|track| track.open_gates()))
+            .and_then(|()| tracks.iter().try_for_each(|track| track.finish()))
+            // Before the tracks go, so that no ticket takes their end for success.
+            .inspect_err(|failure| caller.poison(failure));
+        tracks.iter().for_each(|track| track.with_engine(|engine| engine.trim()));
+        finished
+    }
+
+    fn tracks(&self) -> Vec<Arc<Track>> {
+        self.0.lock().clone().unwrap_or_default()
+    }
+
+    fn for_each(&self, mut visit: impl FnMut(&Track) -> Result<()>) -> Result<()> {
+        self.tracks().iter().try_for_each(|track| visit(track))?;
+        self.prune();
+        Ok(())
+    }
+
+    fn retire_some(&self, deadline: Deadline) -> Result<bool> {
+        loop {
+            let busy = Vec::from_iter(self.tracks().into_iter().filter(|track| !track.is_idle()));
+            if busy.is_empty() || deadline.has_passed() {
+                return Ok(false);
+            }
+            for track in &busy {
+                let turn = if busy.len() == 1 { deadline } else { Deadline::after(TURN) };
+                if track.retire_oldest(turn)? {
+                    return Ok(true);
+                }
+            }
+            sync::yield_now();
+        }
+    }
+}
+
+/// The heap refers to the queues weakly, because their commands refer to the heap.
+impl Progress for Weak<QueueSet> {
+    fn poll(&self) -> Result<()> {
+        self.upgrade().map_or(Ok(()), |queues| queues.poll())
+    }
+
+    fn retire_some(&self, deadline: Deadline) -> Result<bool> {
+        self.upgrade().map_or(Ok(false), |queues| queues.retire_some(deadline))
+    }
+}

@@ -1,0 +1,169 @@
+//! Command lists, and the commands that go into them.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+
+use super::object::Object;
+use super::{EngineAddress, Ownership, RawContext};
+use crate::Result;
+use crate::ledger::Origin;
+
+/// A regular or an immediate list. `&mut` gives the exclusive use that the driver asks for.
+#[derive(Debug)]
+pub(crate) struct RawList(Object<ze_command_list_handle_t, RawContext>);
+
+/// What a command does.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation<'a> {
+    /// Without events to wait for, it waits for every earlier command.
+    Barrier,
+    Copy {
+        from: *const c_void,
+        to: *mut c_void,
+        bytes: usize,
+    },
+    Fill {
+        pattern: &'a [u8],
+        to: *mut c_void,
+        bytes: usize,
+    },
+    CopyToImage {
+        from: *const c_void,
+        to: ze_image_handle_t,
+    },
+    CopyFromImage {
+        from: ze_image_handle_t,
+        to: *mut c_void,
+    },
+    Launch {
+        kernel: ze_kernel_handle_t,
+        groups: [u32; 3],
+    },
+}
+
+/// What a command waits for and what it signals.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edges<'a> {
+    pub(crate) waits: &'a [ze_event_handle_t],
+    pub(crate) signal: ze_event_handle_t,
+}
+
+impl RawList {
+    pub(crate) fn immediate(
+        context: &Arc<RawContext>,
+        engine: EngineAddress,
+        in_order: bool,
+        origin: Origin,
+    ) -> Result<Self> {
+        let descriptor =
+            engine.descriptor(if in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 });
+        let (owner, device) = (context.handle(), engine.device);
+        // SAFETY: the context is alive, and the device is one of its driver's.
+        Object::create(context, origin, |caller, out| unsafe {
+            call!(caller, zeCommandListCreateImmediate(owner, device, &descriptor, out))
+        })
+        .map(Self)
+    }
+
+    pub(crate) fn regular(
+        context: &Arc<RawContext>,
+        engine: EngineAddress,
+        in_order: bool,
+        origin: Origin,
+    ) -> Result<Self> {
+        let descriptor = ze_command_list_desc_t {
+            commandQueueGroupOrdinal: engine.group,
+            flags: if in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 },
+            ..Default::default()
+        };
+        // SAFETY: the context is alive, and the device is one of its driver's.
+        Object::create(context, origin, |caller, out| unsafe {
+            call!(caller, zeCommandListCreate(context.handle(), engine.device, &descriptor, out))
+        })
+        .map(Self)
+    }
+
+    /// # Safety
+    ///
+    /// `handle` must be an immediate list of `context` that stays alive until this is dropped.
+    pub(crate) unsafe fn import(
+        context: &Arc<RawContext>,
+        handle: ze_command_list_handle_t,
+        ownership: Ownership,
+        origin: Origin,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { Object::import(context, handle, ownership, origin) })
+    }
+
+    pub(crate) fn handle(&self) -> ze_command_list_handle_t {
+        self.0.handle
+    }
+
+    pub(crate) fn export(&self) {
+        self.0.export();
+    }
+
+    pub(crate) fn close(&mut self) -> Result<()> {
+        // SAFETY: the list is alive, and no other thread uses it.
+        unsafe { call!(self.0.caller(), zeCommandListClose(self.handle())) }.check()
+    }
+
+    /// # Safety
+    ///
+    /// The host must have seen the list's last run complete.
+    pub(crate) unsafe fn reset(&mut self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { call!(self.0.caller(), zeCommandListReset(self.handle())) }.check()
+    }
+
+    /// # Safety
+    ///
+    /// The list must be open. All that `operation` and `edges` name must be of this context, in
+    /// bounds, and kept alive and free of races until the host has seen the command complete.
+    #[inline]
+    pub(crate) unsafe fn append(
+        &mut self,
+        operation: Operation<'_>,
+        edges: Edges<'_>,
+    ) -> Result<()> {
+        let (caller, list, signal) = (self.0.caller(), self.handle(), edges.signal);
+        let count = edges.waits.len() as u32;
+        let waits = if count == 0 { ptr::null_mut() } else { edges.waits.as_ptr().cast_mut() };
+        macro_rules! append {
+            ($function:ident($($argument:expr),*)) => {
+                // SAFETY: the caller's promise. The driver only reads the wait list.
+                unsafe { call!(caller, $function(list, $($argument,)* signal, count, waits)) }
+            };
+        }
+        let whole_image = ptr::null();
+        match operation {
+            Operation::Barrier => append!(zeCommandListAppendBarrier()),
+            Operation::Copy { from, to, bytes } => {
+                append!(zeCommandListAppendMemoryCopy(to, from, bytes))
+            }
+            Operation::Fill { pattern, to, bytes } => {
+                append!(zeCommandListAppendMemoryFill(
+                    to,
+                    pattern.as_ptr().cast(),
+                    pattern.len(),
+                    bytes
+                ))
+            }
+            Operation::CopyToImage { from, to } => {
+                append!(zeCommandListAppendImageCopyFromMemory(to, from, whole_image))
+            }
+            Operation::CopyFromImage { from, to } => {
+                append!(zeCommandListAppendImageCopyToMemory(to, from, whole_image))
+            }
+            Operation::Launch { kernel, groups: [x, y, z] } => {
+                let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+                append!(zeCommandListAppendLaunchKernel(kernel, &groups))
+            }
+        }
+        .check()
+    }
+}
