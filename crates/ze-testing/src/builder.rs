@@ -1,0 +1,93 @@
+//! Choosing what a test runs on.
+
+use std::fmt;
+use std::time::Duration;
+
+use ze_fake::Settings;
+use ze_runtime::{Context, ContextBuilder};
+
+use crate::{Gpu, OpenError, Target};
+
+/// The settings of a [`Gpu`], from [`Gpu::builder`].
+///
+/// ```
+/// use ze_runtime::FreePolicy;
+/// use ze_testing::{Gpu, Schedule, Settings};
+///
+/// let gpu = Gpu::builder()
+///     .settings(Settings::default().schedule(Schedule::Random(7)))
+///     .context(|context| context.free_policy(FreePolicy::Blocking))
+///     .build();
+/// assert!(gpu.device_buffer::<f32>(1024).is_ok());
+/// ```
+#[must_use]
+pub struct GpuBuilder<'a> {
+    target: Option<Target>,
+    settings: Settings,
+    configure: Box<dyn FnOnce(ContextBuilder) -> ContextBuilder + 'a>,
+}
+
+impl<'a> GpuBuilder<'a> {
+    pub(crate) fn new() -> Self {
+        Self { target: None, settings: Settings::default(), configure: Box::new(|context| context) }
+    }
+
+    /// Picks the backend, whatever `ZE_TEST_BACKEND` says.
+    pub fn target(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    /// Sets how the fake behaves. Other backends ignore it.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Changes the context's settings.
+    ///
+    /// On the fake, two differ from the runtime's defaults. Sizes are exact, so that a kernel which
+    /// passes the end of a buffer is caught; and waits are not sliced, so that a deadlock is.
+    pub fn context(self, configure: impl FnOnce(ContextBuilder) -> ContextBuilder + 'a) -> Self {
+        let earlier = self.configure;
+        Self { configure: Box::new(|context| configure(earlier(context))), ..self }
+    }
+
+    /// Opens the backend and makes the context.
+    ///
+    /// # Panics
+    ///
+    /// If that fails: a test never passes because its backend is missing.
+    #[track_caller]
+    pub fn build(self) -> Gpu {
+        match self.try_build() {
+            Ok(gpu) => gpu,
+            Err(failure) => panic!("{failure}"),
+        }
+    }
+
+    /// Like [`build`](Self::build), for programs that are not tests.
+    ///
+    /// # Errors
+    ///
+    /// If the backend is unknown or missing, has no device, or refuses the context.
+    #[track_caller]
+    pub fn try_build(self) -> Result<Gpu, OpenError> {
+        let target = self.target.map_or_else(Target::from_env, Ok)?;
+        let (backend, fake) = target.open(self.settings)?;
+        let mut context = Context::builder(&backend.default_device().map_err(target.failed())?);
+        if fake.is_some() {
+            context = context.exact_sizes(true).wait_slice(Duration::MAX);
+        }
+        let context = (self.configure)(context).build().map_err(target.failed())?;
+        Ok(Gpu { context: Some(context), backend, fake, target })
+    }
+}
+
+impl fmt::Debug for GpuBuilder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut builder = f.debug_struct("GpuBuilder");
+        builder
+            .field("target", &self.target)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}

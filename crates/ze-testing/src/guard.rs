@@ -1,0 +1,131 @@
+//! The value that a test holds, and whose end judges the test.
+
+use std::ops::Deref;
+use std::{mem, thread};
+
+use ze_fake::Fake;
+use ze_runtime::{Backend, Context};
+
+use crate::{GpuBuilder, Target, Verdict};
+
+/// A [`Context`] under watch. It dereferences to one.
+///
+/// # Panics
+///
+/// When it is dropped, it closes the context and panics if anything has leaked or broken a rule.
+/// That is how it fails a test; [`finish`](Self::finish) gives the verdict instead. In a thread that
+/// is panicking already, it only prints.
+#[derive(Debug)]
+pub struct Gpu {
+    /// Only `judge` takes it.
+    pub(crate) context: Option<Context>,
+    pub(crate) backend: Backend,
+    pub(crate) fake: Option<Fake>,
+    pub(crate) target: Target,
+}
+
+/// Something that a test needs and not every backend has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Need {
+    /// Commands really run.
+    Execution,
+    /// Modules are built from SPIR-V.
+    Spirv,
+    /// There are images and samplers.
+    Images,
+}
+
+impl Gpu {
+    /// The settings of a new one, for a test that the fixture's defaults do not suit.
+    pub fn builder<'a>() -> GpuBuilder<'a> {
+        GpuBuilder::new()
+    }
+
+    /// Which backend this is.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The backend, for its other devices and its native functions. Further contexts that are made
+    /// on it are watched too.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The fake, to inject faults, hold the device or read counts.
+    ///
+    /// # Panics
+    ///
+    /// On any other backend, as [`require`](Self::require) does.
+    #[track_caller]
+    pub fn fake(&self) -> &Fake {
+        match &self.fake {
+            Some(fake) => fake,
+            None => self.cannot_run("is not the fake"),
+        }
+    }
+
+    /// Ends the test unless the backend meets `need`.
+    ///
+    /// # Panics
+    ///
+    /// With a message that starts with `cannot run on this backend: `. The test does not pass, and
+    /// `cargo xtask hw-test` lists it apart from those that failed.
+    #[track_caller]
+    pub fn require(&self, need: Need) {
+        let (is_met, lack) = match need {
+            Need::Execution => (self.target != Target::IntelSim, "executes no commands"),
+            Need::Spirv => (self.device().has_spirv(), "builds no SPIR-V"),
+            Need::Images => (self.device().has_images(), "has no images"),
+        };
+        if !is_met {
+            self.cannot_run(lack);
+        }
+    }
+
+    /// Closes the context and gives the verdict, without failing the test.
+    #[must_use = "dropping the `Gpu` is what fails a test"]
+    pub fn finish(mut self) -> Verdict {
+        self.judge().expect("only `finish` and `drop` judge, and either ends the `Gpu`")
+    }
+
+    #[track_caller]
+    fn cannot_run(&self, lack: &str) -> ! {
+        panic!("cannot run on this backend: `{}` {lack}", self.target)
+    }
+
+    fn judge(&mut self) -> Option<Verdict> {
+        let context = self.context.take()?;
+        self.fake.iter().for_each(Fake::release);
+        let closed = context.close();
+        let ledger = self.backend.ledger();
+        let verdict = Verdict::new(closed, &ledger, self.fake.as_ref());
+        if !ledger.balance().is_balanced() {
+            // A leaked buffer may be in use yet, and its memory is the fake's.
+            mem::forget(self.fake.take());
+        }
+        Some(verdict)
+    }
+}
+
+impl Deref for Gpu {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        self.context.as_ref().expect("a `Gpu` has its context until it ends")
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        let Some(verdict) = self.judge() else { return };
+        if verdict.is_clean() || thread::panicking() {
+            // Warnings; or the findings that may explain why the test is failing.
+            eprint!("{verdict}");
+        } else {
+            panic!("the test leaked or misused GPU resources\n\n{verdict}");
+        }
+    }
+}
