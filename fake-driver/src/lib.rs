@@ -34,6 +34,7 @@ mod fake;
 mod faults;
 mod findings;
 mod instance;
+mod kernels;
 #[allow(unsafe_code, reason = "the backing of allocations")]
 mod memory;
 mod objects;

@@ -67,13 +67,20 @@ impl Address {
 }
 
 /// A pointer to one or more values that the call reads. `T` is a C type: any bits are a value.
-#[derive(Clone, Copy)]
 pub(crate) struct In<T> {
     pointer: *const T,
     name: &'static str,
     /// Whether the caller vouched for the first value, so that it needs no system call to read.
     is_argument: bool,
 }
+
+impl<T> Clone for In<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for In<T> {}
 
 impl<T> In<T> {
     /// A pointer that was found inside another argument. It may be anything.
@@ -261,6 +268,27 @@ impl<T: Structure> Out<T> {
         self.input().descriptor(state)?;
         self.update(fill);
         Ok(())
+    }
+}
+
+impl<T> In<*mut T> {
+    /// The buffer that this points to, which is null if this is.
+    pub(crate) fn buffer(self) -> Out<T> {
+        Out { pointer: self.optional().unwrap_or_default(), name: self.name }
+    }
+}
+
+impl Out<c_char> {
+    /// [`Self::enumerate`] for a text with its NUL, which even a shortened text ends in.
+    pub(crate) fn text<N>(self, state: &mut State, size: Out<N>, text: &str) -> Outcome
+    where
+        N: Copy + TryFrom<usize> + TryInto<usize>,
+    {
+        let room = size.input().required(state)?.try_into().unwrap_or(usize::MAX);
+        let length =
+            if room == 0 || self.is_null() { text.len() } else { text.len().min(room - 1) };
+        let letters = text.bytes().take(length).chain([0]).map(|byte| byte as c_char);
+        self.enumerate(state, size, &Vec::from_iter(letters))
     }
 }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Bus, SignalRef};
 use crate::abi::host_function::HostFunction;
-use crate::findings::Site;
+use crate::findings::{Site, symbols};
 use crate::objects::Id;
 
 /// What a command is called in findings and timelines.
@@ -22,7 +22,7 @@ impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(name) => f.write_str(name),
-            Self::Kernel(name) => write!(f, "kernel `{name}`"),
+            Self::Kernel(name) => write!(f, "kernel `{}`", symbols::kernel_name(name)),
         }
     }
 }

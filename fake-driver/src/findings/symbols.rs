@@ -113,6 +113,17 @@ fn resolve(loader: Option<&Loader>, address: u64, library: Option<PathBuf>) -> V
     frames
 }
 
+/// A kernel's name as its source spells it. SYCL names a kernel after a type, at any length.
+pub(crate) fn kernel_name(symbol: &str) -> String {
+    const LONGEST: usize = 160;
+    let name = addr2line::demangle_auto(symbol.into(), None);
+    let name = name.trim_start_matches("typeinfo name for ");
+    match name.char_indices().nth(LONGEST) {
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
 /// `file` from the working folder, if it is inside it.
 fn shorten(file: &str) -> String {
     let folder = std::env::current_dir().ok().filter(|folder| folder.parent().is_some());

@@ -8,7 +8,7 @@ use super::region::Freed;
 use super::{Block, MemoryKind, Protection, Region};
 use crate::call::Outcome;
 use crate::engine::{Goal, Use};
-use crate::findings::{Bytes, Draft};
+use crate::findings::{Bytes, Draft, Site};
 use crate::objects::{Device, Id, Tracked};
 use crate::profile::Spec;
 use crate::state::State;
@@ -118,7 +118,7 @@ impl State {
         let Some((user, is_indirect)) = self.unseen_user(base) else { return Release::Idle };
         let site = self.here();
         if let Some(region) = self.space.at(base) {
-            let mut draft = region.freed_in_flight(label, site, &user);
+            let mut draft = region.freed_in_flight(label, Some(site), &user);
             if is_indirect {
                 let note = "the kernel has indirect access, so it uses all such memory that exists";
                 draft = draft.note(format!("{note} when it is submitted"));
@@ -131,7 +131,10 @@ impl State {
     /// What a blocking free of the region at `base` waits for.
     pub(crate) fn users_of(&mut self, base: usize) -> Goal {
         let mut targets = Vec::new();
-        if let Some(&Region { owner, kind, born, .. }) = self.space.at(base) {
+        if let Some(&Region { owner, kind, born, ref resident, .. }) = self.space.at(base) {
+            if resident.contains(&self.tick()) {
+                targets.extend(self.space.launches.all.targets_since(resident.start));
+            }
             targets.extend(self.space.launches.indirect(kind).targets_since(born));
             targets.extend(self.objects.get(owner).iter().flat_map(|it| it.uses.targets_since(0)));
         }
@@ -175,7 +178,7 @@ impl Region {
     pub(crate) fn freed_in_flight(
         &self,
         label: &'static str,
-        site: crate::findings::Site,
+        site: Option<Site>,
         user: &Use,
     ) -> Draft {
         let (verb, work) = (label.trim_end_matches(" at"), &user.work);

@@ -4,26 +4,13 @@ mod block;
 pub(crate) mod foreign;
 mod lifetime;
 mod operand;
+mod reach;
 mod region;
 mod space;
 
 pub(crate) use block::Block;
 pub(crate) use lifetime::{Allocation, Release};
+pub(crate) use reach::Reach;
 pub(crate) use region::{MemoryKind, Protection, Region};
 pub(crate) use space::AddressSpace;
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Access {
-    Read,
-    Write,
-}
-
-impl Access {
-    pub(crate) fn writes(self) -> bool {
-        self == Self::Write
-    }
-
-    pub(crate) fn conflicts_with(self, other: Self) -> bool {
-        self.writes() || other.writes()
-    }
-}
+pub(crate) use ze_spirv::Access;

@@ -6,7 +6,7 @@ use ze_report::{ObjectKind, Rule};
 use super::id::tag_noun;
 use super::{Id, Key, Tracked};
 use crate::call::Outcome;
-use crate::findings::{Draft, a};
+use crate::findings::{Draft, Site, a};
 use crate::state::State;
 
 /// What Intel's validation layer returns for any handle that it does not know.
@@ -23,8 +23,13 @@ pub(super) fn labels(id: Id) -> (&'static str, &'static str) {
 impl State {
     /// The object that a call is about to use.
     pub(crate) fn find<T: Tracked>(&mut self, handle: impl Handle) -> Outcome<Key<T>> {
-        let id = self.identify(handle, T::KIND as usize)?;
-        if self.check_usable(id) { Ok(Key::new(id)) } else { Err(BAD_HANDLE) }
+        self.find_id(handle, T::KIND).map(Key::new)
+    }
+
+    /// Like [`Self::find`], for when only the kind matters.
+    pub(crate) fn find_id(&mut self, handle: impl Handle, kind: ObjectKind) -> Outcome<Id> {
+        let id = self.identify(handle, kind as usize)?;
+        if self.check_usable(id) { Ok(id) } else { Err(BAD_HANDLE) }
     }
 
     /// Like [`Self::find`], for a handle that may be null.
@@ -57,11 +62,7 @@ impl State {
     }
 
     /// Like [`Self::check_usable`], for what a command of a list names that was appended at a site.
-    pub(crate) fn check_recorded(
-        &mut self,
-        id: Id,
-        appended: Option<crate::findings::Site>,
-    ) -> bool {
+    pub(crate) fn check_recorded(&mut self, id: Id, appended: Option<Site>) -> bool {
         let object = self.objects.get(id);
         let is_alive = object.is_some();
         let dead_context =
