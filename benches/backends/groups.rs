@@ -1,0 +1,203 @@
+//! The work of each group. Everything that an operation causes is inside its timing, except in
+//! `free_in_flight`, which is about the caller's delay; `steady_state` has the cost of reclaiming.
+
+use std::hint::black_box;
+use std::ops::Range;
+use std::sync::Barrier;
+use std::thread;
+use std::time::{Duration, Instant};
+use std::vec::Drain;
+
+use criterion::Bencher;
+
+use crate::contender::{Contender, Policy};
+
+pub(crate) const SMALL: usize = 4 << 10;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Statistic {
+    Typical,
+    Percentile99,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    EventChurn { threads: u64, signal: bool },
+    EventCycle,
+    FreeInFlight(Policy, Statistic),
+    AllocFree { bytes: usize },
+    Launch { live: usize },
+    SteadyState,
+}
+
+/// Takes one sample each time it is called. It keeps what is slow to set up between samples.
+pub(crate) type Sampler<'a> = Box<dyn FnMut(&mut Bencher) + 'a>;
+
+impl Work {
+    pub(crate) fn policy(self) -> Policy {
+        match self {
+            Self::FreeInFlight(policy, _) => policy,
+            _ => Policy::Deferred,
+        }
+    }
+
+    /// The runtime's limit on the bytes of dropped buffers, where it is not the default. It is less
+    /// than a full queue would hold, so that it has to act.
+    pub(crate) fn cache_limit(self) -> Option<usize> {
+        matches!(self, Self::SteadyState).then_some(1 << 20)
+    }
+
+    pub(crate) fn prepare<'a>(self, contender: impl Contender + 'a) -> Sampler<'a> {
+        let live = if let Self::Launch { live } = self { live } else { 1 };
+        let mut bench = Bench::new(contender, live);
+        match self {
+            Self::EventChurn { threads, signal } => {
+                timed(move |count| bench.event_churn(threads, signal, count))
+            }
+            Self::EventCycle => {
+                timed(move |count| bench.repeat(count, |it, out| it.launch_and_wait(out, 1)))
+            }
+            Self::FreeInFlight(_, statistic) => {
+                let rounds = bench.rounds_for(Duration::from_millis(10));
+                timed(move |count| {
+                    let seconds = (0..count).map(|_| bench.free_in_flight(rounds, statistic)).sum();
+                    Duration::from_secs_f64(seconds)
+                })
+            }
+            Self::AllocFree { bytes } => timed(move |count| {
+                bench.repeat(count, |it, _| {
+                    let block = it.allocate(black_box(bytes));
+                    it.free_idle(black_box(block));
+                })
+            }),
+            Self::Launch { .. } => {
+                timed(move |count| bench.repeat(count, |it, out| it.launch(out, 1)))
+            }
+            Self::SteadyState => timed(move |count| {
+                bench.repeat(count, |it, _| {
+                    let mut block = it.allocate(SMALL);
+                    it.launch(&mut block, 1);
+                    it.free(block);
+                })
+            }),
+        }
+    }
+}
+
+fn timed<'a>(mut run: impl FnMut(u64) -> Duration + 'a) -> Sampler<'a> {
+    Box::new(move |bencher| bencher.iter_custom(&mut run))
+}
+
+/// A contender with live allocations, of which kernels write the first.
+struct Bench<C: Contender> {
+    contender: C,
+    live: Vec<C::Block>,
+}
+
+impl<C: Contender> Bench<C> {
+    fn new(mut contender: C, live: usize) -> Self {
+        let live = (0..live).map(|_| contender.allocate(SMALL)).collect();
+        Self { contender, live }
+    }
+
+    /// Times `count` operations, and the wait and clean-up after the last.
+    fn repeat(&mut self, count: u64, operation: impl Fn(&mut C, &mut C::Block)) -> Duration {
+        let start = Instant::now();
+        for _ in 0..count {
+            operation(&mut self.contender, &mut self.live[0]);
+        }
+        self.contender.finish();
+        start.elapsed()
+    }
+
+    /// Shares `count` operations among the threads, so the time of one is the inverse of their
+    /// total throughput.
+    fn event_churn(&self, threads: u64, signal: bool, count: u64) -> Duration {
+        let mut churners: Vec<_> =
+            (0..threads).map(|_| self.contender.event_churner(signal)).collect();
+        let each = count.div_ceil(threads);
+        let ready = &Barrier::new(churners.len());
+        let spans: Vec<_> = thread::scope(|scope| {
+            let spawn = |churn| scope.spawn(move || run_when_ready(churn, ready, each));
+            let workers: Vec<_> = churners.iter_mut().map(spawn).collect();
+            workers.into_iter().map(|worker| worker.join().expect("a thread failed")).collect()
+        });
+        let whole = spans.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        let whole = whole.expect("there is a thread");
+        (whole.end - whole.start).mul_f64(count as f64 / (each * threads) as f64)
+    }
+
+    /// How many rounds keep the kernel busy for `duration`.
+    fn rounds_for(&mut self, duration: Duration) -> u32 {
+        /// Reached on a simulator that executes nothing.
+        const MOST: u32 = 1 << 26;
+
+        let mut rounds = 1 << 8;
+        loop {
+            let time = |_| self.repeat(1, |it, out| it.launch(out, rounds));
+            let took = (0..3).map(time).min().expect("there are three times");
+            if took >= duration / 4 {
+                return (f64::from(rounds) * duration.div_duration_f64(took)).ceil() as u32;
+            }
+            if rounds >= MOST {
+                return rounds;
+            }
+            rounds *= 2;
+        }
+    }
+
+    /// The seconds that a free takes while a kernel of so many rounds is running.
+    fn free_in_flight(&mut self, rounds: u32, statistic: Statistic) -> f64 {
+        // A thousand quick frees end long before the kernel. After one that blocks, it has ended.
+        let batch = if self.contender.free_blocks() { 1 } else { 1000 };
+        match statistic {
+            // Reading the clock takes as long as a quick free, so they are timed together.
+            Statistic::Typical => self.under_kernel(rounds, batch, |contender, blocks| {
+                let start = Instant::now();
+                blocks.for_each(|block| contender.free(block));
+                start.elapsed().as_secs_f64() / batch as f64
+            }),
+            Statistic::Percentile99 => {
+                let mut times = Vec::with_capacity(batch);
+                while times.len() < 100 {
+                    self.under_kernel(rounds, batch, |contender, blocks| {
+                        times.extend(blocks.map(|block| {
+                            let start = Instant::now();
+                            contender.free(block);
+                            start.elapsed()
+                        }));
+                    });
+                }
+                times.sort();
+                times[times.len() * 99 / 100 - 1].as_secs_f64()
+            }
+        }
+    }
+
+    fn under_kernel<T>(
+        &mut self,
+        rounds: u32,
+        count: usize,
+        free: impl FnOnce(&mut C, Drain<C::Block>) -> T,
+    ) -> T {
+        let mut blocks: Vec<_> = (0..count).map(|_| self.contender.allocate(SMALL)).collect();
+        self.contender.launch(&mut self.live[0], rounds);
+        let result = free(&mut self.contender, blocks.drain(..));
+        self.contender.finish();
+        result
+    }
+}
+
+impl<C: Contender> Drop for Bench<C> {
+    fn drop(&mut self) {
+        self.live.drain(..).for_each(|block| self.contender.free_idle(block));
+    }
+}
+
+fn run_when_ready(mut operation: impl FnMut(), ready: &Barrier, count: u64) -> Range<Instant> {
+    operation();
+    ready.wait();
+    let start = Instant::now();
+    (0..count).for_each(|_| operation());
+    start..Instant::now()
+}

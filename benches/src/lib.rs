@@ -1,1 +1,0 @@
-//! The benchmarks that run on every backend.
