@@ -58,6 +58,7 @@ pub struct Settings {
     pub(crate) profile: Profile,
     pub(crate) devices: u32,
     pub(crate) sub_devices: u32,
+    pub(crate) affinity_mask: String,
     pub(crate) schedule: Schedule,
     pub(crate) num_callers: usize,
     pub(crate) memory_budget: Option<u64>,
@@ -76,6 +77,7 @@ impl Default for Settings {
             profile: Profile::default(),
             devices: 1,
             sub_devices: 0,
+            affinity_mask: String::new(),
             schedule: Schedule::default(),
             num_callers: 24,
             memory_budget: None,
@@ -107,6 +109,13 @@ impl Settings {
     /// Sets the number of sub-devices of each root device, up to [`Self::MOST_DEVICES`].
     pub fn sub_devices(self, count: u32) -> Self {
         Self { sub_devices: count.min(Self::MOST_DEVICES), ..self }
+    }
+
+    /// Hides devices as `ZE_AFFINITY_MASK` does: `0,2.1` leaves device 0, and sub-device 1 of device 2.
+    ///
+    /// An entry that names no device is skipped. If none is left, `zeInit` fails.
+    pub fn affinity_mask(self, mask: impl Into<String>) -> Self {
+        Self { affinity_mask: mask.into(), ..self }
     }
 
     /// Sets when commands run.

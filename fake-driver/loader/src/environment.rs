@@ -19,6 +19,7 @@ impl Environment {
     pub(crate) fn read() -> Self {
         const BALANCE_BIT: i64 = 4;
         let settings = Settings::default()
+            .affinity_mask(env::var("ZE_AFFINITY_MASK").unwrap_or_default())
             .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
             .handle_lifetime(is_on("ZE_ENABLE_HANDLE_LIFETIME"));
         let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0

@@ -155,13 +155,24 @@ impl<T: Structure> In<T> {
     pub(crate) fn descriptor(self, state: &mut State) -> Outcome<T> {
         let value = self.required(state)?;
         let ze_base_desc_t { stype, pNext } = self.cast().required(state)?;
-        if stype != T::STYPE {
-            let problem = format!("`{}` has stype {stype:?}, not {:?}", self.name, T::STYPE);
+        self.check_stype(state, stype, T::STYPE)?;
+        Chain::of(pNext).check(state)?;
+        Ok(value)
+    }
+
+    /// Whether the `stype` that was found is the expected one. It reports if not.
+    pub(super) fn check_stype(
+        self,
+        state: &mut State,
+        found: ze_structure_type_t,
+        expected: ze_structure_type_t,
+    ) -> Outcome<bool> {
+        if found != expected {
+            let problem = format!("`{}` has stype {found:?}, not {expected:?}", self.name);
             let draft = state.misuse(Rule::WrongStype, problem).help("set `stype`");
             state.tolerate(draft, Layer::Parameters, ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
         }
-        Chain::of(pNext).check(state)?;
-        Ok(value)
+        Ok(found == expected)
     }
 }
 

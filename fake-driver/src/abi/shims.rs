@@ -101,12 +101,23 @@ impl Reply for ze_result_t {
     }
 }
 
-impl Reply for ze_context_handle_t {
-    type Success = Self;
+/// The few functions that return a value say by a special one that they failed.
+macro_rules! value_replies {
+    ($($type:ty = $failure:expr;)*) => {$(
+        impl Reply for $type {
+            type Success = Self;
 
-    fn from_outcome(outcome: Outcome<Self>) -> Self {
-        outcome.unwrap_or(Self::NULL)
-    }
+            fn from_outcome(outcome: Outcome<Self>) -> Self {
+                outcome.unwrap_or($failure)
+            }
+        }
+    )*};
+}
+
+value_replies! {
+    ze_context_handle_t = Self::NULL;
+    ze_device_handle_t = Self::NULL;
+    u32 = Self::MAX;
 }
 
 /// An argument that may say which instance a call is for.

@@ -7,10 +7,13 @@
 
 mod context;
 mod copy;
+mod device;
 mod discovery;
+mod driver;
 mod event;
 mod event_pool;
 mod fence;
+mod getters;
 mod kernel;
 mod launch;
 mod list;
@@ -18,15 +21,20 @@ mod memory;
 mod module;
 mod queue;
 mod synchronization;
+mod sysman;
+mod timestamps;
 #[allow(unsafe_code, reason = "these are shims")]
 mod vendor;
 
 pub(crate) use context::*;
 pub(crate) use copy::*;
+pub(crate) use device::*;
 pub(crate) use discovery::*;
+pub(crate) use driver::*;
 pub(crate) use event::*;
 pub(crate) use event_pool::*;
 pub(crate) use fence::*;
+pub(crate) use getters::*;
 pub(crate) use kernel::*;
 pub(crate) use launch::*;
 pub(crate) use list::*;
@@ -34,6 +42,8 @@ pub(crate) use memory::*;
 pub(crate) use module::*;
 pub(crate) use queue::*;
 pub(crate) use synchronization::*;
+pub(crate) use sysman::*;
+pub(crate) use timestamps::*;
 pub(crate) use vendor::lookup as lookup_extension;
 
 /// What nearly every handler needs.

@@ -22,7 +22,8 @@ pub(crate) struct Scheduler {
     /// Whether the program is ending, so that its heap and stacks are no longer to be written.
     pub(super) is_winding_down: bool,
     random: fastrand::Rng,
-    epoch: Instant,
+    /// The moment at which the device's clock read 0.
+    pub epoch: Instant,
     latest: u64,
 }
 

@@ -6,7 +6,9 @@ mod leaks;
 mod lifetime;
 mod lookup;
 mod table;
+mod topology;
 
 pub(crate) use device::Device;
 pub(crate) use id::{INSTANCE_BITS, Id, Key};
 pub(crate) use table::{Object, Objects, Tracked};
+pub(crate) use topology::Topology;

@@ -1,9 +1,14 @@
 //! The GPUs and drivers that the fake can pose as.
 
+mod extensions;
 mod families;
+mod properties;
 
 use std::fmt;
 use std::str::FromStr;
+
+pub(crate) use extensions::extensions;
+pub(crate) use properties::c_text;
 
 /// A GPU family with a release of Intel's driver, whose properties and limits the fake takes on.
 ///

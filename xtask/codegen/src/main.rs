@@ -5,6 +5,7 @@ mod api;
 mod layout;
 mod loader;
 mod sys;
+mod sysman;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -18,6 +19,7 @@ fn main() -> Result<()> {
     let headers: PathBuf = env::args_os().nth(1).context("usage: ze-codegen HEADERS")?.into();
     let core = api::Api::read(&headers.join("ze_api.h"))?;
     sys::generate(&core)?;
+    sysman::generate(&api::Api::read(&headers.join("zes_api.h"))?)?;
     loader::generate(&headers)?;
     layout::generate(&core, &headers)
 }
