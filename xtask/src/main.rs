@@ -6,6 +6,7 @@ mod clients;
 mod codegen;
 mod dist;
 mod hardware;
+mod kernels;
 mod workspace;
 mod ze_check;
 
@@ -21,6 +22,8 @@ enum Task {
     HwTest(hardware::Options),
     /// Run the benchmarks, print their ratios and compare them with a baseline
     Bench(bench::Options),
+    /// Rebuild the committed kernels from their sources (needs clang-15 and llvm-spirv-15)
+    Kernels(kernels::Options),
     /// Run the C programs of tests/cases under ze-check (needs Debian's libze-dev)
     Cases,
     /// Install SYCL, OpenMP, dpctl and dpnp, and run programs of theirs under ze-check
@@ -34,6 +37,7 @@ fn main() -> anyhow::Result<()> {
         Task::Codegen(options) => codegen::run(&options),
         Task::HwTest(options) => hardware::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Kernels(options) => kernels::run(&options),
         Task::Cases => cases::run(),
         Task::Clients(options) => clients::run(&options),
         Task::Dist(options) => dist::run(&options),

@@ -5,6 +5,40 @@
 //!
 //! A kernel is lowered once, at its first use, to instructions on scalar registers. The work-items
 //! of a group then run together, one instruction at a time, so results are the same on every run.
+//!
+//! ```
+//! use ze_spirv::{Allocation, Argument, Launch, Memory, Module, Program};
+//!
+//! /// One allocation, at address 4096.
+//! struct Buffer(Vec<u8>);
+//!
+//! impl Memory for Buffer {
+//!     fn resolve(&mut self, address: u64) -> Option<Allocation> {
+//!         let size = self.0.len() as u64;
+//!         (4096..4096 + size).contains(&address).then(|| Allocation::new(0, 4096, size))
+//!     }
+//!
+//!     fn bytes(&mut self, _key: usize) -> &mut [u8] {
+//!         &mut self.0
+//!     }
+//! }
+//!
+//! let module = Module::parse(include_bytes!("../tests/kernels/language.spv"))?;
+//! let program = Program::link(&[module]);
+//! let kernel = program.kernel("collatz").unwrap();
+//!
+//! // Four work-items write a `uint` each, and there is room for three.
+//! let mut buffer = Buffer(vec![0; 12]);
+//! let launch = Launch::new([1, 1, 1], [4, 1, 1]).arguments(vec![Argument::Pointer(4096)]);
+//! let outcome = kernel.run(&launch, &mut buffer);
+//!
+//! assert_eq!(buffer.0[8], 7);
+//! assert_eq!(
+//!     outcome.faults[0].to_string(),
+//!     "kernel `collatz`, work-item (3, 0, 0): 4-byte write at offset 12 of 12 bytes of global memory"
+//! );
+//! # Ok::<(), ze_spirv::BuildError>(())
+//! ```
 
 #![forbid(unsafe_code)]
 

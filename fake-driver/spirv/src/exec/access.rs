@@ -143,7 +143,7 @@ impl Runner<'_, '_> {
                 |registers, lane, cell| write(cell, registers.get(value, lane))
             )
         });
-        self.shared.changes += u64::from(shared);
+        self.shared.progress.changes += u64::from(shared);
     }
 
     pub(super) fn update(
@@ -165,7 +165,7 @@ impl Runner<'_, '_> {
             })
         });
         if changed {
-            self.shared.changes += 1;
+            self.shared.progress.changes += 1;
         } else {
             self.note_poll(result, place, strand);
         }
@@ -194,7 +194,8 @@ impl Runner<'_, '_> {
             if let Some(bytes) = self.reach(write, site, strand, lane) {
                 buffer.resize(bytes.len(), 0);
                 bytes.copy_from_slice(&buffer);
-                self.shared.changes += u64::from(address::space(write.address) != Space::Private);
+                self.shared.progress.changes +=
+                    u64::from(address::space(write.address) != Space::Private);
             }
             self.group.steps += 1 + buffer.len() as u64 / 64;
         }
@@ -336,9 +337,10 @@ impl Runner<'_, '_> {
     /// Counts a read that saw the same as the last time, which is what waiting looks like.
     fn note_poll(&mut self, result: Register, place: &Place, strand: &Strand) {
         let (registers, lane) = (&self.group.registers, strand.lanes[0]);
-        let seen = (registers.get(place.pointer.address, lane), registers.get(result, lane));
-        if self.shared.last_seen[place.site as usize].replace(seen) == Some(seen)
-            && address::space(seen.0) != Space::Private
+        let (address, value) =
+            (registers.get(place.pointer.address, lane), registers.get(result, lane));
+        if address::space(address) != Space::Private
+            && self.shared.progress.saw_again(place.site, address, value)
         {
             self.group.idle_polls = self.group.idle_polls.saturating_add(1);
         }

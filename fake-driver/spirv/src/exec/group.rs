@@ -3,24 +3,12 @@
 use super::registers::Registers;
 use super::setup::Setup;
 use super::strands::{Strand, Strands};
-use super::{Lane, Shared, Stopped};
+use super::{Lane, Shared, Stopped, progress};
 use crate::FaultKind;
 use crate::code::{Exit, Inst, Register, Site, Target};
 
 /// Lanes for which an instruction counts as one step.
 const LANES_PER_STEP: usize = 16;
-/// Reads that saw nothing new, after which a loop counts as waiting for someone.
-const PATIENCE: u32 = 16;
-/// Turns given up with no write in between, after which a work-item may be waiting for one in its
-/// own sub-group. That need not work on a GPU, but it may, so from then on each waits alone.
-const LAST_PATIENCE: usize = 4 * crate::limits::WAITING_GROUPS;
-
-/// The turns given up since the count of changes was last different.
-#[derive(Default)]
-pub(super) struct Stall {
-    changes: u64,
-    turns: usize,
-}
 
 pub(super) struct Group {
     pub(super) id: [u64; 3],
@@ -49,12 +37,12 @@ pub(super) struct Runner<'r, 'a> {
 impl Runner<'_, '_> {
     pub(super) fn run(mut self) -> Result<Pause, Stopped> {
         loop {
-            let before = self.shared.changes;
+            let before = self.shared.progress.changes;
             while let Some(strand) = self.group.strands.take_earliest() {
                 self.follow(strand)?;
             }
             if self.group.strands.unpark() {
-                if self.shared.changes == before {
+                if self.shared.progress.changes == before {
                     return Ok(Pause::Polling);
                 }
             } else if self.group.strands.waiting().is_empty() {
@@ -80,8 +68,10 @@ impl Runner<'_, '_> {
                 Exit::Repeat { head, site } => {
                     self.check_steps(site, &strand)?;
                     strand.block = head;
-                    if self.group.idle_polls >= PATIENCE {
-                        self.park(strand);
+                    if self.group.idle_polls >= progress::IDLE_POLLS {
+                        self.group.idle_polls = 0;
+                        self.shared.progress.give_up_turn();
+                        self.group.strands.park(strand, self.shared.progress.items_wait_alone());
                         return Ok(());
                     }
                 }
@@ -207,16 +197,6 @@ impl Runner<'_, '_> {
     fn is_running(&self, function: Target, strand: &Strand) -> bool {
         let callee = |&call: &Target| matches!(self.setup.code.blocks[call as usize].exit, Exit::Call { function: called, .. } if called == function);
         strand.calls.iter().any(callee)
-    }
-
-    fn park(&mut self, strand: Strand) {
-        let stall = &mut self.shared.stall;
-        if stall.changes != self.shared.changes && stall.turns < LAST_PATIENCE {
-            (stall.changes, stall.turns) = (self.shared.changes, 0);
-        }
-        stall.turns += 1;
-        self.group.idle_polls = 0;
-        self.group.strands.park(strand, stall.turns >= LAST_PATIENCE);
     }
 
     /// Everyone who has not finished is at a barrier.

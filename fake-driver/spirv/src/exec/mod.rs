@@ -10,6 +10,7 @@ mod faults;
 mod geometry;
 mod group;
 mod printf;
+mod progress;
 mod regions;
 mod registers;
 mod setup;
@@ -20,7 +21,8 @@ use std::collections::VecDeque;
 
 use self::faults::Faults;
 pub(crate) use self::geometry::has_built_in;
-use self::group::{Group, Pause, Runner, Stall};
+use self::group::{Group, Pause, Runner};
+use self::progress::Progress;
 use self::regions::Regions;
 use self::setup::Setup;
 use crate::code::Code;
@@ -39,12 +41,7 @@ struct Shared<'a> {
     regions: Regions<'a>,
     faults: Faults<'a>,
     output: Vec<u8>,
-    /// Grows with each write to global or local memory that someone may be waiting for.
-    changes: u64,
-    /// What each atomic or volatile read last saw, by site.
-    last_seen: Vec<Option<(u64, u64)>>,
-    /// How long everyone has been waiting.
-    stall: Stall,
+    progress: Progress,
     /// Bytes on their way from one place to another.
     buffer: Vec<u8>,
 }
@@ -64,9 +61,7 @@ pub(crate) fn run(
         regions: Regions::new(memory, linked, &launch.data, code.sites.len()),
         faults: Faults::new(linked, code, &entry.name),
         output: Vec::new(),
-        changes: 0,
-        last_seen: vec![None; code.sites.len()],
-        stall: Stall::default(),
+        progress: Progress::new(code.sites.len()),
         buffer: Vec::new(),
     };
     let completed = run_groups(&setup, &mut shared).is_ok();
@@ -91,8 +86,7 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
         .clamp(1, limits::WAITING_GROUPS as u64) as usize;
     let mut ids = setup.geometry.group_ids();
     let mut spare: Option<Group> = None;
-    // Oldest first, each with the count of changes that it has seen.
-    let mut waiting: VecDeque<(Group, u64)> = VecDeque::new();
+    let mut waiting: VecDeque<Group> = VecDeque::new();
     loop {
         let mut group = if waiting.len() < room
             && let Some(id) = ids.next()
@@ -101,17 +95,15 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
             setup.start(&mut group, id);
             group
         } else {
-            // With no news for anyone, the last one runs on alone, to its end or to the step limit.
-            let next = waiting
-                .iter()
-                .position(|&(_, seen)| seen != shared.changes)
-                .unwrap_or(waiting.len().saturating_sub(1));
-            let Some((group, _)) = waiting.remove(next) else { return Ok(()) };
+            // Once all are stuck, one runs on alone, to its end or to the step limit.
+            let next =
+                if shared.progress.is_stuck() { waiting.pop_back() } else { waiting.pop_front() };
+            let Some(group) = next else { return Ok(()) };
             group
         };
         match (Runner { setup, shared, group: &mut group }).run()? {
             Pause::Finished => spare = Some(group),
-            Pause::Polling => waiting.push_back((group, shared.changes)),
+            Pause::Polling => waiting.push_back(group),
         }
     }
 }

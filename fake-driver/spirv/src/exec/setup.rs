@@ -150,7 +150,9 @@ impl<'a> Setup<'a> {
         group.strands.start();
         group.local.fill(POISON);
         self.fill_built_ins(&mut group.registers, id, true);
-        for &(object, bytes) in self.structs.iter().filter(|(_, bytes)| !bytes.is_empty()) {
+        for &(object, bytes) in
+            self.structs.iter().filter(|&&(object, _)| self.objects[object].size != 0)
+        {
             let copies = self.bytes_of(group, &self.objects[object]);
             copies.chunks_exact_mut(bytes.len()).for_each(|copy| copy.copy_from_slice(bytes));
         }

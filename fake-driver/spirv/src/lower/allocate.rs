@@ -1,11 +1,11 @@
-//! Shrinks the register file, which every work-item pays for.
+//! Lays out registers and variables, which every work-item pays for.
 //!
 //! A value that lives within one block borrows a shared register. Presets that nothing reads go.
 
 use rustc_hash::FxHashSet;
 
-use crate::address;
 use crate::code::{Binding, Block, Code, Preset, Register, Start};
+use crate::{Space, address};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Life {
@@ -35,7 +35,10 @@ pub(super) fn registers(code: &mut Code) {
     code.presets.retain_mut(|(register, _)| {
         allocator.assigned[*register as usize].map(|new| *register = new).is_some()
     });
+}
 
+/// Gives room to the objects whose address is still in use.
+pub(super) fn objects(code: &mut Code) {
     let reached: FxHashSet<usize> =
         (code.presets.iter())
             .filter_map(|(_, preset)| {
@@ -44,8 +47,14 @@ pub(super) fn registers(code: &mut Code) {
             .collect();
     for (index, object) in code.objects.iter_mut().enumerate() {
         if !reached.contains(&index) {
-            object.start = Start::Undefined;
+            (object.size, object.start) = (0, Start::Undefined);
         }
+        let used = if object.space == Space::Local {
+            &mut code.local_bytes
+        } else {
+            &mut code.private_bytes
+        };
+        object.offset = std::mem::replace(used, *used + object.size);
     }
 }
 

@@ -1,14 +1,14 @@
 //! Collects the blocks, registers and objects of a [`Code`], and folds constants on the way.
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Op, OpenclStd100Op};
+use spirv::{BuiltIn, Op, OpenclStd100Op, StorageClass};
 
 use super::Registers;
 use crate::code::{
     Block, Code, Exit, Inst, Object, Pointer, Preset, Register, Site, Start, Target,
 };
 use crate::error::{Result, malformed, unsupported};
-use crate::module::Position;
+use crate::module::{Contents, Id, Kind, Position};
 use crate::ops::{self, Operation, Shape};
 use crate::{Space, address, limits};
 
@@ -50,9 +50,25 @@ impl Builder {
         register
     }
 
-    pub(super) fn fresh(&mut self, count: usize) -> Result<Registers> {
+    /// Registers that values of a type are [assigned](Self::assign) to.
+    ///
+    /// A pointer that may be to global memory gets another register, for its origin.
+    pub(super) fn variable(&mut self, module: &Contents, ty: Id) -> Result<Registers> {
         self.spend(0)?;
-        Ok((0..count).map(|_| self.register()).collect())
+        let registers: Registers = (0..module.scalars(ty)?).map(|_| self.register()).collect();
+        if let Kind::Pointer {
+            class:
+                Some(
+                    StorageClass::CrossWorkgroup
+                    | StorageClass::UniformConstant
+                    | StorageClass::Generic,
+                ),
+            ..
+        } = module.ty(ty)?.kind
+        {
+            self.facts[registers[0] as usize].origin = self.register();
+        }
+        Ok(registers)
     }
 
     pub(super) fn preset(&mut self, preset: Preset) -> Register {
@@ -199,12 +215,13 @@ impl Builder {
             ));
         }
         self.spend(sources.len())?;
-        let mut moves: Vec<_> = destinations
-            .iter()
-            .copied()
-            .zip(sources.iter().copied())
-            .filter(|(to, from)| to != from)
-            .collect();
+        let mut moves = Vec::new();
+        for (&to, &from) in destinations.iter().zip(sources) {
+            let (to, from) = (self.pointer(to), self.pointer(from));
+            moves.push((to.address, from.address));
+            moves.extend((to.origin != to.address).then_some((to.origin, from.origin)));
+        }
+        moves.retain(|(to, from)| to != from);
         let written: rustc_hash::FxHashSet<Register> = moves.iter().map(|&(to, _)| to).collect();
         for (_, from) in &mut moves {
             if written.contains(from) {
@@ -223,13 +240,7 @@ impl Builder {
         if index >= limits::OBJECTS / 2 {
             return Err(unsupported!("a kernel with more than {} variables", limits::OBJECTS / 2));
         }
-        let used = if space == Space::Local {
-            &mut self.code.local_bytes
-        } else {
-            &mut self.code.private_bytes
-        };
-        let offset = std::mem::replace(used, *used + size);
-        self.code.objects.push(Object { space, offset, size, start });
+        self.code.objects.push(Object { space, offset: 0, size, start });
         Ok(address::of_object(space, index))
     }
 

@@ -21,28 +21,32 @@ pub(super) struct Signature {
 impl Translator<'_> {
     /// Starts on the kernel, and says where a launch puts its arguments.
     pub(super) fn bind_parameters(&mut self, kinds: &[Parameter]) -> Result<Vec<Binding>> {
-        let mut signature = self.signature(self.function)?;
-        let mut registers = signature.parameters.iter_mut();
-        let mut bindings = Vec::new();
+        let (mut parameters, mut bindings) = (Registers::new(), Vec::new());
         for (&(ty, _), &kind) in
             self.module.function(self.function.id)?.parameters.iter().zip(kinds)
         {
             let leaves = self.module.leaves(ty)?;
-            let mut own: Vec<_> = registers.by_ref().take(leaves.len()).collect();
-            bindings.push(match (kind, &mut own[..]) {
-                (Parameter::Local, [register]) => Binding::Local(**register),
-                (Parameter::Value { size }, [register]) if self.module.pointee(ty).is_ok() => {
-                    let copy =
-                        self.builder.object(Space::Private, size as u64, Start::Undefined)?;
-                    **register = self.builder.constant(copy);
+            self.builder.spend(leaves.len())?;
+            let mut registers: Registers = leaves.iter().map(|_| self.builder.register()).collect();
+            bindings.push(match kind {
+                Parameter::Local => Binding::Local(registers[0]),
+                Parameter::Value { .. } if let Ok(pointee) = self.module.pointee(ty) => {
+                    let copy = self.builder.object(
+                        Space::Private,
+                        self.module.ty(pointee)?.size,
+                        Start::Undefined,
+                    )?;
+                    registers[0] = self.builder.constant(copy);
                     Binding::Private(address::object(copy).expect("the address of an object"))
                 }
-                _ => Binding::Registers(
-                    own.into_iter().map(|register| *register).zip(leaves).collect(),
-                ),
+                _ => Binding::Registers(registers.iter().copied().zip(leaves).collect()),
             });
+            parameters.extend(registers);
         }
+        let signature =
+            Signature { entry: self.builder.label(), parameters, results: Registers::new() };
         self.signatures.insert(self.function, signature);
+        self.pending.push(self.function);
         Ok(bindings)
     }
 
@@ -54,9 +58,9 @@ impl Translator<'_> {
         let function = module.function(symbol.id)?;
         let mut parameters = Registers::new();
         for &(ty, _) in &function.parameters {
-            parameters.extend(self.builder.fresh(module.scalars(ty)?)?);
+            parameters.extend(self.builder.variable(module, ty)?);
         }
-        let results = self.builder.fresh(module.scalars(function.result)?)?;
+        let results = self.builder.variable(module, function.result)?;
         let signature = Signature { entry: self.builder.label(), parameters, results };
         self.signatures.insert(symbol, signature.clone());
         self.pending.push(symbol);
@@ -98,7 +102,7 @@ impl Translator<'_> {
         for &id in inst.rest(3) {
             arguments.extend(self.registers(id)?);
         }
-        let results = self.builder.fresh(self.module.scalars(ty)?)?;
+        let results = self.builder.variable(self.module, ty)?;
         if op == Op::FunctionPointerCallINTEL {
             self.call_through(callee, &arguments, &results)?;
             return Ok(Lowered::Value(results));

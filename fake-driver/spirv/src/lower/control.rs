@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::order::{self, Step};
+use super::promote::Promoted;
 use super::{Registers, Translator};
 use crate::FaultKind;
 use crate::code::{Exit, Target};
@@ -29,6 +30,7 @@ impl<'a> Translator<'a> {
     pub(super) fn lower_function(&mut self, is_kernel: bool) -> Result<()> {
         self.position = Position::in_function(self.function.id);
         let function = self.module.function(self.function.id)?;
+        self.promoted = Promoted::find(self.module, function);
         let outline = self.enter(function, is_kernel).and_then(|()| self.outline(function));
         let (mut graph, ways, steps) = match outline {
             Ok(outline) => outline,
@@ -93,8 +95,7 @@ impl<'a> Translator<'a> {
                 types.extend(self.module.result_of(inst).map(|(ty, id)| (id, ty)));
                 if inst.op() == Some(Op::Phi) {
                     // One of an unusable type stays undefined, and traps the edges to it.
-                    if let Ok(count) = self.module.scalars(inst.word(0)?) {
-                        let registers = self.builder.fresh(count)?;
+                    if let Ok(registers) = self.builder.variable(self.module, inst.word(0)?) {
                         self.define(inst.word(0)?, inst.word(1)?, registers)?;
                     }
                     phis.push(inst);

@@ -196,7 +196,7 @@ pub(super) fn packed(scalar: Scalar, count: usize) -> Vec<Leaf> {
         .collect()
 }
 
-fn manner(memory_operands: &[u32]) -> Manner {
+pub(super) fn manner(memory_operands: &[u32]) -> Manner {
     match memory_operands.first() {
         Some(flags) if flags & MemoryAccess::VOLATILE.bits() != 0 => Manner::Volatile,
         _ => Manner::Plain,

@@ -15,6 +15,7 @@ mod imports;
 mod memory;
 mod opencl;
 mod order;
+mod promote;
 mod shuffles;
 mod values;
 mod votes;
@@ -26,6 +27,7 @@ use spirv::Op;
 use self::builder::Builder;
 use self::calls::Signature;
 pub(crate) use self::imports::provides;
+use self::promote::Promoted;
 use crate::code::{Code, Register, Site};
 use crate::error::{Problem, Result, malformed};
 use crate::module::{Contents, Definition, EntryPoint, Id, Instruction, InstructionSet, Position};
@@ -51,6 +53,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         function: symbol,
         module: linked.module(module),
         values: FxHashMap::default(),
+        promoted: Promoted::default(),
         position: Position::default(),
     };
     let bindings = translator.bind_parameters(&entry.parameters)?;
@@ -62,6 +65,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
     }
     let mut code = Code { bindings, ..translator.builder.finish() };
     allocate::registers(&mut code);
+    allocate::objects(&mut code);
     Ok(code)
 }
 
@@ -79,6 +83,7 @@ struct Translator<'a> {
     function: Symbol,
     module: &'a Contents,
     values: FxHashMap<Id, Value>,
+    promoted: Promoted,
     position: Position,
 }
 
@@ -99,10 +104,14 @@ impl Translator<'_> {
     /// Lowers anything in a block but its phis and its terminator.
     fn instruction(&mut self, inst: Instruction<'_>) -> Result<()> {
         self.builder.spend(1)?;
-        self.module.track(&mut self.position, inst);
+        if self.module.is_remark(inst) {
+            self.module.track(&mut self.position, inst);
+            return Ok(());
+        }
         let op = inst.op().ok_or_else(|| Problem::Unsupported(inst.name()))?;
         let jobs = [
             Self::hint,
+            Self::promoted,
             Self::memory,
             Self::composite,
             Self::call,
@@ -133,8 +142,6 @@ impl Translator<'_> {
             }
             Op::Nop
             | Op::Phi
-            | Op::Line
-            | Op::NoLine
             | Op::LoopMerge
             | Op::SelectionMerge
             | Op::LoopControlINTEL
@@ -150,7 +157,7 @@ impl Translator<'_> {
     }
 
     fn extended(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
-        if !matches!(op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR) {
+        if op != Op::ExtInst {
             return Ok(Lowered::NotMine);
         }
         let (set, number) = (inst.word(2)?, inst.word(3)?);
@@ -161,7 +168,7 @@ impl Translator<'_> {
             Definition::Set(InstructionSet::Unknown(name)) => {
                 Err(Problem::Unsupported(format!("instruction {number} of {name}")))
             }
-            Definition::Set(_) => Ok(Lowered::Effect),
+
             _ => Err(malformed!("%{set} is not an instruction set")),
         }
     }

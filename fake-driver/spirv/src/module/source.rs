@@ -35,6 +35,22 @@ impl Note<'_> {
 }
 
 impl Contents {
+    /// Whether `inst` only describes the program.
+    pub(crate) fn is_remark(&self, inst: Instruction<'_>) -> bool {
+        match (inst.op(), inst.operands) {
+            (Some(Op::Line | Op::NoLine | Op::ExtInstWithForwardRefsKHR), _) => true,
+            (Some(Op::ExtInst), [_, _, set, ..]) => matches!(
+                self.definitions.get(set),
+                Some(Definition::Set(
+                    InstructionSet::Debug
+                        | InstructionSet::ShaderDebug { .. }
+                        | InstructionSet::NonSemantic
+                ))
+            ),
+            _ => false,
+        }
+    }
+
     /// Updates `position` if `inst` is about the source.
     pub(crate) fn track(&self, position: &mut Position, inst: Instruction<'_>) {
         match (inst.op(), inst.operands) {
