@@ -8,6 +8,6 @@ fn main() -> ze_runtime::Result<()> {
     let buffer = gpu.device_buffer::<f32>(1024)?;
     std::mem::forget(buffer);
 
-    print!("{}", gpu.finish());
+    print!("{}", gpu.verdict());
     Ok(())
 }

@@ -44,7 +44,7 @@ fn main() -> Result<()> {
     );
     drop((scrambled, restored));
 
-    let verdict = gpu.finish();
+    let verdict = gpu.verdict();
     print!("{}", verdict.report.balance);
     ensure!(verdict.is_clean(), "the run was not clean\n{verdict}");
     Ok(())

@@ -13,7 +13,7 @@ use crate::{GpuBuilder, Target, Verdict};
 /// # Panics
 ///
 /// When it is dropped, it closes the context and panics if anything has leaked or broken a rule.
-/// That is how it fails a test; [`finish`](Self::finish) gives the verdict instead. In a thread that
+/// That is how it fails a test; [`verdict`](Self::verdict) gives it instead. In a thread that
 /// is panicking already, it only prints.
 #[derive(Debug)]
 pub struct Gpu {
@@ -86,8 +86,8 @@ impl Gpu {
 
     /// Closes the context and gives the verdict, without failing the test.
     #[must_use = "dropping the `Gpu` is what fails a test"]
-    pub fn finish(mut self) -> Verdict {
-        self.judge().expect("only `finish` and `drop` judge, and either ends the `Gpu`")
+    pub fn verdict(mut self) -> Verdict {
+        self.judge().expect("only `verdict` and `drop` judge, and either ends the `Gpu`")
     }
 
     #[track_caller]

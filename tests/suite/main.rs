@@ -1,0 +1,8 @@
+//! The tests that run on every backend. `ZE_TEST_BACKEND` chooses; the default is the fake.
+
+mod discovery;
+mod images;
+mod interop;
+mod misuse;
+mod programs;
+mod upstream;
