@@ -4,7 +4,7 @@ use crate::memory::Access;
 
 use super::prelude::*;
 use super::{Events, List};
-use crate::engine::{Command, Ordering};
+use crate::engine::{Bus, Command, Ordering};
 
 impl State {
     /// [`Self::operand`], for memory that has to be of the list's context.
@@ -167,8 +167,15 @@ impl Rows {
     }
 
     /// Whether no two rows share a byte. Then there are no more bytes to move than [`Self::span`].
-    fn is_disjoint(self) -> bool {
+    pub(crate) fn is_disjoint(self) -> bool {
         self.width.saturating_mul(self.height).saturating_mul(self.depth) <= self.span()
+    }
+
+    /// Copies the rows of `from`, which has the same size.
+    pub(crate) fn copy_from(self, from: Self, bus: &mut Bus) {
+        self.starts()
+            .zip(from.starts())
+            .for_each(|(row, source)| bus.copy(row, source, self.width));
     }
 
     fn overlaps(self, other: Self) -> bool {
@@ -179,6 +186,22 @@ impl Rows {
                 while theirs.next_if(|theirs| theirs + other.width <= row).is_some() {}
                 theirs.peek().is_some_and(|&theirs| theirs < row + self.width)
             })
+    }
+}
+
+impl State {
+    pub(super) fn check_same_size(&mut self, to: Rows, from: Rows) -> Outcome {
+        if (to.width, to.height, to.depth) == (from.width, from.height, from.depth) {
+            return Ok(());
+        }
+        Err(self.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the two regions differ in size"))
+    }
+
+    pub(super) fn check_apart(&mut self, to: Rows, from: Rows) -> Outcome {
+        if !to.overlaps(from) {
+            return Ok(());
+        }
+        Err(self.invalid(ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the two regions overlap"))
     }
 }
 
@@ -201,11 +224,7 @@ pub(crate) fn zeCommandListAppendMemoryCopyRegion(
     let (to_base, from_base) = (to.required(call)?, from.required(call)?);
     let to = Rows::new(to_base, to_region.required(call)?, to_pitch, to_slice_pitch);
     let from = Rows::new(from_base, from_region.required(call)?, from_pitch, from_slice_pitch);
-    if (to.width, to.height, to.depth) != (from.width, from.height, from.depth) {
-        return Err(
-            call.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the two regions differ in size")
-        );
-    }
+    call.check_same_size(to, from)?;
     if !to.is_disjoint() {
         let problem = "the destination's pitches are too small for its rows";
         return Err(call.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
@@ -217,12 +236,10 @@ pub(crate) fn zeCommandListAppendMemoryCopyRegion(
         let size = (rows.start - start).saturating_add(rows.span());
         call.list_operand(&mut command, list, access, start, size);
     }
-    if !command.is_faulty && to.overlaps(from) {
-        return Err(call.invalid(ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the two regions overlap"));
+    if !command.is_faulty {
+        call.check_apart(to, from)?;
     }
-    let command = command.action(move |bus| {
-        to.starts().zip(from.starts()).for_each(|(row, source)| bus.copy(row, source, to.width));
-    });
+    let command = command.action(move |bus| to.copy_from(from, bus));
     call.append(list, command, Events(signal, count, waits))
 }
 

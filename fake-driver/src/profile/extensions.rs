@@ -52,6 +52,15 @@ const ALL: &[Extension] = &[
         .with(&["zeEventQueryTimestampsExp"]),
     Extension::new("ZE_experimental_immediate_command_list_append", V26_27)
         .with(&["zeCommandListImmediateAppendCommandListsExp"]),
+    Extension::new("ZE_extension_image_copy", V26_27).with(&[
+        "zeCommandListAppendImageCopyToMemoryExt",
+        "zeCommandListAppendImageCopyFromMemoryExt",
+    ]),
+    Extension::new("ZE_extension_image_view", V26_27).with(&["zeImageViewCreateExt"]),
+    Extension::new("ZE_extension_image_query_alloc_properties", V26_27)
+        .with(&["zeImageGetAllocPropertiesExt"]),
+    Extension::new("ZE_experimental_image_memory_properties", V26_27)
+        .with(&["zeImageGetMemoryPropertiesExp"]),
     Extension::new("ZE_intel_get_driver_version_string", V26_27)
         .with(&["zeIntelGetDriverVersionString"]),
     Extension::offering("ZE_extension_memory_free_policies", FREE_POLICIES).with(&["zeMemFreeExt"]),
