@@ -1,0 +1,77 @@
+//! Ten times the work holds no more memory, whether or not anyone waits for it.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use level_zero_sys::*;
+
+use crate::gpu::*;
+
+thread_local! {
+    /// The bytes that this thread has allocated and not freed.
+    static HELD: Cell<isize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: it passes every call on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        HELD.set(HELD.get() + layout.size().cast_signed());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HELD.set(HELD.get() - layout.size().cast_signed());
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// Runs `round` until every bounded store is full, then for as many rounds again as `more` says.
+#[track_caller]
+fn assert_flat(warm_up: u64, more: u64, mut round: impl FnMut()) {
+    let start = HELD.get();
+    let mut peak = |rounds| (0..rounds).map(|_| (round(), HELD.get() - start).1).max().unwrap_or(0);
+    let (early, late) = (peak(warm_up), peak(scaled(more)));
+    println!("{early} B after {warm_up} rounds, and {late} B after {} more", scaled(more));
+    assert!(late <= early + 4096);
+}
+
+#[test]
+fn commands_that_nobody_waits_for() {
+    let gpu = Gpu::default();
+    let (ordered, other, unordered) = (gpu.in_order(), gpu.in_order(), gpu.immediate());
+    let (counter, flag, memory) = (gpu.counter_event(), gpu.event(), [(); 3].map(|()| gpu.memory()));
+    let kernel = gpu.kernel(c"idle", &[]);
+    ok!(zeKernelSetGroupSize(kernel, 1, 1, 1));
+    ok!(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+    assert_flat(400, 3000, || {
+        copy(ordered, memory[0], memory[1], counter, &[counter]);
+        fill(other, memory[0], counter, &[counter]);
+        launch(unordered, kernel, 64);
+        copy(unordered, memory[2], memory[1], flag, &[]);
+        barrier(unordered, NO_EVENT, &[flag]);
+        ok!(zeCommandListAppendEventReset(unordered, flag));
+    });
+    assert_eq!(gpu.rules(), [].into());
+}
+
+#[test]
+fn objects_that_come_and_go_and_findings_that_repeat() {
+    let gpu = Gpu::default();
+    let (pool, steady) = (gpu.pool(1), gpu.in_order());
+    assert_flat(6000, 3000, || {
+        let (list, event, memory) = (gpu.in_order(), event_in(pool, 0), gpu.memory());
+        fill(list, memory, event, &[]);
+        fill(steady, memory, NO_EVENT, &[event]);
+        ok!(zeCommandListDestroy(list));
+        ok!(zeEventDestroy(event));
+        gpu.free(memory);
+    });
+    assert_eq!(gpu.fake.findings().len(), 3);
+}

@@ -1,0 +1,17 @@
+//! The fake, driven through its C functions as a program would drive it.
+
+#[macro_use]
+mod gpu;
+
+mod arguments;
+mod control;
+mod data;
+mod events;
+mod flat;
+mod kernels;
+mod oracle;
+mod ordering;
+mod random;
+mod reports;
+mod rules;
+mod threads;

@@ -1,0 +1,199 @@
+//! Threads, host functions, child processes and several instances.
+
+use std::ffi::c_void;
+use std::ptr::{from_ref, null, null_mut};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use level_zero_sys::*;
+use ze_report::{ObjectKind, Rule};
+
+use crate::gpu::*;
+
+const LIMIT: Duration = Duration::from_secs(30);
+
+/// Returns once `function` has been called this often. A call that blocks is then asleep.
+fn until_called(gpu: &Gpu, function: Function, times: u64) {
+    let start = Instant::now();
+    while gpu.fake.calls(function) < times {
+        assert!(start.elapsed() < LIMIT, "{function} was never called");
+        thread::yield_now();
+    }
+}
+
+#[test]
+fn a_late_signal_from_another_thread_is_no_deadlock() {
+    clean(|gpu| {
+        let (list, gate, memory) = (gpu.in_order(), gpu.event(), gpu.memory());
+        fill(list, memory, NO_EVENT, &[gate]);
+        thread::scope(|scope| {
+            scope.spawn(|| finish(list));
+            until_called(gpu, Function::zeCommandListHostSynchronize, 1);
+            ok!(zeEventHostSignal(gate));
+        });
+        // What one thread has seen, the program may have told the others.
+        gpu.free(memory);
+    });
+}
+
+#[test]
+fn concurrent_use_of_one_list() {
+    twins(Rule::ConcurrentUse, |gpu, bug| {
+        let (list, gate) = (gpu.immediate_with(0, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS), gpu.event());
+        thread::scope(|scope| {
+            scope.spawn(|| barrier(list, NO_EVENT, &[gate]));
+            until_called(gpu, Function::zeCommandListAppendBarrier, 1);
+            ok!(zeCommandListClose(if bug { list } else { gpu.list() }));
+            ok!(zeEventHostSignal(gate));
+        });
+    });
+}
+
+#[test]
+fn threads_with_their_own_pools_and_lists_share_a_context() {
+    let gpu = Gpu::default();
+    let work = || {
+        let (list, pool, memory) = (gpu.in_order(), gpu.pool(1), gpu.memory());
+        for _ in 0..100 {
+            let done = event_in(pool, 0);
+            fill(list, memory, done, &[]);
+            wait(done);
+            ok!(zeEventDestroy(done));
+        }
+        gpu.free(memory);
+    };
+    thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(work))));
+    assert_eq!(gpu.fake.findings(), []);
+    assert_eq!(gpu.fake.balance().calls("zeEventDestroy"), 800);
+}
+
+#[test]
+fn losing_the_device_ends_a_wait() {
+    let gpu = Gpu::default();
+    let gate = gpu.event();
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| ze!(zeEventHostSynchronize(gate, FOREVER)));
+        until_called(&gpu, Function::zeEventHostSynchronize, 1);
+        gpu.fake.lose_device();
+        assert_eq!(waiter.join().unwrap(), ZE_RESULT_ERROR_DEVICE_LOST);
+    });
+    assert_eq!(gpu.fake.findings(), []);
+}
+
+fn append_host_function(list: List, function: &'static (dyn Fn() + Sync), signal: Event) {
+    unsafe extern "C" fn call(data: *mut c_void) {
+        // SAFETY: the data is the reference that is leaked below.
+        unsafe { (*data.cast::<&dyn Fn()>())() }
+    }
+    let data = from_ref(Box::leak(Box::new(function as &dyn Fn()))).cast_mut().cast();
+    ok!(zeCommandListAppendHostFunction(list, Some(call), data, null(), signal, 0, null_mut()));
+}
+
+#[test]
+fn a_host_function_runs_between_the_commands_around_it() {
+    clean(|gpu| {
+        let (list, from, to, done) = (gpu.in_order(), gpu.memory(), gpu.memory(), gpu.event());
+        let address = from.expose_provenance();
+        let double = move || {
+            let memory = std::ptr::with_exposed_provenance_mut(address);
+            write(memory, WORDS - 1, last(memory) * 2);
+        };
+        fill(list, from, NO_EVENT, &[]);
+        append_host_function(list, Box::leak(Box::new(double)), done);
+        copy(gpu.in_order(), to, from, NO_EVENT, &[done]);
+        ok!(zeDeviceSynchronize(gpu.device));
+        assert_eq!(last(to), 14);
+    });
+}
+
+#[test]
+fn a_host_function_runs_with_no_wait_and_tells_the_host_what_came_before() {
+    let gpu = Gpu::default();
+    let (list, memory, (sender, called)) = (gpu.in_order(), gpu.memory(), mpsc::channel());
+    fill(list, memory, NO_EVENT, &[]);
+    append_host_function(list, Box::leak(Box::new(move || sender.send(()).unwrap())), NO_EVENT);
+    called.recv_timeout(LIMIT).unwrap();
+    assert_eq!(last(memory), 7);
+    gpu.free(memory);
+    assert_eq!(gpu.fake.findings(), []);
+}
+
+/// Runs `body` in a child process, which has just one thread, and gives its answer.
+fn in_child(body: impl FnOnce() -> bool) -> bool {
+    // SAFETY: the child uses only the fake, which is ready for a fork, and never returns.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(LIMIT.as_secs() as u32);
+            let holds = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
+            libc::_exit(i32::from(!holds.unwrap_or(false)));
+        }
+        let mut status = 1;
+        libc::waitpid(child, &mut status, 0);
+        status == 0
+    }
+}
+
+#[test]
+fn used_after_fork() {
+    for schedule in SCHEDULES {
+        let gpu = Gpu::new(settings().schedule(schedule));
+        let event = gpu.event();
+        assert!(in_child(|| {
+            ze!(zeEventHostSignal(event)) != ZE_RESULT_SUCCESS
+                && gpu.rules() == [Rule::UsedAfterFork].into()
+        }));
+        ok!(zeEventHostSignal(event));
+        assert_eq!(gpu.fake.findings(), []);
+    }
+}
+
+#[test]
+fn a_child_owes_nothing_and_may_start_again() {
+    for schedule in SCHEDULES {
+        let gpu = Gpu::new(settings().schedule(schedule));
+        fill(gpu.in_order(), gpu.memory(), gpu.event(), &[]);
+        assert!(in_child(|| {
+            gpu.fake.enter(|| ok!(zeInit(0)));
+            ok!(zeContextDestroy(get!(zeContextCreate(gpu.driver, &Default::default()))));
+            let report = gpu.fake.finish();
+            report.findings.is_empty() && report.balance.is_balanced()
+        }));
+    }
+}
+
+#[test]
+fn a_deadlock_needs_no_grace_once_every_thread_waits() {
+    for other_threads in [0, 2] {
+        assert!(in_child(|| {
+            let gpu = Gpu::new(settings().deadlock_grace(Duration::MAX));
+            let gate = gpu.event();
+            let stuck =
+                || ze!(zeEventHostSynchronize(gate, FOREVER)) == ZE_RESULT_ERROR_DEVICE_LOST;
+            let opens = || stuck() && ze!(zeEventHostSignal(gate)) == ZE_RESULT_SUCCESS;
+            thread::scope(|scope| {
+                (0..other_threads).for_each(|_| drop(scope.spawn(opens)));
+                opens();
+            });
+            gpu.rules().contains(&Rule::Deadlock)
+        }));
+    }
+}
+
+#[test]
+fn instances_share_nothing() {
+    let (first, second) = (Gpu::default(), Gpu::default());
+    let (list, foreign) = (first.in_order(), second.event());
+    assert_eq!(
+        ze!(zeCommandListAppendSignalEvent(list, foreign)),
+        ZE_RESULT_ERROR_INVALID_NULL_HANDLE
+    );
+    assert_eq!(first.rules(), [Rule::InvalidArgument].into());
+    assert_eq!(second.fake.findings(), []);
+    assert_eq!([&first, &second].map(|gpu| gpu.fake.live(ObjectKind::Event)), [0, 1]);
+
+    drop(second);
+    assert_eq!(ze!(zeEventDestroy(foreign)), ZE_RESULT_ERROR_UNINITIALIZED);
+    assert_eq!(first.fake.findings().len(), 1);
+}

@@ -1,0 +1,3 @@
+// What imports.cl needs.
+
+uint triple(uint value) { return 3 * value; }
