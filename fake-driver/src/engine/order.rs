@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use ze_report::ObjectKind;
 
 use super::clock::{HOST, LaneId};
 use super::signal::Source;
@@ -12,6 +13,9 @@ use super::work::Progress;
 use super::{Clock, Command, Ordering, SignalRef, Target, Use, Uses, Work};
 use crate::findings::{Log, Site};
 use crate::objects::{Device, Id};
+
+/// A lane's older fences can be seen only by waiting for them or for something later.
+const MOST_FENCES: usize = 4096;
 
 /// A queue or an immediate list: something that commands are submitted to.
 #[derive(Clone, Copy)]
@@ -53,6 +57,8 @@ pub(super) struct Lane {
     pub last: Option<Arc<Work>>,
     /// All of its commands, to tell whether the host has seen them.
     uses: Uses,
+    /// Its fences that the host has not seen, each with the commands since the one before.
+    fences: VecDeque<(Arc<Work>, Uses)>,
     /// What happens before the start of the latest command to be ordered. It only advances, since
     /// commands start in order.
     clock: Clock,
@@ -128,6 +134,12 @@ impl Engine {
         let awaited = command.waits.iter().rev().filter_map(Awaited::of).collect();
         if let Some(flag) = command.signal.as_ref().filter(|flag| flag.signal.is_counter_based) {
             flag.signal.lock().current = Some(Source::Work(Arc::clone(&work)));
+        }
+        if command.signal.as_ref().is_some_and(|flag| flag.id.kind() == Some(ObjectKind::Fence)) {
+            if lane.fences.len() == MOST_FENCES {
+                lane.fences.pop_front();
+            }
+            lane.fences.push_back((Arc::clone(&work), std::mem::take(&mut lane.uses)));
         }
         lane.uses.add(Use::by(&work), &self.host);
         lane.last = Some(Arc::clone(&work));
@@ -213,7 +225,22 @@ impl Engine {
         work.clock().into_iter().for_each(|clock| host.join(clock));
         host.advance(work.lane, work.position, *prefix);
         host.observe(HOST, work);
+        for lane in 0..self.lanes.len() {
+            self.infer_fences(lane);
+        }
         self.release_if_seen(work.lane);
+    }
+
+    /// A fence is only a count of finished submissions, so whoever has seen all the commands before
+    /// it has seen it too. Unified Runtime waits for their events, and then recycles the fence.
+    fn infer_fences(&mut self, id: LaneId) {
+        let fences = &mut self.lanes[id].fences;
+        while let Some((fence, _)) = fences.pop_front_if(|(fence, before)| {
+            self.host.knows_finished(fence) || before.latest_unseen(&self.host).is_none()
+        }) {
+            let host = Arc::make_mut(&mut self.host);
+            fence.clock().into_iter().for_each(|clock| host.join(clock));
+        }
     }
 
     fn release_if_seen(&mut self, id: LaneId) {

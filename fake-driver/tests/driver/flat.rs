@@ -46,7 +46,8 @@ fn assert_flat(warm_up: u64, more: u64, mut round: impl FnMut()) {
 fn commands_that_nobody_waits_for() {
     let gpu = Gpu::default();
     let (ordered, other, unordered) = (gpu.in_order(), gpu.in_order(), gpu.immediate());
-    let (counter, flag, memory) = (gpu.counter_event(), gpu.event(), [(); 3].map(|()| gpu.memory()));
+    let (counter, flag, memory) =
+        (gpu.counter_event(), gpu.event(), [(); 3].map(|()| gpu.memory()));
     let kernel = gpu.kernel(c"idle", &[]);
     ok!(zeKernelSetGroupSize(kernel, 1, 1, 1));
     ok!(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));

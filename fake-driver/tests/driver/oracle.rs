@@ -37,7 +37,10 @@ impl Model {
 
     /// The commands that have finished once all of `ended` have.
     fn closure(&self, ended: impl IntoIterator<Item = usize>) -> Set {
-        ended.into_iter().flat_map(|it| self.commands[it].before.iter().copied().chain([it])).collect()
+        ended
+            .into_iter()
+            .flat_map(|it| self.commands[it].before.iter().copied().chain([it]))
+            .collect()
     }
 
     fn with_event(&self, random: &mut Rng) -> Option<usize> {
@@ -80,9 +83,12 @@ impl Model {
     }
 
     fn has_race(&self) -> bool {
-        let clobbers = |a: &Command, b: &Command| a.writes.is_some() && [b.reads, b.writes].contains(&a.writes);
+        let clobbers = |a: &Command, b: &Command| {
+            a.writes.is_some() && [b.reads, b.writes].contains(&a.writes)
+        };
         self.commands.iter().enumerate().any(|(index, later)| {
-            let mut unordered = (0..index).filter(|it| !later.before.contains(it)).map(|it| &self.commands[it]);
+            let mut unordered =
+                (0..index).filter(|it| !later.before.contains(it)).map(|it| &self.commands[it]);
             unordered.any(|earlier| clobbers(earlier, later) || clobbers(later, earlier))
         })
     }
@@ -99,8 +105,10 @@ fn races_and_early_frees_are_exactly_those_of_the_slow_model() {
         let random = &mut Rng::with_seed(seed);
         let schedule = [Schedule::Lazy, Schedule::Eager, Schedule::Random(seed)][random.usize(..3)];
         let gpu = Gpu::new(settings().schedule(schedule));
-        let list = |is_in_order| (if is_in_order { gpu.in_order() } else { gpu.immediate() }, is_in_order);
-        let (lists, buffers) = ([random.bool(), false, false].map(list), [(); BUFFERS].map(|()| gpu.memory()));
+        let list =
+            |is_in_order| (if is_in_order { gpu.in_order() } else { gpu.immediate() }, is_in_order);
+        let (lists, buffers) =
+            ([random.bool(), false, false].map(list), [(); BUFFERS].map(|()| gpu.memory()));
         let mut model = Model { lists, buffers, commands: Vec::new(), seen: Set::new() };
         let patience = random.u8(2..30);
         for _ in 0..random.usize(20..200) {

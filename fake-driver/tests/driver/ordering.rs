@@ -300,3 +300,19 @@ fn a_list_that_follows_a_destroyed_one_inherits_no_order() {
         ok!(zeCommandListAppendWaitOnEvents(other, 0, null_mut()));
     });
 }
+
+#[test]
+fn a_fence_is_done_once_every_command_before_it_has_been_seen() {
+    twins(Rule::ResetInFlight, |gpu, bug| {
+        let (queue, list, events) = (gpu.queue(), gpu.list(), [gpu.event(), gpu.event()]);
+        let fence = fence(queue);
+        events.into_iter().for_each(|done| fill(list, gpu.memory(), done, &[]));
+        submit_with(queue, list, fence);
+        events[usize::from(bug)..].iter().rev().for_each(|&done| wait(done));
+        ok!(zeFenceReset(fence));
+        if !bug {
+            ok!(zeFenceDestroy(fence));
+            ok!(zeCommandQueueDestroy(queue));
+        }
+    });
+}

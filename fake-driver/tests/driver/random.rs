@@ -68,7 +68,10 @@ impl Program {
             4 => (FENCE, ze!(zeFenceCreate(self.handle(QUEUE), &Default::default(), out.cast()))),
             5 => (POOL, ze!(zeEventPoolCreate(context, &pool, 0, null_mut(), out.cast()))),
             6 | 7 => (EVENT, ze!(zeEventCreate(self.handle(POOL), &event, out.cast()))),
-            8 => (EVENT, ze!(zeEventCounterBasedCreate(context, device, &Default::default(), out.cast()))),
+            8 => (
+                EVENT,
+                ze!(zeEventCounterBasedCreate(context, device, &Default::default(), out.cast())),
+            ),
             9 => (KERNEL, ze!(zeKernelCreate(self.module, &kernel, out.cast()))),
             _ => (MEMORY, ze!(zeMemAllocHost(context, &Default::default(), BYTES, 0, out.cast()))),
         };
@@ -84,12 +87,35 @@ impl Program {
         let groups = ze_group_count_t { groupCountX: 4, groupCountY: 1, groupCountZ: 1 };
         match self.random.u8(..8) {
             0 | 1 => ze!(zeCommandListAppendMemoryCopy(list, to, from, size, signal, count, waits)),
-            2 => ze!(zeCommandListAppendMemoryFill(list, to, c"".as_ptr().cast(), 1, size, signal, count, waits)),
-            3 => ze!(zeCommandListAppendLaunchKernel(list, self.handle(KERNEL), &groups, signal, count, waits)),
+            2 => ze!(zeCommandListAppendMemoryFill(
+                list,
+                to,
+                c"".as_ptr().cast(),
+                1,
+                size,
+                signal,
+                count,
+                waits
+            )),
+            3 => ze!(zeCommandListAppendLaunchKernel(
+                list,
+                self.handle(KERNEL),
+                &groups,
+                signal,
+                count,
+                waits
+            )),
             4 => ze!(zeCommandListAppendBarrier(list, signal, count, waits)),
             5 => ze!(zeCommandListAppendEventReset(list, events[0])),
             6 => ze!(zeCommandListAppendSignalEvent(list, events[0])),
-            _ => ze!(zeCommandListImmediateAppendCommandListsExp(list, 1, &mut self.handle(LIST), signal, count, waits)),
+            _ => ze!(zeCommandListImmediateAppendCommandListsExp(
+                list,
+                1,
+                &mut self.handle(LIST),
+                signal,
+                count,
+                waits
+            )),
         }
     }
 
@@ -99,7 +125,12 @@ impl Program {
             0..3 => {
                 let mut list = self.handle(LIST);
                 ze!(zeCommandListClose(list));
-                ze!(zeCommandQueueExecuteCommandLists(self.handle(QUEUE), 1, &mut list, self.maybe(FENCE)))
+                ze!(zeCommandQueueExecuteCommandLists(
+                    self.handle(QUEUE),
+                    1,
+                    &mut list,
+                    self.maybe(FENCE)
+                ))
             }
             3 => ze!(zeCommandListReset(self.handle(LIST))),
             4 | 5 => ze!(zeEventHostSignal(self.handle(EVENT))),
@@ -107,7 +138,12 @@ impl Program {
             7 => ze!(zeFenceReset(self.handle(FENCE))),
             8 => ze!(zeKernelSetIndirectAccess(self.handle(KERNEL), self.random.u32(..9))),
             9 => ze!(zeContextMakeMemoryResident(context, device, self.memory(), 1)),
-            _ => ze!(zeKernelSetArgumentValue(self.handle(KERNEL), 0, 8, from_ref(&self.memory()).cast())),
+            _ => ze!(zeKernelSetArgumentValue(
+                self.handle(KERNEL),
+                0,
+                8,
+                from_ref(&self.memory()).cast()
+            )),
         }
     }
 
