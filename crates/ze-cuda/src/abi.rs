@@ -1,7 +1,7 @@
 //! The C edge: turns a Rust function over references into an entry point over handles and pointers.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::{self, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 use std::{ptr, slice};
@@ -170,6 +170,20 @@ impl<T: Copy> Array<T> {
         *room = N::try_from(count)
             .map_err(|_| Failure::new(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "too many items"))?;
         Ok(())
+    }
+}
+
+impl Array<c_char> {
+    /// Like [`answer`](Self::answer), and the text ends with a NUL even if it is cut short.
+    ///
+    /// # Safety
+    ///
+    /// `room` must be the length that came with the array.
+    pub(crate) unsafe fn answer_text(&self, room: &mut usize, text: &CStr) -> Result {
+        let most = if self.0.is_null() { usize::MAX } else { room.wrapping_sub(1) };
+        let bytes = text.to_bytes().iter().take(most).chain(&[0]);
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.answer(room, &Vec::from_iter(bytes.map(|&byte| byte as c_char))) }
     }
 }
 

@@ -6,7 +6,7 @@
 //! closed, such calls are therefore put off until the first one that finds all gates open.
 
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{self, AcqRel, Acquire};
 
 use parking_lot::Mutex;
 
@@ -27,8 +27,10 @@ pub(crate) struct Gate(AtomicU8);
 
 impl Gate {
     pub(crate) fn reset(&self) {
-        // A closed gate stays closed.
-        let _ = self.0.compare_exchange(PROMISED, IDLE, AcqRel, Acquire);
+        // A closed gate stays closed. Only a reset leaves `PROMISED`, so nothing comes in between.
+        if self.0.load(Acquire) == PROMISED {
+            self.0.store(IDLE, Ordering::Release);
+        }
     }
 
     pub(crate) fn is_closed(&self) -> bool {

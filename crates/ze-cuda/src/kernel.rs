@@ -1,6 +1,6 @@
 //! Kernels: a CUDA function with the settings that Level Zero keeps between launches.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::Range;
 use std::slice;
 
@@ -10,7 +10,7 @@ use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use crate::abi::{self, Object, Out};
+use crate::abi::{self, Array, Object, Out};
 use crate::arguments::Arguments;
 use crate::command::Launch;
 use crate::context::Primary;
@@ -19,6 +19,7 @@ use crate::module::Module;
 
 pub(crate) struct Kernel {
     primary: &'static Primary,
+    name: CString,
     function: CUfunction,
     /// The most items of a group, in all and in each dimension.
     most_items: u32,
@@ -77,12 +78,14 @@ pub(crate) fn create(
         return Err(abi::null_pointer());
     }
     // SAFETY: the caller passes a C string.
-    let function = module.function(unsafe { CStr::from_ptr(desc.pKernelName) })?;
+    let name = unsafe { CStr::from_ptr(desc.pKernelName) }.to_owned();
+    let function = module.function(&name)?;
     let primary = module.primary;
     primary.enter()?;
     let arguments = Arguments::new(parameter_places(function)?);
     let kernel = Kernel {
         primary,
+        name,
         function,
         most_items: attribute(function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         largest_group: [
@@ -94,6 +97,11 @@ pub(crate) fn create(
     };
     out.write(kernel.into_handle());
     Ok(())
+}
+
+pub(crate) fn name(kernel: &Kernel, size: &mut usize, out: Array<c_char>) -> Result {
+    // SAFETY: `size` is the array's length.
+    unsafe { out.answer_text(size, &kernel.name) }
 }
 
 pub(crate) fn properties(kernel: &Kernel, properties: &mut ze_kernel_properties_t) -> Result {

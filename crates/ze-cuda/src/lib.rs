@@ -141,6 +141,7 @@ fn entry_points() -> Table {
 
     t.zeKernelCreate = entry(kernel::create);
     t.zeKernelDestroy = entry(abi::destroy::<kernel::Kernel>);
+    t.zeKernelGetName = entry(kernel::name);
     t.zeKernelGetProperties = entry(kernel::properties);
     t.zeKernelSetArgumentValue = entry(kernel::set_argument);
     t.zeKernelSetGroupSize = entry(kernel::set_group_size);

@@ -142,7 +142,6 @@ pub(crate) fn native_binary(module: &Module, size: &mut usize, out: Array<u8>) -
 }
 
 pub(crate) fn log_text(BuildLog(text): &BuildLog, size: &mut usize, out: Array<c_char>) -> Result {
-    let text: Vec<_> = text.as_bytes_with_nul().iter().map(|&byte| byte as c_char).collect();
     // SAFETY: `size` is the array's length.
-    unsafe { out.answer(size, &text) }
+    unsafe { out.answer_text(size, text) }
 }

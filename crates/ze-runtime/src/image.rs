@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use level_zero_sys::*;
 
-use crate::queue::{Access, Hazards, Use};
+use crate::queue::{Access, Hazards, Held, Use};
 use crate::raw::{RawImage, RawSampler};
 use crate::{Context, Error, ErrorKind, Extent, Result};
 
@@ -209,7 +209,7 @@ impl<P: Pixel> Image<P> {
     pub(crate) fn as_use(&self, access: Access) -> Use<'_> {
         Use {
             context: self.raw.context(),
-            held: self.raw.clone(),
+            held: Held::Object(self.raw.clone()),
             access: Some((&self.hazards, access)),
         }
     }
@@ -222,6 +222,6 @@ impl Sampler {
     }
 
     pub(crate) fn as_use(&self) -> Use<'_> {
-        Use { context: self.0.context(), held: self.0.clone(), access: None }
+        Use { context: self.0.context(), held: Held::Object(self.0.clone()), access: None }
     }
 }

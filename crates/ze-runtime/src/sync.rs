@@ -4,6 +4,23 @@
 #[cfg(not(shuttle))]
 pub(crate) use {parking_lot::Mutex, std::sync::atomic, std::thread::yield_now};
 
+/// Whether `share` is the only one, and all that was done through the others is visible. There must
+/// be no `Weak` to it; `Arc::get_mut` allows those, and pays an atomic exchange for that.
+#[inline]
+pub(crate) fn is_only<T>(share: &std::sync::Arc<T>) -> bool {
+    let is_only = std::sync::Arc::strong_count(share) == 1;
+    std::sync::atomic::fence(atomic::Ordering::Acquire);
+    is_only
+}
+
+/// For the few instructions of a hot path, which never call the driver or take another lock. It
+/// unlocks with a plain store, so it costs one atomic exchange where a [`Mutex`] costs two.
+#[cfg(not(shuttle))]
+pub(crate) type SpinLock<T> = spin::mutex::SpinMutex<T, spin::relax::Yield>;
+
+#[cfg(shuttle)]
+pub(crate) type SpinLock<T> = Mutex<T>;
+
 #[cfg(shuttle)]
 pub(crate) use shuttle::{sync::atomic, thread::yield_now};
 

@@ -5,14 +5,14 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, fence};
+use std::sync::atomic::AtomicUsize;
 
 use super::supply::{Pools, Supply};
 use crate::ledger::Origin;
 use crate::memory::ClosedGate;
 use crate::raw::{Flavor, RawContext, RawEvent};
-use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Mutex, SpinLock, is_only};
 use crate::{Error, Result};
 
 /// Threads take from different shelves, so that they share no cache line.
@@ -35,7 +35,7 @@ struct Shelf {
     needs_reset: bool,
     pool_size: usize,
     /// None once the context is closed.
-    spare: Mutex<Option<Vec<Arc<Slot>>>>,
+    spare: SpinLock<Option<Vec<Arc<Slot>>>>,
 }
 
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl EventPool {
     pub(crate) fn new(context: &Arc<RawContext>, flavor: Flavor, pool_size: u32) -> Self {
         let shelf = |_| {
             let (needs_reset, pool_size) = (flavor != Flavor::Counter, pool_size as usize);
-            Arc::new(Shelf { needs_reset, pool_size, spare: Mutex::new(Some(Vec::new())) })
+            Arc::new(Shelf { needs_reset, pool_size, spare: SpinLock::new(Some(Vec::new())) })
         };
         Self {
             shelves: std::array::from_fn(shelf),
@@ -120,11 +120,19 @@ impl Shelf {
         let Some(spare) = &mut *guard else { return };
         spare.push(slot);
         if spare.len() > SPARE_POOLS * self.pool_size {
-            // Keeping the events of the oldest pools lets the other pools go entirely.
-            spare.sort_by_key(|slot| slot.raw.pool_age());
-            let surplus = spare.split_off(self.pool_size);
+            let all = mem::take(spare);
             drop(guard);
-            drop(surplus);
+            self.keep_oldest(all);
+        }
+    }
+
+    /// Keeping the events of the oldest pools lets the other pools go entirely.
+    #[cold]
+    fn keep_oldest(&self, mut slots: Vec<Arc<Slot>>) {
+        slots.sort_by_key(|slot| slot.raw.pool_age());
+        slots.truncate(self.pool_size);
+        if let Some(spare) = &mut *self.spare.lock() {
+            spare.append(&mut slots);
         }
     }
 }
@@ -153,10 +161,7 @@ impl Lease {
     /// Whether no other lease exists, or can come to exist but from this one.
     #[inline]
     pub(crate) fn is_last(&self) -> bool {
-        // There are no weak references to a slot, so the count is the whole truth.
-        let is_last = Arc::strong_count(self.slot()) == 1;
-        fence(Ordering::Acquire);
-        is_last
+        is_only(self.slot())
     }
 
     /// A command has been given the event to signal.

@@ -7,7 +7,7 @@ const SMALLEST_CLASS: usize = 256;
 const SEARCH_DEPTH: usize = 32;
 
 /// A piece of the driver's memory, as the heap knows it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Block<B> {
     pub(crate) raw: B,
     pub(crate) size: usize,

@@ -8,8 +8,7 @@ use super::epochs::Epochs;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::raw::Place;
-use crate::sync::Mutex;
-use crate::sync::atomic::{AtomicUsize, Ordering};
+use crate::sync::SpinLock;
 use crate::{Error, ErrorKind, Result};
 
 /// The state of a context's allocator, from [`Context::statistics`](crate::Context::statistics).
@@ -63,14 +62,14 @@ pub(crate) struct Heap<S: Supplier, P> {
     pub(super) supplier: S,
     pub(super) progress: P,
     limit: usize,
-    in_use: AtomicUsize,
-    state: Mutex<State<S::Raw>>,
+    state: SpinLock<State<S::Raw>>,
 }
 
 #[derive(Debug)]
 struct State<B> {
     epochs: Epochs<Block<B>>,
     cache: Cache<B>,
+    in_use: usize,
     /// In use, pending and cached together.
     held: usize,
     peak: usize,
@@ -82,8 +81,9 @@ struct State<B> {
 impl<S: Supplier, P: Progress> Heap<S, P> {
     pub(crate) fn new(supplier: S, progress: P, limit: usize) -> Self {
         let (epochs, cache) = (Epochs::new(), Cache::new());
-        let state = State { epochs, cache, held: 0, peak: 0, hits: 0, misses: 0, closed: false };
-        Self { supplier, progress, limit, in_use: AtomicUsize::new(0), state: Mutex::new(state) }
+        let state =
+            State { epochs, cache, in_use: 0, held: 0, peak: 0, hits: 0, misses: 0, closed: false };
+        Self { supplier, progress, limit, state: SpinLock::new(state) }
     }
 
     #[inline]
@@ -107,8 +107,8 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
         let Some(block) = state.cache.take(place, size) else { return Ok(None) };
         state.hits += 1;
-        self.in_use.fetch_add(size, Ordering::Relaxed);
-        if self.has_surplus(&state, self.limit) {
+        state.in_use += size;
+        if state.has_surplus(self.limit) {
             drop(state);
             self.release_surplus();
         }
@@ -168,13 +168,13 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         let mut state = self.state.lock();
         state.held += size;
         state.peak = state.peak.max(state.held);
-        self.in_use.fetch_add(size, Ordering::Relaxed);
+        state.in_use += size;
     }
 
     /// A block's buffer has been dropped. Commands may still hold the block.
     #[inline]
     pub(super) fn dropped(&self, size: usize) {
-        self.in_use.fetch_sub(size, Ordering::Relaxed);
+        self.state.lock().in_use -= size;
     }
 
     /// A dropped block will not come back, because it was exported.
@@ -185,10 +185,15 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     /// No command names the block any more.
     #[inline]
     pub(super) fn recycle(&self, block: Block<S::Raw>) {
-        self.update(|State { epochs, cache, .. }| {
-            if let Some(block) = epochs.defer(block) {
-                cache.put(block);
-            }
+        self.update(|state| state.recycle(block));
+    }
+
+    /// `dropped` and `recycle` in one step, for a buffer that no command holds.
+    #[inline]
+    pub(super) fn drop_and_recycle(&self, block: Block<S::Raw>) {
+        self.update(|state| {
+            state.in_use -= block.size;
+            state.recycle(block);
         });
     }
 
@@ -236,11 +241,10 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     pub(crate) fn statistics(&self) -> MemoryStatistics {
         let state = self.state.lock();
-        let (bytes_in_use, bytes_cached) =
-            (self.in_use.load(Ordering::Relaxed), state.cache.bytes());
+        let (bytes_in_use, bytes_cached) = (state.in_use, state.cache.bytes());
         MemoryStatistics {
             bytes_in_use,
-            bytes_pending: state.held.saturating_sub(bytes_in_use + bytes_cached),
+            bytes_pending: state.held - bytes_in_use - bytes_cached,
             bytes_cached,
             peak_bytes: state.peak,
             cache_hits: state.hits,
@@ -248,15 +252,9 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
     }
 
-    #[inline]
-    fn has_surplus(&self, state: &State<S::Raw>, limit: usize) -> bool {
-        let idle = state.held.saturating_sub(self.in_use.load(Ordering::Relaxed));
-        state.cache.has_unwanted() || idle > limit
-    }
-
     fn evict_above(&self, limit: usize) -> Option<Block<S::Raw>> {
         let mut state = self.state.lock();
-        let block = self.has_surplus(&state, limit).then(|| state.cache.evict())??;
+        let block = state.has_surplus(limit).then(|| state.cache.evict())??;
         state.held -= block.size;
         Some(block)
     }
@@ -279,6 +277,20 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
                 self.supplier.park(raw);
             }
         }
+    }
+}
+
+impl<B> State<B> {
+    #[inline]
+    fn recycle(&mut self, block: Block<B>) {
+        if let Some(block) = self.epochs.defer(block) {
+            self.cache.put(block);
+        }
+    }
+
+    #[inline]
+    fn has_surplus(&self, limit: usize) -> bool {
+        self.cache.has_unwanted() || self.held - self.in_use > limit
     }
 }
 

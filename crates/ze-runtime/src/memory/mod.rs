@@ -17,7 +17,7 @@ pub use heap::MemoryStatistics;
 pub(crate) use heap::Progress;
 pub(crate) use reclaimer::{ClosedGate, Reclaimer};
 pub use slice::{Slice, SliceMut};
-pub(crate) use storage::Storage;
+pub(crate) use storage::{Allocation, Storage};
 
 use crate::Result;
 use crate::deadline::Deadline;
@@ -56,20 +56,23 @@ pub(crate) struct IndirectLaunch {
 }
 
 impl heap::Supplier for DriverMemory {
-    type Raw = RawBlock;
+    type Raw = Arc<RawBlock>;
 
-    fn allocate(&self, place: Place, size: usize, origin: Origin) -> Result<RawBlock> {
-        RawBlock::allocate(&self.context, place, size, origin)
+    fn allocate(&self, place: Place, size: usize, origin: Origin) -> Result<Self::Raw> {
+        RawBlock::allocate(&self.context, place, size, origin).map(Arc::new)
     }
 
-    fn release(&self, block: RawBlock, patience: Option<Deadline>) -> Option<RawBlock> {
+    fn release(&self, block: Self::Raw, patience: Option<Deadline>) -> Option<Self::Raw> {
         // The device of a poisoned context may never finish.
         let patience = patience.filter(|_| self.context.caller().check_health().is_ok());
-        self.reclaimer.release(block, patience)
+        // Only the last share of a block ever reaches the heap.
+        self.reclaimer.release(Arc::into_inner(block)?, patience).map(Arc::new)
     }
 
-    fn park(&self, block: RawBlock) {
-        self.reclaimer.park(block);
+    fn park(&self, block: Self::Raw) {
+        if let Some(block) = Arc::into_inner(block) {
+            self.reclaimer.park(block);
+        }
     }
 
     fn may_wait(&self) -> bool {

@@ -7,24 +7,26 @@ use super::cache::{Block, round_up};
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::{Access, Hazards, Use};
+use crate::queue::{Access, Hazards, Held, Use};
 use crate::raw::{Place, RawBlock};
+use crate::sync::is_only;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// The user's hold on a block.
 #[derive(Debug)]
 pub(crate) struct Storage {
-    allocation: Arc<Allocation>,
+    allocation: Allocation,
     hazards: Hazards,
     /// Declared after `allocation`, so that it runs when the block is back in the heap.
     blocking: Option<ReleaseOnDrop>,
 }
 
-/// A block that a buffer and its commands share. The last of them returns it to the heap.
-#[derive(Debug)]
-struct Allocation {
-    /// Only `drop` takes it.
-    block: Option<Block<RawBlock>>,
+/// A share in a block. A buffer and each of its commands have one, and the last returns the block
+/// to the heap. The `Arc` goes with it, so that a warm buffer needs no host allocation.
+#[derive(Clone, Debug)]
+pub(crate) struct Allocation {
+    /// Only a drop takes it.
+    block: Option<Block<Arc<RawBlock>>>,
     heap: Arc<Heap>,
 }
 
@@ -62,20 +64,20 @@ impl Storage {
             (0, FreePolicy::Deferred)
         };
         heap.adopt(size);
-        Self::new(heap, Block { raw, size, reuse: None }, policy)
+        Self::new(heap, Block { raw: Arc::new(raw), size, reuse: None }, policy)
     }
 
     #[inline]
-    fn new(heap: &Arc<Heap>, block: Block<RawBlock>, policy: FreePolicy) -> Self {
+    fn new(heap: &Arc<Heap>, block: Block<Arc<RawBlock>>, policy: FreePolicy) -> Self {
         Self {
-            allocation: Arc::new(Allocation { block: Some(block), heap: Arc::clone(heap) }),
+            allocation: Allocation { block: Some(block), heap: Arc::clone(heap) },
             hazards: Hazards::default(),
             blocking: (policy == FreePolicy::Blocking).then(|| ReleaseOnDrop(Arc::clone(heap))),
         }
     }
 
     #[inline]
-    fn block(&self) -> &Block<RawBlock> {
+    fn block(&self) -> &Block<Arc<RawBlock>> {
         self.allocation.block.as_ref().expect("an allocation has its block until it is dropped")
     }
 
@@ -85,7 +87,7 @@ impl Storage {
     }
 
     pub(super) fn as_use(&self, access: Access) -> Use<'_> {
-        let (context, held) = (self.block().raw.context(), Arc::clone(&self.allocation));
+        let (context, held) = (self.block().raw.context(), Held::Memory(self.allocation.clone()));
         Use { context, held, access: Some((&self.hazards, access)) }
     }
 
@@ -101,6 +103,19 @@ impl Storage {
         self.wait_until_unreachable()?;
         self.block().raw.export();
         Ok(())
+    }
+
+    /// The drop of a buffer that commands hold, that is not ours, or whose policy is to block.
+    fn let_go(&self) {
+        let heap = &self.allocation.heap;
+        heap.dropped(self.block().size);
+        if self.blocking.is_some()
+            && heap.may_wait()
+            && let Err(failure) = self.wait_until_unreachable()
+        {
+            // The commands and epochs still hold the block, so it is merely freed later.
+            self.block().raw.context().caller().report_later(failure);
+        }
     }
 
     fn wait_until_unreachable(&self) -> Result<()> {
@@ -121,14 +136,11 @@ fn too_large(context: &Context, bytes: usize) -> Error {
 impl Drop for Storage {
     #[inline]
     fn drop(&mut self) {
-        let heap = &self.allocation.heap;
-        heap.dropped(self.block().size);
-        if self.blocking.is_some()
-            && heap.may_wait()
-            && let Err(failure) = self.wait_until_unreachable()
-        {
-            // The commands and epochs still hold the block, so it is merely freed later.
-            self.block().raw.context().caller().report_later(failure);
+        let Allocation { block, heap } = &mut self.allocation;
+        let is_plain = self.blocking.is_none();
+        match block.take_if(|block| is_plain && is_only(&block.raw) && block.raw.is_ours()) {
+            Some(block) => heap.drop_and_recycle(block),
+            None => self.let_go(),
         }
     }
 }
@@ -136,12 +148,19 @@ impl Drop for Storage {
 impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
-        match self.block.take() {
-            Some(block) if block.raw.is_ours() => self.heap.recycle(block),
-            Some(block) => self.heap.disown(block.size),
-            None => {}
+        if let Some(block) = self.block.take() {
+            give_back_if_last(block, &self.heap);
         }
     }
+}
+
+fn give_back_if_last(mut block: Block<Arc<RawBlock>>, heap: &Heap) {
+    if !is_only(&block.raw) {
+        // The other shares may go at this very moment, and exactly one of us must notice.
+        let Some(raw) = Arc::into_inner(block.raw) else { return };
+        block.raw = Arc::new(raw);
+    }
+    if block.raw.is_ours() { heap.recycle(block) } else { heap.disown(block.size) }
 }
 
 impl Drop for ReleaseOnDrop {

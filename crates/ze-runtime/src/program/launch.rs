@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::argument::Value;
 use super::kernel::State;
-use crate::queue::{Access, Needs, Use};
+use crate::queue::{Access, Held, Needs, Use};
 use crate::raw::Operation;
 use crate::{Argument, Error, Event, Kernel, Queue, Result, Slice, SliceMut};
 
@@ -149,7 +149,11 @@ impl Queue {
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<Event> {
         let (items, group) = launch.check(self)?;
         let Launch { kernel: Kernel(kernel), values, mut uses, .. } = launch;
-        uses.push(Use { context: &kernel.context, held: Arc::clone(kernel) as _, access: None });
+        uses.push(Use {
+            context: &kernel.context,
+            held: Held::Object(Arc::clone(kernel) as _),
+            access: None,
+        });
         let needs = Needs { uses, is_indirect: kernel.is_indirect, ..Needs::new([]) };
         self.submit_with(needs, |list, edges| {
             if items.contains(&0) {

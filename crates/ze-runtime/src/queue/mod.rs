@@ -17,6 +17,7 @@ pub(crate) use hazards::{Access, Hazards, Use};
 pub(crate) use set::QueueSet;
 use smallvec::SmallVec;
 pub(crate) use ticket::Ticket;
+pub(crate) use track::Held;
 use track::{Command, Track};
 
 use crate::event::Signaller;
@@ -173,7 +174,7 @@ impl Queue {
             Signaller::User => command.gates.push(event.lease.clone()),
             // Nobody tells us when it is signalled, so it counts as closed until the command retires.
             Signaller::Foreign => {
-                command.held.push(Arc::new(self.context.shared.heap.close_gate()));
+                command.held.push(Held::Object(Arc::new(self.context.shared.heap.close_gate())));
             }
         }
         command.waits.push(event.lease.clone());

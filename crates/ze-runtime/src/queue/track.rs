@@ -15,7 +15,7 @@ use super::ticket::{Ticket, Timeline};
 use crate::deadline::Deadline;
 use crate::event::{Clock, Lease};
 use crate::ledger::Origin;
-use crate::memory::IndirectLaunch;
+use crate::memory::{Allocation, IndirectLaunch};
 use crate::raw::{Caller, Edges, RawFence, RawList};
 use crate::sync::Mutex;
 use crate::{Error, Result};
@@ -28,7 +28,12 @@ const POLL_BUDGET: u64 = 64;
 const DEPTH: usize = 1024;
 
 /// Anything that must outlive a command.
-pub(crate) type Held = Arc<dyn Debug + Send + Sync>;
+#[derive(Debug)]
+#[expect(dead_code, reason = "these are held only to be dropped")]
+pub(crate) enum Held {
+    Memory(Allocation),
+    Object(Arc<dyn Debug + Send + Sync>),
+}
 
 /// A command's claim on everything that it uses.
 #[derive(Debug)]
