@@ -5,4 +5,5 @@ mod images;
 mod interop;
 mod misuse;
 mod programs;
+mod spirv;
 mod upstream;

@@ -1,0 +1,102 @@
+//! Several devices, and what not every device has.
+
+use std::sync::{Arc, Mutex};
+
+use tracing::field::Field;
+use tracing::{Event, Metadata, Subscriber, span};
+use ze_runtime::{Code, ErrorKind, Launch, Result};
+use ze_testing::{Profile, Settings};
+
+use crate::setup;
+
+#[test]
+fn one_context_spans_devices_and_sub_devices() -> Result<()> {
+    let rig = setup(Settings::default().devices(2).sub_devices(2)).rig();
+    let devices = rig.backend().devices();
+    let tiles = devices[0].sub_devices();
+    assert_eq!((devices.len(), tiles.len()), (2, 2));
+    assert_ne!(devices[0].uuid(), devices[1].uuid());
+
+    let (on_tile, on_other) = (rig.on(&tiles[1])?.queue()?, rig.on(&devices[1])?.queue()?);
+    let (kernels, mut words) = (rig.kernels()?, rig.host_buffer::<u32>(4)?);
+    on_other.copy(&on_other.upload(&[1; 4])?, &mut words)?;
+    kernels.add(&on_tile, &mut words, 1)?;
+    assert_eq!(words.read()?, [2; 4]);
+    let refusal = kernels.add(&on_other, &mut words, 1).unwrap_err();
+    assert!(refusal.to_string().contains("built for another device"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn a_cached_block_stays_with_its_device() -> Result<()> {
+    let rig = setup(Settings::default().devices(2)).rig();
+    let address = rig.device_buffer::<u8>(64)?.address();
+    assert_ne!(rig.on(&rig.backend().devices()[1])?.device_buffer::<u8>(64)?.address(), address);
+    assert_eq!(rig.device_buffer::<u8>(64)?.address(), address);
+    Ok(())
+}
+
+#[test]
+fn a_device_of_another_driver_is_refused() {
+    let (one, other) = (setup(Settings::default()).rig(), setup(Settings::default()).rig());
+    assert_eq!(one.on(other.device()).unwrap_err().kind(), ErrorKind::Misuse);
+}
+
+#[test]
+fn a_copy_engine_runs_no_kernels() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let copiers = rig.device().engine_groups().iter().position(|it| !it.runs_kernels).unwrap();
+    let queue = rig.queue_builder().engine(copiers as u32, 0).build()?;
+    // SAFETY: the kernel does nothing.
+    let refusal =
+        unsafe { queue.launch(Launch::new(&rig.module()?.kernel("empty")?, 1)) }.unwrap_err();
+    assert!(refusal.to_string().ends_with("the queue's engine only copies"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn a_device_without_images_says_so() {
+    let rig = setup(Settings::default().profile(Profile::Pvc)).rig();
+    assert_eq!(rig.image::<u8>([1, 1]).unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn a_failed_build_has_its_log() {
+    let (rig, spirv) = (setup(Settings::default()).rig(), include_bytes!("../kernels/suite.spv"));
+    // SAFETY: the fake takes any bytes.
+    let error =
+        unsafe { ze_runtime::Context::module(&rig, Code::spirv(&spirv[..101])) }.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Build);
+    assert!(error.build_log().is_some_and(|log| error.to_string().ends_with(log)), "{error}");
+}
+
+/// Keeps the fields of every event.
+struct Recorder(Arc<Mutex<Vec<String>>>);
+
+impl Subscriber for Recorder {
+    fn event(&self, event: &Event<'_>) {
+        event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
+            self.0.lock().unwrap().push(format!("{field}={value:?}"));
+        });
+    }
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+#[test]
+fn calls_are_traced() {
+    let (rig, fields) = (setup(Settings::default()).rig(), Arc::default());
+    let _tracing = tracing::subscriber::set_default(Recorder(Arc::clone(&fields)));
+    // Other threads have told the call site that nobody listens.
+    tracing::callsite::rebuild_interest_cache();
+    let _buffer = rig.host_buffer::<u8>(1);
+    assert_eq!(*fields.lock().unwrap(), [r#"call="zeMemAllocHost""#, "code=ZE_RESULT_SUCCESS"]);
+}

@@ -1,0 +1,227 @@
+//! When dropped memory is reused, and when and how it goes back to the driver.
+
+use level_zero_sys::Function::{zeEventQueryStatus, zeMemAllocDevice, zeMemFree, zeMemFreeExt};
+use rstest::rstest;
+use ze_runtime::{
+    Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind, Queue, Result,
+};
+use ze_suite::{Rig, Setup};
+use ze_testing::{Capability, Profile, Settings};
+
+use crate::{every_setup, setup};
+
+fn driver(deferred: bool, blocking: bool) -> Settings {
+    Settings::default()
+        .capability(Capability::DeferredFree, deferred)
+        .capability(Capability::BlockingFree, blocking)
+}
+
+/// Launches a kernel with indirect access that touches nothing.
+fn launch_indirect(code: Code<'_>, queue: &Queue) -> Result<Event> {
+    // SAFETY: clang built the code.
+    let module = unsafe { queue.context().module(code) }?;
+    // SAFETY: the kernel does nothing.
+    unsafe { queue.launch(Launch::new(&module.indirect_kernel("empty", IndirectAccess::ALL)?, 1)) }
+}
+
+fn live_blocks(rig: &Rig) -> u64 {
+    rig.fake().live(ObjectKind::Memory)
+}
+
+#[test]
+fn a_deferred_drop_makes_no_call_and_its_block_waits_for_earlier_launches_only() -> Result<()> {
+    for setup in every_setup().iter().filter(|setup| setup.policy == FreePolicy::Deferred) {
+        let rig = setup.rig();
+        let (queue, other, buffer) = (rig.queue()?, rig.queue()?, rig.device_buffer::<u8>(1000)?);
+        rig.fake().hold();
+        launch_indirect(rig.code(), &queue)?;
+        let (address, calls) = (buffer.address(), rig.fake().total_calls());
+        drop(buffer);
+        assert_eq!(rig.fake().total_calls(), calls);
+        let second = rig.device_buffer::<u8>(1000)?;
+        assert_ne!(second.address(), address);
+
+        let gate = rig.user_event()?;
+        other.wait_for([gate.event()])?;
+        launch_indirect(rig.code(), &other)?;
+        rig.fake().release();
+        queue.finish()?;
+        assert_eq!(rig.device_buffer::<u8>(1000)?.address(), address);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_blocking_drop_has_freed_its_block_on_return() -> Result<()> {
+    for setup in every_setup().iter().filter(|setup| setup.policy == FreePolicy::Blocking) {
+        let rig = setup.rig();
+        let (queue, other, mut buffer) =
+            (rig.queue()?, rig.queue()?, rig.device_buffer::<u8>(1000)?);
+        queue.fill(&mut buffer, 1)?;
+        launch_indirect(rig.code(), &other)?;
+        drop(buffer);
+        assert_eq!((live_blocks(&rig), rig.fake().pending()), (0, 0), "{setup:?}");
+    }
+    Ok(())
+}
+
+/// The block is out of the launch's reach, but the driver does not know that.
+#[rstest]
+#[case::deferred_first(driver(true, true), (0, 1), true)]
+#[case::deferred(driver(true, false), (0, 1), true)]
+#[case::blocking(driver(false, true), (0, 1), false)]
+#[case::drain_and_free(driver(false, false), (1, 0), false)]
+#[case::a_claimed_policy_is_refused(Settings::default().profile(Profile::Tgllp), (0, 1), false)]
+fn trim_takes_the_first_safe_way(
+    #[case] settings: Settings,
+    #[case] plain_and_ext: (u64, u64),
+    #[case] leaves_the_launch_running: bool,
+) -> Result<()> {
+    let rig = setup(settings).rig();
+    let queue = rig.queue_builder().mode(ze_runtime::QueueMode::Batched).build()?;
+    drop(rig.device_buffer::<u8>(1000)?);
+    launch_indirect(rig.code(), &queue)?;
+    if leaves_the_launch_running {
+        rig.fake().hold();
+    }
+    queue.flush()?;
+    rig.trim()?;
+    let balance = rig.ledger().balance();
+    assert_eq!(
+        (balance.calls(zeMemFree.name()), balance.calls(zeMemFreeExt.name())),
+        plain_and_ext
+    );
+    assert_eq!(rig.statistics().bytes_cached, 0);
+    Ok(())
+}
+
+#[rstest]
+fn nothing_waits_behind_a_closed_gate(
+    #[values(false, true)] blocking: bool,
+    #[values(FreePolicy::Deferred, FreePolicy::Blocking)] policy: FreePolicy,
+) -> Result<()> {
+    let rig = Setup { policy, ..setup(driver(false, blocking)) }.rig_with(|it| it.cache_limit(0));
+    let (queue, gate, early) = (rig.queue()?, rig.user_event()?, rig.device_buffer::<u8>(10)?);
+    queue.wait_for([gate.event()])?;
+    drop(early);
+    launch_indirect(rig.code(), &queue)?;
+    for size in 1..5 {
+        queue.fill(&mut rig.device_buffer::<u8>(size)?, 1)?;
+    }
+    rig.trim()?;
+    assert_eq!(rig.fake().calls(level_zero_sys::Function::zeEventHostSynchronize), 0);
+    drop(gate);
+    queue.finish()?;
+    assert_eq!(live_blocks(&rig), 0);
+    Ok(())
+}
+
+#[rstest]
+fn a_context_that_ends_under_anothers_launch_leaves_its_blocks_to_that_launch(
+    #[values(false, true)] blocking: bool,
+) -> Result<()> {
+    let rig = setup(driver(false, blocking)).rig();
+    let short_lived = Context::new(rig.device())?;
+    drop(short_lived.device_buffer::<u8>(1000)?);
+    let (queue, gate) = (rig.queue()?, rig.user_event()?);
+    queue.wait_for([gate.event()])?;
+    launch_indirect(rig.code(), &queue)?;
+
+    short_lived.close()?;
+    assert_eq!((live_blocks(&rig), rig.fake().live(ObjectKind::Context)), (1, 2));
+    drop(gate);
+    queue.finish()?;
+    assert_eq!((live_blocks(&rig), rig.fake().live(ObjectKind::Context)), (0, 1));
+    Ok(())
+}
+
+#[test]
+fn a_drain_covers_every_context_of_the_driver() -> Result<()> {
+    let rig = setup(driver(false, false)).rig();
+    drop(rig.device_buffer::<u8>(1000)?);
+    let stranger = Context::new(rig.device())?.queue()?;
+    launch_indirect(rig.code(), &stranger)?;
+    rig.trim()?;
+    assert_eq!(live_blocks(&rig), 0);
+    Ok(())
+}
+
+#[test]
+fn a_buffer_may_outlive_its_context() -> Result<()> {
+    for setup in every_setup() {
+        let rig = setup.rig();
+        let context = Context::builder(rig.device()).free_policy(setup.policy).build()?;
+        let mut buffer = context.host_buffer::<u8>(3)?;
+        context.queue_builder().mode(setup.mode).build()?.fill(&mut buffer, 9)?;
+        drop(context);
+        assert_eq!(buffer.read()?, [9; 3]);
+        drop(buffer);
+        assert_eq!((live_blocks(&rig), rig.fake().live(ObjectKind::Context)), (0, 1));
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_stays_under_the_limit_with_nobody_waiting() -> Result<()> {
+    const LIMIT: usize = 16 << 10;
+    for setup in every_setup() {
+        let rig = setup.rig_with(|context| context.cache_limit(LIMIT));
+        let (queue, empty) =
+            (rig.queue()?, rig.module()?.indirect_kernel("empty", IndirectAccess::ALL)?);
+        for round in 0..60 {
+            let mut buffer = rig.device_buffer::<u8>(2048 + 16 * round)?;
+            queue.fill(&mut buffer, 1)?;
+            // SAFETY: the kernel does nothing.
+            unsafe { queue.launch(Launch::new(&empty, 1)) }?;
+        }
+        assert!(rig.statistics().peak_bytes <= LIMIT, "{setup:?}: {:?}", rig.statistics());
+        assert!(rig.fake().peak(ObjectKind::Memory) <= 16, "{setup:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn running_out_of_memory_takes_back_what_is_cached_and_pending() -> Result<()> {
+    const MIB: usize = 1 << 20;
+    for setup in every_setup() {
+        let rig = setup.rig();
+        rig.fake().set_memory_budget(8 * MIB as u64);
+        let (queue, mut pending) = (rig.queue()?, rig.device_buffer::<u8>(3 * MIB)?);
+        drop(rig.device_buffer::<u8>(4 * MIB)?);
+        queue.fill(pending.slice_mut(..1)?, 1)?;
+        launch_indirect(rig.code(), &queue)?;
+        drop(pending);
+        let large = rig.device_buffer::<u8>(7 * MIB)?;
+
+        let error = rig.device_buffer::<u8>(2 * MIB).unwrap_err();
+        assert_eq!((error.kind(), error.call()), (ErrorKind::OutOfMemory, Some(zeMemAllocDevice)));
+        drop(large);
+        rig.device_buffer::<u8>(2 * MIB)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn rounded_sizes_share_blocks_and_exact_ones_do_not() -> Result<()> {
+    for (exact, allocations, bytes) in [(false, 1, 1024), (true, 2, 1001)] {
+        let rig = setup(Settings::default()).rig_with(|context| context.exact_sizes(exact));
+        drop(rig.device_buffer::<u8>(1000)?);
+        let _second = rig.device_buffer::<u8>(1001)?;
+        assert_eq!(
+            (rig.fake().calls(zeMemAllocDevice), rig.statistics().bytes_in_use),
+            (allocations, bytes)
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn an_allocation_asks_about_the_oldest_command_only() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let queue = rig.queue()?;
+    rig.fake().hold();
+    (0..10).try_for_each(|_| queue.barrier().map(drop))?;
+    let _buffer = rig.device_buffer::<u8>(1)?;
+    assert_eq!(rig.fake().calls(zeEventQueryStatus), 1);
+    Ok(())
+}
