@@ -86,7 +86,9 @@ impl Style {
             (file, _) => file.or(frame.library.as_deref()).map(str::to_owned),
         };
         let function = frame.bare_function().unwrap_or("??");
+        let is_source_alone = frame.function.is_none() && frame.file.is_some();
         fmt::from_fn(move |f| match &place {
+            Some(place) if is_source_alone => f.write_str(place),
             Some(place) => write!(f, "{function} {}", self.paint(DIM, format_args!("({place})"))),
             None => f.write_str(function),
         })

@@ -33,6 +33,8 @@ mod image;
 pub mod interop;
 mod ledger;
 mod memory;
+#[cfg(doctest)]
+mod misuse;
 mod program;
 mod queue;
 mod raw;

@@ -169,7 +169,7 @@ impl Context {
         let caller = Arc::clone(self.shared.raw.caller());
         let ended = self.shared.end();
         drop(self);
-        ended.and(caller.check_health()).and(caller.take_unreported())
+        caller.check_health().and(ended).and(caller.take_unreported())
     }
 }
 
