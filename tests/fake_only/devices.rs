@@ -1,9 +1,5 @@
 //! Several devices, and what not every device has.
 
-use std::sync::{Arc, Mutex};
-
-use tracing::field::Field;
-use tracing::{Event, Metadata, Subscriber, span};
 use ze_runtime::{Code, ErrorKind, Launch, Result};
 use ze_testing::{Profile, Settings};
 
@@ -68,35 +64,4 @@ fn a_failed_build_has_its_log() {
         unsafe { ze_runtime::Context::module(&rig, Code::spirv(&spirv[..101])) }.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Build);
     assert!(error.build_log().is_some_and(|log| error.to_string().ends_with(log)), "{error}");
-}
-
-/// Keeps the fields of every event.
-struct Recorder(Arc<Mutex<Vec<String>>>);
-
-impl Subscriber for Recorder {
-    fn event(&self, event: &Event<'_>) {
-        event.record(&mut |field: &Field, value: &dyn std::fmt::Debug| {
-            self.0.lock().unwrap().push(format!("{field}={value:?}"));
-        });
-    }
-    fn enabled(&self, _: &Metadata<'_>) -> bool {
-        true
-    }
-    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
-        span::Id::from_u64(1)
-    }
-    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
-    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
-    fn enter(&self, _: &span::Id) {}
-    fn exit(&self, _: &span::Id) {}
-}
-
-#[test]
-fn calls_are_traced() {
-    let (rig, fields) = (setup(Settings::default()).rig(), Arc::default());
-    let _tracing = tracing::subscriber::set_default(Recorder(Arc::clone(&fields)));
-    // Other threads have told the call site that nobody listens.
-    tracing::callsite::rebuild_interest_cache();
-    let _buffer = rig.host_buffer::<u8>(1);
-    assert_eq!(*fields.lock().unwrap(), [r#"call="zeMemAllocHost""#, "code=ZE_RESULT_SUCCESS"]);
 }

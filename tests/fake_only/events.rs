@@ -65,9 +65,9 @@ fn work_that_nobody_waits_for_needs_few_events_and_lists() -> Result<()> {
     for setup in every_setup().iter().step_by(3) {
         let rig = setup.rig();
         let queue = rig.queue()?;
-        (0..3000).try_for_each(|_| queue.barrier().map(drop))?;
-        assert!(rig.fake().peak(ObjectKind::Event) <= 1100, "{setup:?}");
-        assert!(rig.fake().peak(ObjectKind::CommandList) <= 40, "{setup:?}");
+        (0..1500).try_for_each(|_| queue.barrier().map(drop))?;
+        assert!(rig.fake().peak(ObjectKind::Event) <= 520, "{setup:?}");
+        assert!(rig.fake().peak(ObjectKind::CommandList) <= 20, "{setup:?}");
     }
     Ok(())
 }

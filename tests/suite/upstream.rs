@@ -45,7 +45,7 @@ fn a_command_that_nobody_waits_for_lets_go_of_its_kernel(
     drop(kernels);
     assert_eq!(rig.ledger().balance().live(ObjectKind::Kernel), 1);
     // Later commands retire it, at the latest when the queue is full.
-    for _ in 0..1500 {
+    for _ in 0..600 {
         queue.barrier()?;
     }
     let balance = rig.ledger().balance();

@@ -39,7 +39,7 @@ use crate::{Context, Error, Event, Result};
 /// # Ok(()) });
 /// ```
 ///
-/// With about a thousand commands in flight, the next one waits up to a second for room.
+/// With 512 commands in flight, the next one waits up to a second for room.
 ///
 /// # Errors
 ///

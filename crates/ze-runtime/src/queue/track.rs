@@ -25,7 +25,7 @@ const POLL_INTERVAL: u64 = 16;
 /// The most that one poll retires, give or take a batch.
 const POLL_BUDGET: u64 = 64;
 /// With this many commands in flight, the next one waits for a quarter of them.
-const DEPTH: usize = 1024;
+const DEPTH: usize = 512;
 
 /// Anything that must outlive a command.
 #[derive(Debug)]
