@@ -12,7 +12,7 @@ use super::Work;
 pub(super) type LaneId = usize;
 
 /// The host, whose position counts the commands that it has seen on their own.
-pub(super) const HOST: LaneId = 0;
+pub(super) const HOST: LaneId = LaneId::MAX;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reading {
@@ -21,45 +21,61 @@ pub(super) struct Reading {
     pub finished: u64,
 }
 
-/// What is known to have happened before some point. It is sorted by lane.
+/// What is known to have happened before some point.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Clock(SmallVec<[Reading; 2]>);
+pub(crate) struct Clock {
+    /// Sorted by lane.
+    readings: SmallVec<[Reading; 2]>,
+    /// Every command that was submitted up to this tick has finished, whatever the readings say.
+    horizon: u64,
+}
 
 impl Clock {
+    /// Learns that all work up to `tick` has finished, which makes the lanes' readings needless.
+    pub(super) fn move_horizon(&mut self, tick: u64) {
+        self.horizon = tick;
+        self.readings.retain(|reading| reading.lane == HOST);
+    }
+
+    /// Whether the commands of the lane of `work` have finished up to `position`, at most its own.
+    pub(super) fn knows_prefix(&self, work: &Work, position: u64) -> bool {
+        work.submitted <= self.horizon || self.of(work.lane).finished >= position
+    }
+    /// The readings of the lanes, without the host's.
     pub(super) fn readings(&self) -> &[Reading] {
-        &self.0
+        &self.readings[..self.readings.partition_point(|reading| reading.lane != HOST)]
     }
 
     pub(super) fn of(&self, lane: LaneId) -> Reading {
-        match self.0.binary_search_by_key(&lane, |reading| reading.lane) {
-            Ok(index) => self.0[index],
+        match self.readings.binary_search_by_key(&lane, |reading| reading.lane) {
+            Ok(index) => self.readings[index],
             Err(_) => Reading { lane, started: 0, finished: 0 },
         }
     }
 
     pub(super) fn advance(&mut self, lane: LaneId, started: u64, finished: u64) {
-        match self.0.binary_search_by_key(&lane, |reading| reading.lane) {
+        match self.readings.binary_search_by_key(&lane, |reading| reading.lane) {
             Ok(index) => {
-                let reading = &mut self.0[index];
+                let reading = &mut self.readings[index];
                 reading.started = reading.started.max(started);
                 reading.finished = reading.finished.max(finished);
             }
-            Err(index) => self.0.insert(index, Reading { lane, started, finished }),
+            Err(index) => self.readings.insert(index, Reading { lane, started, finished }),
         }
     }
 
     pub(super) fn join(&mut self, other: &Self) {
-        other.0.iter().for_each(|it| self.advance(it.lane, it.started, it.finished));
+        self.horizon = self.horizon.max(other.horizon);
+        other.readings.iter().for_each(|it| self.advance(it.lane, it.started, it.finished));
     }
 
     pub(super) fn knows_started(&self, work: &Work) -> bool {
-        self.of(work.lane).started >= work.position
+        work.submitted <= self.horizon || self.of(work.lane).started >= work.position
     }
 
     pub(super) fn knows_finished(&self, work: &Work) -> bool {
-        let reading = self.of(work.lane);
-        reading.finished >= work.position
-            || (work.is_instant && reading.started >= work.position)
+        self.knows_prefix(work, work.position)
+            || (work.is_instant && self.knows_started(work))
             || work.has_observer(|lane, position| self.of(lane).started >= position)
     }
 

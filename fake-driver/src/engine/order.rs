@@ -1,6 +1,6 @@
 //! Lanes, and the ordering of their commands by happens-before.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -38,8 +38,7 @@ pub(super) enum Awaited {
 pub(super) struct Pending {
     pub command: Arc<Command>,
     pub work: Arc<Work>,
-    /// What the host knew at its submission.
-    pub host: Arc<Clock>,
+
     /// The waits that are not bound yet, last first.
     pub awaited: SmallVec<[Awaited; 1]>,
     /// Whether it names memory that it may not touch, so that its action is left out.
@@ -55,6 +54,8 @@ pub(super) struct Lane {
     /// Filled by ordering and drained by the schedule.
     pub ready: VecDeque<Pending>,
     pub last: Option<Arc<Work>>,
+    /// The position up to which its commands finish before the next one starts.
+    barrier: u64,
     /// All of its commands, to tell whether the host has seen them.
     uses: Uses,
     /// Its fences that the host has not seen, each with the commands since the one before.
@@ -64,8 +65,9 @@ pub(super) struct Lane {
     clock: Clock,
 }
 
+#[derive(Default)]
 pub(crate) struct Engine {
-    /// By [`LaneId`]. The host's is empty.
+    /// By [`LaneId`].
     pub(super) lanes: Vec<Lane>,
     free: Vec<LaneId>,
     taken: FxHashMap<Id, LaneId>,
@@ -75,15 +77,14 @@ pub(crate) struct Engine {
     woken: VecDeque<LaneId>,
     /// The lanes that have had commands ordered since the scheduler last looked.
     pub(super) grown: Vec<LaneId>,
+    /// For each command that has not run, by the tick of its submission, what the host knew then.
+    pub(super) pending: BTreeMap<u64, Arc<Clock>>,
+    /// Fences that the host has seen by inference, and that have still to be run.
+    pub(super) inferred: Vec<Arc<Work>>,
+    /// The tick of the latest submission.
+    latest: u64,
     ordered: u64,
     host: Arc<Clock>,
-}
-
-impl Default for Engine {
-    fn default() -> Self {
-        let (free, taken, sleepers, woken, grown, host) = Default::default();
-        Self { lanes: vec![Lane::default()], free, taken, sleepers, woken, grown, ordered: 0, host }
-    }
 }
 
 fn address<T>(value: &Arc<T>) -> usize {
@@ -102,7 +103,10 @@ impl Engine {
                 self.lanes.push(Lane::default());
                 self.lanes.len() - 1
             });
-            self.lanes[lane].stream = Some(stream);
+            let Lane { stream: owner, clock, barrier, last, .. } = &mut self.lanes[lane];
+            // The host has seen all that the lane had before, and each submission brings that in.
+            (*owner, *clock) = (Some(stream), Clock::default());
+            *barrier = last.as_ref().map_or(0, |last| last.position);
             lane
         })
     }
@@ -117,7 +121,10 @@ impl Engine {
     ) -> Arc<Work> {
         let id = self.lane_for(stream);
         let lane = &mut self.lanes[id];
-        let (before, barrier) = lane.last.as_ref().map_or((0, 0), |it| (it.position, it.after));
+        let before = lane.last.as_ref().map_or(0, |last| last.position);
+        if command.ordering == Ordering::AfterFinish {
+            lane.barrier = before;
+        }
         let work = Arc::new(Work {
             what: command.what.clone(),
             stream: stream.id,
@@ -126,7 +133,7 @@ impl Engine {
             submitted_at,
             lane: id,
             position: before + 1,
-            after: if command.ordering == Ordering::AfterFinish { before } else { barrier },
+            after: lane.barrier,
             is_instant: command.is_instant,
             is_silent: command.signal.is_none(),
             progress: Progress::default(),
@@ -146,14 +153,10 @@ impl Engine {
         if lane.blocked.is_empty() {
             self.woken.push_back(id);
         }
-        let (command, host) = (Arc::clone(command), Arc::clone(&self.host));
-        lane.blocked.push_back(Pending {
-            command,
-            work: Arc::clone(&work),
-            host,
-            awaited,
-            is_faulty,
-        });
+        self.latest = submitted;
+        self.pending.insert(submitted, Arc::clone(&self.host));
+        let command = Arc::clone(command);
+        lane.blocked.push_back(Pending { command, work: Arc::clone(&work), awaited, is_faulty });
         work
     }
 
@@ -170,7 +173,7 @@ impl Engine {
         let Lane { blocked, ready, clock, .. } = &mut self.lanes[id];
         let Some(head) = blocked.front_mut() else { return false };
         let (work, command) = (Arc::clone(&head.work), Arc::clone(&head.command));
-        clock.join(&head.host);
+        clock.join(&self.pending[&work.submitted]);
         clock.advance(id, work.position, work.after);
         while let Some(awaited) = head.awaited.last() {
             let (source, key) = match awaited {
@@ -218,17 +221,17 @@ impl Engine {
 
     /// Lets the host learn that `target` has finished.
     pub(super) fn learn(&mut self, Target { work, prefix }: &Target) {
-        if self.host.knows_finished(work) && self.host.of(work.lane).finished >= *prefix {
+        if self.host.knows_finished(work) && self.host.knows_prefix(work, *prefix) {
             return;
         }
         let host = Arc::make_mut(&mut self.host);
         work.clock().into_iter().for_each(|clock| host.join(clock));
         host.advance(work.lane, work.position, *prefix);
         host.observe(HOST, work);
-        for lane in 0..self.lanes.len() {
-            self.infer_fences(lane);
+        for reading in work.clock().map_or(&[][..], Clock::readings) {
+            self.infer_fences(reading.lane);
+            self.release_if_seen(reading.lane);
         }
-        self.release_if_seen(work.lane);
     }
 
     /// A fence is only a count of finished submissions, so whoever has seen all the commands before
@@ -238,19 +241,26 @@ impl Engine {
         while let Some((fence, _)) = fences.pop_front_if(|(fence, before)| {
             self.host.knows_finished(fence) || before.latest_unseen(&self.host).is_none()
         }) {
-            let host = Arc::make_mut(&mut self.host);
-            fence.clock().into_iter().for_each(|clock| host.join(clock));
+            if !self.host.knows_finished(&fence) {
+                Arc::make_mut(&mut self.host).observe(HOST, &fence);
+                self.inferred.push(fence);
+            }
         }
     }
 
     fn release_if_seen(&mut self, id: LaneId) {
         let lane = &mut self.lanes[id];
-        if lane.uses.latest_unseen(&self.host).is_none()
+        if lane.stream.is_some()
+            && lane.uses.latest_unseen(&self.host).is_none()
             && let (Some(stream), Some(last)) = (lane.stream.take(), &lane.last)
         {
-            Arc::make_mut(&mut self.host).advance(id, last.position, last.position);
+            let host = Arc::make_mut(&mut self.host);
+            host.advance(id, last.position, last.position);
             self.taken.remove(&stream.id);
             self.free.push(id);
+            if self.taken.is_empty() {
+                host.move_horizon(self.latest);
+            }
         }
     }
 
@@ -277,13 +287,6 @@ impl Engine {
         if let Some(&lane) = self.taken.get(&stream) {
             self.release_if_seen(lane);
         }
-    }
-
-    /// The first to be submitted of the commands that have not run.
-    pub(super) fn oldest_pending(&self) -> Option<&Pending> {
-        let heads =
-            self.lanes.iter().filter_map(|lane| lane.ready.front().or(lane.blocked.front()));
-        heads.min_by_key(|pending| pending.work.submitted)
     }
 }
 

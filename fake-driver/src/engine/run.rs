@@ -112,7 +112,7 @@ impl State {
 
     /// How many commands have been submitted and have not run.
     pub(crate) fn pending(&self) -> usize {
-        self.engine.lanes.iter().map(|lane| lane.ready.len() + lane.blocked.len()).sum()
+        self.engine.pending.len()
     }
 
     pub(super) fn has_run(&self, Target { work, prefix }: &Target) -> bool {
@@ -122,11 +122,12 @@ impl State {
 
     /// Runs `target`, which is ordered, with what happens before it and nothing else.
     pub(super) fn run_for(&mut self, target: &Target) {
-        let (Some(clock), Some(oldest)) = (target.work.clock(), self.engine.oldest_pending())
+        let (Some(clock), Some(oldest)) =
+            (target.work.clock(), self.engine.pending.first_key_value())
         else {
             return;
         };
-        let floor = Arc::clone(&oldest.host);
+        let floor = Arc::clone(oldest.1);
         let mut needed = Vec::new();
         for reading in clock.readings() {
             let ready = &mut self.engine.lanes[reading.lane].ready;
@@ -146,9 +147,19 @@ impl State {
         self.release_idle_memory();
     }
 
+    /// Lets the host learn that `target`, which has run, has finished.
+    pub(super) fn learn(&mut self, target: &Target) {
+        self.engine.learn(target);
+        // What the host has seen must have run, since it does not hold up later commands any more.
+        while let Some(fence) = self.engine.inferred.pop() {
+            self.run_for(&Target::alone(&fence));
+        }
+    }
+
     /// Runs one command. Every command still to run knows what `floor` knows.
     fn run(&mut self, Pending { command, work, is_faulty, .. }: &Pending, floor: &Clock) {
         let start = self.scheduler.now();
+        self.engine.pending.remove(&work.submitted);
         if let Some(action) = command.action.as_ref().filter(|_| !is_faulty) {
             let mut bus = Bus::new(self, work);
             action(&mut bus);
@@ -170,8 +181,7 @@ impl State {
 
     /// The tick of the submission of the oldest command that is still to run.
     pub(crate) fn oldest_pending_tick(&self) -> Option<u64> {
-        let oldest = self.engine.oldest_pending().filter(|_| !self.scheduler.is_lost);
-        oldest.map(|pending| pending.work.submitted)
+        self.engine.pending.keys().next().copied().filter(|_| !self.scheduler.is_lost)
     }
 }
 

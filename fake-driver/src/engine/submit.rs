@@ -81,7 +81,7 @@ impl State {
             && !self.scheduler.is_stopped()
         {
             self.run_for(&target);
-            self.engine.learn(&target);
+            self.learn(&target);
         }
         self.engine.close(stream);
     }

@@ -95,7 +95,7 @@ impl State {
                 return false;
             }
         }
-        targets.iter().for_each(|target| self.engine.learn(target));
+        targets.iter().for_each(|target| self.learn(target));
         true
     }
 }

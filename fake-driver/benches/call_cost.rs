@@ -1,0 +1,211 @@
+//! What a call costs on the fake: against Intel's driver with its checkers on, and as the numbers
+//! of live objects and pending commands grow.
+//!
+//! `cargo bench -p ze-fake` needs Intel's loader and driver, and no GPU. Times are the thread's CPU
+//! time, the least of several batches.
+
+use std::process::ExitCode;
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use level_zero_sys::*;
+use ze_fake::{Fake, Settings};
+
+/// Intel's checkers, and its driver's mode for running with no GPU. Any that is set already stays.
+const INTEL_SETTINGS: [(&str, &str); 9] = [
+    ("ZE_ENABLE_VALIDATION_LAYER", "1"),
+    ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
+    ("ZE_ENABLE_HANDLE_LIFETIME", "1"),
+    ("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1"),
+    ("NEOReadDebugKeys", "1"),
+    ("SetCommandStreamReceiver", "1"),
+    ("UseAubStream", "0"),
+    ("ProductFamilyOverride", "tgllp"),
+    ("AUBDumpCaptureFileName", "/dev/null"),
+];
+
+const BATCHES: u32 = 15;
+const BATCH: u32 = 4000;
+const SIZE: usize = 64;
+
+/// Calls a function that has to succeed.
+macro_rules! ok {
+    ($table:expr, $function:ident($($argument:expr),*)) => {{
+        // SAFETY: every handle is alive, and every pointer is valid.
+        let result = unsafe { $table.$function($($argument),*) };
+        assert_eq!(result, ZE_RESULT_SUCCESS, stringify!($function));
+    }};
+}
+
+/// Calls a function that has to succeed, and gives what it wrote through one more argument.
+macro_rules! get {
+    ($table:expr, $function:ident($($argument:expr),*)) => {{
+        let mut out = Default::default();
+        ok!($table, $function($($argument,)* &mut out));
+        out
+    }};
+}
+
+struct Driver<'a> {
+    ze: &'a Table,
+    device: ze_device_handle_t,
+    context: ze_context_handle_t,
+}
+
+impl<'a> Driver<'a> {
+    fn open(ze: &'a Table) -> Self {
+        ok!(ze, zeInit(0));
+        let driver = get!(ze, zeDriverGet(&mut 1));
+        let device = get!(ze, zeDeviceGet(driver, &mut 1));
+        Self { ze, device, context: get!(ze, zeContextCreate(driver, &Default::default())) }
+    }
+
+    fn pool(&self, count: u32) -> ze_event_pool_handle_t {
+        let desc = ze_event_pool_desc_t {
+            flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
+            count,
+            ..Default::default()
+        };
+        get!(self.ze, zeEventPoolCreate(self.context, &desc, 0, null_mut()))
+    }
+
+    fn event(&self, pool: ze_event_pool_handle_t, index: u32) -> ze_event_handle_t {
+        get!(self.ze, zeEventCreate(pool, &ze_event_desc_t { index, ..Default::default() }))
+    }
+
+    fn memory(&self) -> *mut std::ffi::c_void {
+        get!(self.ze, zeMemAllocHost(self.context, &Default::default(), SIZE, 0))
+    }
+
+    fn list(&self, flags: u32) -> ze_command_list_handle_t {
+        let desc = ze_command_queue_desc_t { flags, ..Default::default() };
+        get!(self.ze, zeCommandListCreateImmediate(self.context, self.device, &desc))
+    }
+
+    /// Leaves `commands` copies from `source` on each of `lists` lists, behind a closed gate.
+    fn block(&self, source: *mut std::ffi::c_void, lists: u32, commands: u32, flags: u32) {
+        let (mut gate, pool) = (self.event(self.pool(1), 0), self.pool(lists * commands));
+        for first in (0..lists).map(|list| list * commands) {
+            let (list, to) = (self.list(flags), self.memory());
+            for done in (first..first + commands).map(|index| self.event(pool, index)) {
+                ok!(
+                    self.ze,
+                    zeCommandListAppendMemoryCopy(list, to, source, SIZE, done, 1, &mut gate)
+                );
+            }
+        }
+    }
+
+    fn event_churn(&self) -> f64 {
+        let pool = self.pool(1);
+        let cost = nanoseconds(|| ok!(self.ze, zeEventDestroy(self.event(pool, 0))));
+        ok!(self.ze, zeEventPoolDestroy(pool));
+        cost
+    }
+
+    /// The costs of the operations in [`OPERATIONS`].
+    fn costs(&self, source: *mut std::ffi::c_void) -> [f64; 3] {
+        let (list, to) = (self.list(ZE_COMMAND_QUEUE_FLAG_IN_ORDER), self.memory());
+        let done = self.event(self.pool(1), 0);
+        let round_trip = nanoseconds(|| {
+            ok!(
+                self.ze,
+                zeCommandListAppendMemoryCopy(list, to, source, SIZE, done, 0, null_mut())
+            );
+            ok!(self.ze, zeEventHostSynchronize(done, u64::MAX));
+            ok!(self.ze, zeEventHostReset(done));
+        });
+        let allocation = nanoseconds(|| ok!(self.ze, zeMemFree(self.context, self.memory())));
+        [self.event_churn(), round_trip, allocation]
+    }
+}
+
+const OPERATIONS: [&str; 3] = ["event create+destroy", "copy+wait+reset", "allocate+free"];
+
+fn cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32)
+}
+
+fn nanoseconds(mut operation: impl FnMut()) -> f64 {
+    let batch = |_| {
+        let start = cpu_time();
+        (0..BATCH).for_each(|_| operation());
+        cpu_time() - start
+    };
+    (0..BATCHES).map(batch).min().unwrap_or_default().as_secs_f64() * 1e9 / f64::from(BATCH)
+}
+
+fn on_fake<R>(settings: Settings, measure: impl FnOnce(&Driver) -> R) -> R {
+    let fake = Fake::new(settings);
+    let result = measure(&fake.enter(|| Driver::open(Fake::table())));
+    assert_eq!(fake.findings(), []);
+    result
+}
+
+fn growth() {
+    type Load = fn(&Driver, *mut std::ffi::c_void);
+    const IN_ORDER: u32 = ZE_COMMAND_QUEUE_FLAG_IN_ORDER;
+    let loads: [(&str, Load); 6] = [
+        ("nothing", |_, _| {}),
+        ("1,000,000 events", |driver, _| {
+            let pool = driver.pool(1_000_000);
+            (0..1_000_000).for_each(|index| _ = driver.event(pool, index));
+        }),
+        ("1,000,000 allocations", |driver, _| (0..1_000_000).for_each(|_| _ = driver.memory())),
+        ("100,000 commands, in order", |driver, source| driver.block(source, 1, 100_000, IN_ORDER)),
+        ("100,000 commands, unordered", |driver, source| driver.block(source, 1, 100_000, 0)),
+        ("100,000 commands, 10,000 lists", |driver, source| {
+            driver.block(source, 10_000, 10, IN_ORDER)
+        }),
+    ];
+    println!("{:32}{}", "alive or pending", OPERATIONS.map(|name| format!("{name:>22}")).concat());
+    let mut unloaded = None;
+    for (name, load) in loads {
+        let costs = on_fake(Settings::default().num_callers(0), |driver| {
+            let source = driver.memory();
+            load(driver, source);
+            driver.costs(source)
+        });
+        let cells = costs.iter().zip(*unloaded.get_or_insert(costs));
+        let cells =
+            cells.map(|(cost, unloaded)| format!("{cost:>12.0} ns {:>5.2}x", cost / unloaded));
+        println!("{name:32}{}", String::from_iter(cells));
+    }
+}
+
+fn against_intel() -> Result<(), LoadError> {
+    for (name, value) in
+        INTEL_SETTINGS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none())
+    {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var(name, value) };
+    }
+    // SAFETY: this is the system's Level Zero loader.
+    let intel = Driver::open(&unsafe { load(LOADER) }?).event_churn();
+    println!("\n{}\n{:32}{intel:>12.0} ns", OPERATIONS[0], "Intel's driver, checkers on");
+    for (name, settings) in
+        [("off", Settings::default().num_callers(0)), ("on", Settings::default())]
+    {
+        let cost = on_fake(settings, |driver| driver.event_churn());
+        println!(
+            "{:32}{cost:>12.0} ns {:>5.2}x",
+            format!("the fake, backtraces {name}"),
+            cost / intel
+        );
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    growth();
+    against_intel().map_or_else(
+        |error| {
+            eprintln!("error: {error}; the comparison needs Debian's libze1 and intel-opencl-icd");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
