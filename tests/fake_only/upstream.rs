@@ -55,7 +55,7 @@ fn a_partly_used_pool_leaks(
             scope.spawn(move || (first..events).step_by(threads).for_each(|_| use_one_event()));
         }
     });
-    let leak = (events % 256 != 0).then_some((Rule::Leak, ObjectKind::EventPool, 1));
+    let leak = (!events.is_multiple_of(256)).then_some((Rule::Leak, ObjectKind::EventPool, 1));
     assert_eq!(errors(rig), Vec::from_iter(leak));
 }
 
@@ -132,7 +132,7 @@ fn a_free_under_a_later_indirect_kernel_is_in_flight(
         ze!(
             native,
             zeCommandListAppendLaunchKernel(list, kernel, &ONE_GROUP, NO_EVENT, 0, null_mut())
-        )
+        );
     };
 
     launch();
