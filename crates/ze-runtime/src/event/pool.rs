@@ -45,6 +45,9 @@ struct Slot {
     fired: AtomicBool,
     /// Set while commands wait for the host to signal it.
     gate: Mutex<Option<ClosedGate>>,
+    /// None for an imported event, which is never pooled. A spare slot and its shelf hold each
+    /// other until the pool ends, which saves a count up and down on every use.
+    home: Option<Arc<Shelf>>,
 }
 
 /// A share in an event. The last one recycles it.
@@ -52,8 +55,6 @@ struct Slot {
 pub(crate) struct Lease {
     /// Only `drop` takes it.
     slot: Option<Arc<Slot>>,
-    /// None for an imported event, which is never pooled.
-    home: Option<Arc<Shelf>>,
 }
 
 impl EventPool {
@@ -75,10 +76,15 @@ impl EventPool {
         let spare = shelf.spare.lock().as_mut().ok_or_else(Error::closed)?.pop();
         let slot = match spare {
             Some(slot) => slot,
-            None => Slot::new(self.supply.lock().create_event(origin)?),
+            None => self.new_slot(shelf, origin)?,
         };
         slot.raw.reissue(origin);
-        Ok(Lease { slot: Some(slot), home: Some(Arc::clone(shelf)) })
+        Ok(Lease { slot: Some(slot) })
+    }
+
+    #[cold]
+    fn new_slot(&self, shelf: &Arc<Shelf>, origin: Origin) -> Result<Arc<Slot>> {
+        Ok(Slot::new(self.supply.lock().create_event(origin)?, Some(Arc::clone(shelf))))
     }
 
     /// Destroys the spare events, and with them each pool that has no other.
@@ -98,6 +104,12 @@ impl EventPool {
     }
 }
 
+impl Drop for EventPool {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
 #[inline]
 fn shelf_of_this_thread() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
@@ -106,26 +118,6 @@ fn shelf_of_this_thread() -> usize {
 }
 
 impl Shelf {
-    /// `slot` must have no other owner.
-    #[inline]
-    fn give_back(&self, slot: Arc<Slot>) {
-        if slot.fired.load(Ordering::Relaxed) {
-            // SAFETY: every command that used the event has retired, or it would hold a lease.
-            if self.needs_reset && unsafe { slot.raw.reset() }.is_err() {
-                return;
-            }
-            slot.fired.store(false, Ordering::Relaxed);
-        }
-        let mut guard = self.spare.lock();
-        let Some(spare) = &mut *guard else { return };
-        spare.push(slot);
-        if spare.len() > SPARE_POOLS * self.pool_size {
-            let all = mem::take(spare);
-            drop(guard);
-            self.keep_oldest(all);
-        }
-    }
-
     /// Keeping the events of the oldest pools lets the other pools go entirely.
     #[cold]
     fn keep_oldest(&self, mut slots: Vec<Arc<Slot>>) {
@@ -138,14 +130,38 @@ impl Shelf {
 }
 
 impl Slot {
-    fn new(raw: RawEvent) -> Arc<Self> {
-        Arc::new(Self { raw, fired: AtomicBool::new(false), gate: Mutex::new(None) })
+    fn new(raw: RawEvent, home: Option<Arc<Shelf>>) -> Arc<Self> {
+        Arc::new(Self { raw, fired: AtomicBool::new(false), gate: Mutex::new(None), home })
+    }
+
+    /// Puts the slot on its shelf, or else destroys it. It must have no other owner.
+    #[inline]
+    fn give_back(self: Arc<Self>) {
+        let Some(home) = &self.home else { return };
+        if self.fired.load(Ordering::Relaxed) {
+            // SAFETY: every command that used the event has retired, or it would hold a lease.
+            if home.needs_reset && unsafe { self.raw.reset() }.is_err() {
+                return;
+            }
+            self.fired.store(false, Ordering::Relaxed);
+        }
+        // SAFETY: the slot keeps its shelf alive until it is pushed. From then on the pool does: the
+        // shelf is still open, and the pool's drop must wait for this lock to close it.
+        let mut guard = unsafe { &*Arc::as_ptr(home) }.spare.lock();
+        let Some(spare) = &mut *guard else { return };
+        let crowded = (spare.len() >= SPARE_POOLS * home.pool_size).then(|| Arc::clone(home));
+        spare.push(self);
+        if let Some(shelf) = crowded {
+            let all = mem::take(spare);
+            drop(guard);
+            shelf.keep_oldest(all);
+        }
     }
 }
 
 impl Lease {
     pub(crate) fn unpooled(raw: RawEvent) -> Self {
-        Self { slot: Some(Slot::new(raw)), home: None }
+        Self { slot: Some(Slot::new(raw, None)) }
     }
 
     #[inline]
@@ -196,9 +212,9 @@ impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
         if self.is_last()
-            && let (Some(slot), Some(home)) = (self.slot.take(), &self.home)
+            && let Some(slot) = self.slot.take()
         {
-            home.give_back(slot);
+            slot.give_back();
         }
     }
 }

@@ -1,19 +1,11 @@
 //! Blocks that nothing uses, sorted by size class for reuse.
 
+use super::block::Block;
 use crate::raw::Place;
 
 const SMALLEST_CLASS: usize = 256;
 /// How many of a class's newest blocks are tried. Only exact sizes differ within a class.
 const SEARCH_DEPTH: usize = 32;
-
-/// A piece of the driver's memory, as the heap knows it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Block<B> {
-    pub(crate) raw: B,
-    pub(crate) size: usize,
-    /// None if it must go back to the driver instead of being reused.
-    pub(crate) reuse: Option<Place>,
-}
 
 #[derive(Debug)]
 pub(super) struct Cache<B> {
@@ -109,7 +101,7 @@ pub(super) mod tests {
     const SHARED: Place = Place { kind: MemoryKind::Shared, ..HOST };
 
     fn block(raw: char, size: usize) -> Block<char> {
-        Block { raw, size, reuse: Some(HOST) }
+        Block::new(raw, size, Some(HOST))
     }
 
     #[test]
@@ -143,7 +135,7 @@ pub(super) mod tests {
         [block('a', 4096), block('b', 256), block('c', 8192)]
             .into_iter()
             .for_each(|it| cache.put(it));
-        cache.put(Block { reuse: None, ..block('u', 512) });
+        cache.put(Block::new('u', 512, None));
         assert_eq!(cache.take(HOST, 512), None);
         let order = String::from_iter(std::iter::from_fn(|| cache.evict()).map(|it| it.raw));
         assert_eq!((order.as_str(), cache.bytes()), ("uabc", 0));

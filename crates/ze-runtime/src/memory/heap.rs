@@ -3,7 +3,8 @@
 //! Each byte that the driver gave is *in use* by a buffer, *pending* (dropped, but within reach of
 //! work in flight) or *cached*. The limit bounds pending and cached bytes together.
 
-use super::cache::{Block, Cache};
+use super::block::{Block, Parts};
+use super::cache::Cache;
 use super::epochs::Epochs;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
@@ -144,7 +145,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         };
         self.state.lock().misses += 1;
         self.adopt(size);
-        Ok(Block { raw, size, reuse: Some(place) })
+        Ok(Block::new(raw, size, Some(place)))
     }
 
     /// Trims and retries for as long as work retires, within a bounded time.
@@ -252,19 +253,19 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
     }
 
-    fn evict_above(&self, limit: usize) -> Option<Block<S::Raw>> {
+    fn evict_above(&self, limit: usize) -> Option<Parts<S::Raw>> {
         let mut state = self.state.lock();
         let block = state.has_surplus(limit).then(|| state.cache.evict())??;
         state.held -= block.size;
-        Some(block)
+        Some(block.into_parts())
     }
 
     fn release_down_to(&self, limit: usize, patience: Option<Deadline>) {
-        while let Some(Block { raw, size, reuse }) = self.evict_above(limit) {
+        while let Some(Parts { raw, size, reuse }) = self.evict_above(limit) {
             if let Some(raw) = self.supplier.release(raw, patience) {
                 return self.update(|state| {
                     state.held += size;
-                    state.cache.put(Block { raw, size, reuse });
+                    state.cache.put(Block::new(raw, size, reuse));
                 });
             }
         }

@@ -1,6 +1,7 @@
 //! Buffers, and the two stages by which their memory is reclaimed: [`epochs`] say when a block may
 //! be reused, and the [`reclaimer`] says when the driver may have it back.
 
+mod block;
 mod buffer;
 mod cache;
 mod epochs;
@@ -56,23 +57,20 @@ pub(crate) struct IndirectLaunch {
 }
 
 impl heap::Supplier for DriverMemory {
-    type Raw = Arc<RawBlock>;
+    type Raw = RawBlock;
 
-    fn allocate(&self, place: Place, size: usize, origin: Origin) -> Result<Self::Raw> {
-        RawBlock::allocate(&self.context, place, size, origin).map(Arc::new)
+    fn allocate(&self, place: Place, size: usize, origin: Origin) -> Result<RawBlock> {
+        RawBlock::allocate(&self.context, place, size, origin)
     }
 
-    fn release(&self, block: Self::Raw, patience: Option<Deadline>) -> Option<Self::Raw> {
+    fn release(&self, block: RawBlock, patience: Option<Deadline>) -> Option<RawBlock> {
         // The device of a poisoned context may never finish.
         let patience = patience.filter(|_| self.context.caller().check_health().is_ok());
-        // Only the last share of a block ever reaches the heap.
-        self.reclaimer.release(Arc::into_inner(block)?, patience).map(Arc::new)
+        self.reclaimer.release(block, patience)
     }
 
-    fn park(&self, block: Self::Raw) {
-        if let Some(block) = Arc::into_inner(block) {
-            self.reclaimer.park(block);
-        }
+    fn park(&self, block: RawBlock) {
+        self.reclaimer.park(block);
     }
 
     fn may_wait(&self) -> bool {

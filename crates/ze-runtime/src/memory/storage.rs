@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::cache::{Block, round_up};
+use super::block::Block;
+use super::cache::round_up;
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::queue::{Access, Hazards, Held, Use};
 use crate::raw::{Place, RawBlock};
-use crate::sync::is_only;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// The user's hold on a block.
@@ -21,12 +21,11 @@ pub(crate) struct Storage {
     blocking: Option<ReleaseOnDrop>,
 }
 
-/// A share in a block. A buffer and each of its commands have one, and the last returns the block
-/// to the heap. The `Arc` goes with it, so that a warm buffer needs no host allocation.
+/// A block that a buffer and its commands share. The last of them returns it to the heap.
 #[derive(Clone, Debug)]
 pub(crate) struct Allocation {
     /// Only a drop takes it.
-    block: Option<Block<Arc<RawBlock>>>,
+    block: Option<Block<RawBlock>>,
     heap: Arc<Heap>,
 }
 
@@ -49,9 +48,12 @@ impl Storage {
         }
         let is_cached = policy == FreePolicy::Deferred;
         let size = if is_cached && !shared.exact_sizes { round_up(bytes) } else { bytes.max(1) };
-        let mut block = shared.heap.allocate(place, size.min(largest), origin)?;
+        let size = size.min(largest);
+        let mut block = shared.heap.allocate(place, size, origin)?;
         block.raw.reissue(origin);
-        block.reuse.take_if(|_| !is_cached);
+        if !is_cached {
+            block = Block::new(block.into_parts().raw, size, None);
+        }
         Ok(Self::new(&shared.heap, block, policy))
     }
 
@@ -64,11 +66,11 @@ impl Storage {
             (0, FreePolicy::Deferred)
         };
         heap.adopt(size);
-        Self::new(heap, Block { raw: Arc::new(raw), size, reuse: None }, policy)
+        Self::new(heap, Block::new(raw, size, None), policy)
     }
 
     #[inline]
-    fn new(heap: &Arc<Heap>, block: Block<Arc<RawBlock>>, policy: FreePolicy) -> Self {
+    fn new(heap: &Arc<Heap>, block: Block<RawBlock>, policy: FreePolicy) -> Self {
         Self {
             allocation: Allocation { block: Some(block), heap: Arc::clone(heap) },
             hazards: Hazards::default(),
@@ -77,7 +79,7 @@ impl Storage {
     }
 
     #[inline]
-    fn block(&self) -> &Block<Arc<RawBlock>> {
+    fn block(&self) -> &Block<RawBlock> {
         self.allocation.block.as_ref().expect("an allocation has its block until it is dropped")
     }
 
@@ -86,6 +88,7 @@ impl Storage {
         self.block().raw.pointer()
     }
 
+    #[inline]
     pub(super) fn as_use(&self, access: Access) -> Use<'_> {
         let (context, held) = (self.block().raw.context(), Held::Memory(self.allocation.clone()));
         Use { context, held, access: Some((&self.hazards, access)) }
@@ -138,7 +141,7 @@ impl Drop for Storage {
     fn drop(&mut self) {
         let Allocation { block, heap } = &mut self.allocation;
         let is_plain = self.blocking.is_none();
-        match block.take_if(|block| is_plain && is_only(&block.raw) && block.raw.is_ours()) {
+        match block.take_if(|block| is_plain && block.is_only() && block.raw.is_ours()) {
             Some(block) => heap.drop_and_recycle(block),
             None => self.let_go(),
         }
@@ -148,19 +151,12 @@ impl Drop for Storage {
 impl Drop for Allocation {
     #[inline]
     fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
-            give_back_if_last(block, &self.heap);
+        match self.block.take().and_then(Block::into_last) {
+            Some(block) if block.raw.is_ours() => self.heap.recycle(block),
+            Some(block) => self.heap.disown(block.size),
+            None => {}
         }
     }
-}
-
-fn give_back_if_last(mut block: Block<Arc<RawBlock>>, heap: &Heap) {
-    if !is_only(&block.raw) {
-        // The other shares may go at this very moment, and exactly one of us must notice.
-        let Some(raw) = Arc::into_inner(block.raw) else { return };
-        block.raw = Arc::new(raw);
-    }
-    if block.raw.is_ours() { heap.recycle(block) } else { heap.disown(block.size) }
 }
 
 impl Drop for ReleaseOnDrop {

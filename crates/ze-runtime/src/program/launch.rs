@@ -1,5 +1,6 @@
 //! Setting a kernel's arguments and running it, as one step.
 
+use std::mem;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -42,6 +43,12 @@ pub struct Launch<'a> {
     kernel: &'a Kernel,
     items: Extent,
     group_size: Option<Extent>,
+    /// Boxed, because each step of the builder moves the launch.
+    arguments: Box<Arguments<'a>>,
+}
+
+#[derive(Debug, Default)]
+struct Arguments<'a> {
     values: SmallVec<[Value; 6]>,
     uses: SmallVec<[Use<'a>; 4]>,
 }
@@ -49,8 +56,7 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// A run of `kernel` over this many work-items. With none, it does nothing.
     pub fn new(kernel: &'a Kernel, items: impl Into<Extent>) -> Self {
-        let (values, uses) = Default::default();
-        Self { kernel, items: items.into(), group_size: None, values, uses }
+        Self { kernel, items: items.into(), group_size: None, arguments: Box::default() }
     }
 
     /// Sets the work-items of a group, which must divide those of the launch. By default it is the
@@ -82,13 +88,15 @@ impl<'a> Launch<'a> {
         self.with_use(buffer.into().into_slice().as_use(Access::Write))
     }
 
+    #[inline]
     pub(super) fn with_value(mut self, value: Value) -> Self {
-        self.values.push(value);
+        self.arguments.values.push(value);
         self
     }
 
+    #[inline]
     pub(super) fn with_use(mut self, used: Use<'a>) -> Self {
-        self.uses.push(used);
+        self.arguments.uses.push(used);
         self
     }
 
@@ -106,8 +114,8 @@ impl<'a> Launch<'a> {
                 "its module was built for another device than the queue's".to_owned(),
             ));
         }
-        if self.values.len() != kernel.parameters {
-            let (wanted, given) = (kernel.parameters, self.values.len());
+        if self.arguments.values.len() != kernel.parameters {
+            let (wanted, given) = (kernel.parameters, self.arguments.values.len());
             return Err(refuse(format!("it takes {wanted} arguments, and was given {given}")));
         }
         let items = self.items.narrow().map_err(refuse)?;
@@ -148,13 +156,15 @@ impl Queue {
     #[track_caller]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<Event> {
         let (items, group) = launch.check(self)?;
-        let Launch { kernel: Kernel(kernel), values, mut uses, .. } = launch;
+        let Launch { kernel: Kernel(kernel), mut arguments, .. } = launch;
+        let Arguments { values, uses } = &mut *arguments;
         uses.push(Use {
             context: &kernel.context,
             held: Held::Object(Arc::clone(kernel) as _),
             access: None,
         });
-        let needs = Needs { uses, is_indirect: kernel.is_indirect, ..Needs::new([]) };
+        let needs =
+            Needs { uses: mem::take(uses), is_indirect: kernel.is_indirect, ..Needs::new([]) };
         self.submit_with(needs, |list, edges| {
             if items.contains(&0) {
                 // SAFETY: a barrier names nothing but its events.
@@ -163,7 +173,7 @@ impl Queue {
             let mut state = kernel.state.lock();
             let group = group.map_or_else(|| state.suggest_group_size(items), Ok)?;
             state.raw.set_group_size(group)?;
-            for (index, value) in (0..).zip(&values) {
+            for (index, value) in (0..).zip(&*values) {
                 // SAFETY: the caller vouches for the argument's type.
                 unsafe { state.raw.set_argument(index, value.as_raw()) }.map_err(|failure| {
                     failure

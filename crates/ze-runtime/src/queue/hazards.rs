@@ -8,11 +8,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::ticket::Ticket;
-use super::track::Held;
+use super::track::{Held, Track};
 use crate::Result;
 use crate::deadline::Deadline;
 use crate::raw::RawContext;
-use crate::sync::Mutex;
+use crate::sync::SpinLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -21,7 +21,7 @@ pub(crate) enum Access {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Hazards(Mutex<Uses>);
+pub(crate) struct Hazards(SpinLock<Uses>);
 
 #[derive(Debug, Default)]
 struct Uses {
@@ -40,27 +40,33 @@ pub(crate) struct Use<'a> {
 }
 
 impl Hazards {
-    pub(super) fn conflicts(&self, access: Access) -> SmallVec<[Ticket; 2]> {
-        self.select(access, |ticket| !ticket.is_known_complete())
+    /// The conflicting commands that a command of `track` does not follow anyway.
+    pub(super) fn conflicts(&self, access: Access, track: &Track) -> SmallVec<[Ticket; 2]> {
+        self.select(access, |ticket| !track.issued(ticket) && !ticket.is_known_complete())
     }
 
     pub(super) fn record(&self, access: Access, ticket: &Ticket) {
-        let mut uses = self.0.lock();
+        let Uses { writer, readers } = &mut *self.0.lock();
         match access {
             Access::Read => {
-                uses.readers.retain(|old| !ticket.covers(old) && !old.is_known_complete());
-                uses.readers.push(ticket.clone());
+                if !readers.iter_mut().any(|old| old.advance_to(ticket)) {
+                    readers.retain(|old| !old.is_known_complete());
+                    readers.push(ticket.clone());
+                }
             }
             Access::Write => {
-                uses.readers.clear();
-                uses.writer = Some(ticket.clone());
+                readers.clear();
+                if !writer.as_mut().is_some_and(|old| old.advance_to(ticket)) {
+                    *writer = Some(ticket.clone());
+                }
             }
         }
     }
 
     /// Waits until the host may access the object.
     pub(crate) fn wait(&self, access: Access) -> Result<()> {
-        self.conflicts(access).iter().try_for_each(|it| it.wait(Deadline::Never).map(drop))
+        let conflicts = self.select(access, |ticket| !ticket.is_known_complete());
+        conflicts.iter().try_for_each(|it| it.wait(Deadline::Never).map(drop))
     }
 
     /// Waits until the last commands that used the object have retired.
@@ -71,6 +77,10 @@ impl Hazards {
     fn select(&self, access: Access, wanted: impl Fn(&Ticket) -> bool) -> SmallVec<[Ticket; 2]> {
         let uses = self.0.lock();
         let readers = if access == Access::Write { &uses.readers[..] } else { &[] };
-        uses.writer.iter().chain(readers).filter(|ticket| wanted(ticket)).cloned().collect()
+        let mut selected = SmallVec::new();
+        for ticket in uses.writer.iter().chain(readers).filter(|ticket| wanted(ticket)) {
+            selected.push(ticket.clone());
+        }
+        selected
     }
 }

@@ -145,11 +145,13 @@ impl Queue {
         needs.after.iter().try_for_each(|event| self.put_after(&mut command, event))?;
         let mut accesses = SmallVec::<[_; 4]>::new();
         for Use { held, access, .. } in needs.uses {
-            for ticket in access.iter().flat_map(|&(hazards, access)| hazards.conflicts(access)) {
-                self.put_after_command(&mut command, &ticket)?;
+            if let Some((hazards, access)) = access {
+                for ticket in hazards.conflicts(access, &self.track).iter() {
+                    self.put_after_command(&mut command, ticket)?;
+                }
+                accesses.push((hazards, access));
             }
             command.held.push(held);
-            accesses.extend(access);
         }
         command.indirect = needs.is_indirect.then(|| shared.heap.begin_indirect_launch());
 

@@ -48,9 +48,13 @@ impl Ticket {
         Arc::ptr_eq(&self.timeline, timeline)
     }
 
-    /// Whether `other` is a command of the same queue that is not later, so that this one covers it.
-    pub(super) fn covers(&self, other: &Self) -> bool {
-        self.is_on(&other.timeline) && self.position >= other.position
+    /// If both are of one queue, becomes the later of them, which covers the other.
+    pub(super) fn advance_to(&mut self, other: &Self) -> bool {
+        let is_same_queue = self.is_on(&other.timeline);
+        if is_same_queue {
+            self.position = self.position.max(other.position);
+        }
+        is_same_queue
     }
 
     pub(super) fn is_known_complete(&self) -> bool {

@@ -149,16 +149,21 @@ impl Track {
             return Ok(true);
         }
         if is_due {
-            self.poll()?;
+            // As many as have been submitted since the last poll, for the price of one question.
+            self.poll_in_strides(POLL_INTERVAL)?;
         }
         Ok(is_due)
     }
 
     /// Retires a bounded amount of finished work, asking only about the oldest.
     pub(super) fn poll(&self) -> Result<()> {
+        self.poll_in_strides(1)
+    }
+
+    fn poll_in_strides(&self, stride: u64) -> Result<()> {
         let mut first = None;
         loop {
-            let Some(milestone) = self.state.lock().oldest() else { return Ok(()) };
+            let Some(milestone) = self.state.lock().oldest(stride) else { return Ok(()) };
             let first = *first.get_or_insert(milestone.position);
             if milestone.position - first >= POLL_BUDGET || !milestone.query()? {
                 return Ok(());
@@ -294,10 +299,10 @@ impl State {
         Some(Milestone { position, proof: Proof::Event(self.command(position)?.signal.clone()) })
     }
 
-    /// The first milestone that retires something.
-    fn oldest(&self) -> Option<Milestone> {
+    /// The milestone that retires the oldest `stride` commands, or the oldest batch.
+    fn oldest(&self, stride: u64) -> Option<Milestone> {
         match &*self.engine {
-            Engine::Immediate { .. } => self.event_at(self.retired + 1),
+            Engine::Immediate { .. } => self.event_at(self.retired + stride),
             Engine::Batched(batcher) => (batcher.oldest()).map(|(position, fence)| Milestone {
                 position,
                 proof: Proof::Fence(fence.clone()),
@@ -310,7 +315,7 @@ impl State {
         self.engine.flush_through(position)?;
         let fence = match &*self.engine {
             Engine::Immediate { .. } => None,
-            Engine::Batched(_) => self.oldest().filter(|oldest| oldest.position <= position),
+            Engine::Batched(_) => self.oldest(1).filter(|oldest| oldest.position <= position),
         };
         Ok(fence.or_else(|| self.event_at(position)))
     }

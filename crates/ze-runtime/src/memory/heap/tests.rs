@@ -30,7 +30,7 @@ fn allocate(heap: &TestHeap, size: usize) -> Result<u32> {
 fn drop_block(heap: &TestHeap, raw: u32, size: usize) {
     heap.adopt(size);
     heap.dropped(size);
-    heap.recycle(Block { raw, size, reuse: Some(HOST) });
+    heap.recycle(Block::new(raw, size, Some(HOST)));
 }
 
 #[test]
