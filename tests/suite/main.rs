@@ -1,6 +1,7 @@
 //! The tests that run on every backend. `ZE_TEST_BACKEND` chooses; the default is the fake.
 
 mod discovery;
+mod hardware;
 mod images;
 mod interop;
 mod misuse;

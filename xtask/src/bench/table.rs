@@ -23,7 +23,7 @@ fn goals(backend: Backend, runtime: &Entry) -> &'static [Goal] {
     let (group, case) = title.split_once('/').unwrap_or((&title, ""));
     match (backend, group, case) {
         (Backend::Cuda, "event_churn", "") => &[Goal::Faster(5.0, "cuda")],
-        (Backend::Cuda, "event_churn", _) => &[Goal::Flat(1.0)],
+        (Backend::Cuda, "event_churn", _) if case.ends_with("_threads") => &[Goal::Flat(1.0)],
         (Backend::Cuda, "event_cycle", _) | (Backend::Cuda, "launch", "") => &[Goal::AtMost(1.15)],
         (Backend::Cuda, "launch", _) => &[Goal::AtMost(1.15), Goal::Flat(1.1)],
         (Backend::Cuda, "free_in_flight", "") | (Backend::Cuda, "alloc_free", _) => {
