@@ -49,10 +49,12 @@ impl<'a> Call<'a> {
         if call.scheduler.is_lost && entry.class == Class::Work {
             return Err(call.fail(ZE_RESULT_ERROR_DEVICE_LOST, "the device was lost"));
         }
+        call.exchange_events();
         Ok(call)
     }
 
     pub(crate) fn end(mut self) {
+        self.serve_bridge();
         self.serve_callbacks();
     }
 

@@ -6,7 +6,7 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use crate::Settings;
-use crate::engine::{Callbacks, Engine, Scheduler, Shadow};
+use crate::engine::{Bridge, Callbacks, Engine, Scheduler, Shadow};
 use crate::faults::Calls;
 use crate::findings::{Log, Site};
 use crate::instance::Sleepers;
@@ -34,6 +34,7 @@ pub(crate) struct State {
     pub scheduler: Scheduler,
     pub shadow: Shadow,
     pub callbacks: Callbacks,
+    pub bridge: Bridge,
     pub calls: Calls,
     pub log: Log,
     /// Work that was submitted up to this tick is not held against the program, which has been told
@@ -58,6 +59,7 @@ impl State {
             scheduler: Scheduler::new(settings.schedule),
             shadow: Shadow::default(),
             callbacks: Callbacks::default(),
+            bridge: Bridge::default(),
             calls: Calls::default(),
             log: Log::new(&settings),
             abandoned_until: 0,

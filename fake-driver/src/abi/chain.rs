@@ -24,6 +24,12 @@ impl Argument<*const c_void> for Chain {
     }
 }
 
+impl Argument<*mut c_void> for Chain {
+    unsafe fn from_raw(next: *mut c_void, _: &'static str) -> Self {
+        Self(next)
+    }
+}
+
 impl Chain {
     pub(crate) fn of(next: *const c_void) -> Self {
         Self(next)

@@ -52,7 +52,22 @@ pub(crate) fn zeEventPoolCreate(
 }
 
 pub(crate) fn zeEventPoolDestroy(call: &mut Call, pool: ze_event_pool_handle_t) -> Outcome {
-    call.destroy::<Pool>(pool).map(drop)
+    call.end_pool(pool, false)
+}
+
+impl State {
+    /// Destroys a pool of this process, or with `is_close` one that was opened from an IPC handle.
+    pub(super) fn end_pool(&mut self, handle: ze_event_pool_handle_t, is_close: bool) -> Outcome {
+        let id = self.find_to_destroy::<Pool>(handle)?.id;
+        if self.bridge.get(id).is_some_and(|shared| shared.is_opened) != is_close {
+            let right = if is_close { "zeEventPoolDestroy" } else { "zeEventPoolCloseIpcHandle" };
+            let draft = self.misuse(Rule::InvalidArgument, format!("this pool takes {right}"));
+            self.report(self.with_life(draft, id));
+        }
+        self.destroy::<Pool>(handle)?;
+        self.bridge.remove(id);
+        Ok(())
+    }
 }
 
 pub(crate) fn zeEventCreate(

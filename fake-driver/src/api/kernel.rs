@@ -269,7 +269,7 @@ pub(crate) fn zeKernelGetProperties(
         };
         let chain = Chain::of(it.pNext);
         chain.update(|it: &mut ze_kernel_preferred_group_size_properties_t| {
-            it.preferredMultiple = sub_group
+            it.preferredMultiple = sub_group;
         });
         chain.update(|it: &mut ze_kernel_max_group_size_properties_ext_t| it.maxGroupSize = most);
     })

@@ -51,6 +51,13 @@ impl State {
                 command.uses.push(id);
             }
         }
+        for argument in &launch.arguments {
+            if let &Argument::Pointer(address) = argument
+                && self.reservation_at(address as usize).is_some()
+            {
+                command.pages.push((Access::Read, address as usize..address as usize));
+            }
+        }
         command.what = What::Kernel(Arc::clone(&self[kernel].name));
         command.indirect = Some(command.indirect.unwrap_or(0) | launch.indirect);
         Ok(launch)

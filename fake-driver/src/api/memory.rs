@@ -3,7 +3,7 @@
 use super::Context;
 use super::prelude::*;
 use crate::engine::FOREVER;
-use crate::findings::Bytes;
+use crate::findings::{Bytes, noun};
 use crate::memory::foreign::PAGE;
 use crate::memory::{Allocation, MemoryKind, Region, Release};
 use crate::profile::Spec;
@@ -107,11 +107,12 @@ pub(crate) fn zeMemAllocShared(
     allocate(call, Request { context, kind, device, size, alignment, is_relaxed }, out)
 }
 
-/// The live allocation that a free of `pointer` would end, and its address.
+/// The live memory of this `kind` that a free of `pointer` would end, and its address.
 fn to_free(
-    call: &mut Call,
+    call: &mut State,
     context: ze_context_handle_t,
     pointer: Address,
+    kind: ObjectKind,
 ) -> Outcome<(Id, usize)> {
     const REFUSED: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
     let context = call.context(context)?;
@@ -120,13 +121,17 @@ fn to_free(
         return Err(call.fail(REFUSED, "the pointer is null"));
     }
     let is_allocation = |region: &&Region| {
-        region.owner.kind() == Some(ObjectKind::Memory)
-            && pointer.value < region.end().max(region.base() + 1)
+        region.owner.kind() == Some(kind) && pointer.value < region.end().max(region.base() + 1)
     };
     let Some(region) = call.space.at(pointer.value).filter(is_allocation) else {
-        let draft = call.misuse(Rule::InvalidFree, "the pointer is not in any allocation");
-        let draft = draft.note(format!("it is {:#x}", pointer.value));
-        return Err(call.refuse(draft.help("free only what zeMemAlloc* returned"), REFUSED));
+        let problem = format!("the pointer is not in any {}", noun(kind));
+        let mut draft = call.misuse(Rule::InvalidFree, problem);
+        draft = match call.space.live_at(pointer.value) {
+            Some(other) => other.named_in(draft).note(format!("it is in {}", other.owner)),
+            None => draft.note(format!("it is {:#x}", pointer.value)),
+        };
+        let help = "give memory back with the call that pairs with the one that returned it";
+        return Err(call.refuse(draft.help(help), REFUSED));
     };
     let (id, base) = (region.owner, region.base());
     if region.freed.is_some() {
@@ -142,15 +147,45 @@ fn to_free(
     Ok((id, base))
 }
 
+impl State {
+    /// Frees memory of this `kind`, which nothing may use any more.
+    pub(super) fn free_now(
+        &mut self,
+        context: ze_context_handle_t,
+        pointer: Address,
+        kind: ObjectKind,
+    ) -> Outcome {
+        let (id, base) = to_free(self, context, pointer, kind)?;
+        let release = self.check_region_idle(base, "freed at");
+        self.unmap_region(base, release);
+        self.remove(id).map(drop)
+    }
+
+    /// The address of the live region of `context` that the current call names by `pointer`.
+    pub(super) fn named_region(&mut self, context: Id, pointer: usize) -> Outcome<usize> {
+        const REFUSED: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
+        let (function, site) = (self.function(), self.here());
+        match self.space.at(pointer) {
+            Some(region) if region.freed.is_some() => {
+                let draft = region.used_after_free(function).first_site("called at", site);
+                Err(self.refuse(draft, REFUSED))
+            }
+            Some(region) => {
+                let (owner, base) = (region.owner, region.base());
+                self.check_context(owner, context);
+                Ok(base)
+            }
+            None => Err(self.fail(REFUSED, "the pointer is not in any allocation")),
+        }
+    }
+}
+
 pub(crate) fn zeMemFree(
     call: &mut Call,
     context: ze_context_handle_t,
     pointer: Address,
 ) -> Outcome {
-    let (id, base) = to_free(call, context, pointer)?;
-    let release = call.check_region_idle(base, "freed at");
-    call.unmap_region(base, release);
-    call.remove(id).map(drop)
+    call.free_now(context, pointer, ObjectKind::Memory)
 }
 
 pub(crate) fn zeMemFreeExt(
@@ -166,7 +201,7 @@ pub(crate) fn zeMemFreeExt(
         return zeMemFree(call, context, pointer);
     }
     call.require(if is_blocking { Capability::BlockingFree } else { Capability::DeferredFree })?;
-    let (id, base) = to_free(call, context, pointer)?;
+    let (id, base) = to_free(call, context, pointer, ObjectKind::Memory)?;
     if is_blocking && !call.scheduler.is_lost {
         let users = call.users_of(base);
         call.wait(&users, FOREVER)?;
@@ -234,21 +269,7 @@ fn resident_region(
     let context = call.context(context)?;
     call.device_in(context, device)?;
     let pointer = pointer.required(call)?;
-    let (function, site) = (call.function(), call.here());
-    match call.space.at(pointer) {
-        Some(region) if region.freed.is_some() => {
-            let draft = region.used_after_free(function).first_site("called at", site);
-            Err(call.refuse(draft, ZE_RESULT_ERROR_INVALID_ARGUMENT))
-        }
-        Some(region) => {
-            let (owner, base) = (region.owner, region.base());
-            call.check_context(owner, context.id);
-            Ok(base)
-        }
-        None => {
-            Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the pointer is not in any allocation"))
-        }
-    }
+    call.named_region(context.id, pointer)
 }
 
 pub(crate) fn zeContextMakeMemoryResident(

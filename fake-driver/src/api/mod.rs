@@ -15,6 +15,7 @@ mod event_pool;
 mod fence;
 mod getters;
 mod image;
+mod ipc;
 mod kernel;
 mod launch;
 mod list;
@@ -26,6 +27,7 @@ mod sysman;
 mod timestamps;
 #[allow(unsafe_code, reason = "these are shims")]
 mod vendor;
+mod virtual_memory;
 
 pub(crate) use context::*;
 pub(crate) use copy::*;
@@ -37,6 +39,7 @@ pub(crate) use event_pool::*;
 pub(crate) use fence::*;
 pub(crate) use getters::*;
 pub(crate) use image::*;
+pub(crate) use ipc::*;
 pub(crate) use kernel::*;
 pub(crate) use launch::*;
 pub(crate) use list::*;
@@ -47,6 +50,7 @@ pub(crate) use synchronization::*;
 pub(crate) use sysman::*;
 pub(crate) use timestamps::*;
 pub(crate) use vendor::lookup as lookup_extension;
+pub(crate) use virtual_memory::*;
 
 /// What nearly every handler needs.
 mod prelude {

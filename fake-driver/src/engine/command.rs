@@ -1,6 +1,7 @@
 //! A command as a list records it.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -8,6 +9,7 @@ use smallvec::SmallVec;
 use super::{Bus, SignalRef};
 use crate::abi::host_function::HostFunction;
 use crate::findings::{Site, symbols};
+use crate::memory::Access;
 use crate::objects::Id;
 
 /// What a command is called in findings and timelines.
@@ -49,6 +51,8 @@ pub(crate) struct Command {
     pub reset: Option<SignalRef>,
     /// The objects, other than those above, that have to live until it has finished.
     pub uses: SmallVec<[Id; 2]>,
+    /// The reserved addresses that it names. What is mapped there counts only at its submission.
+    pub pages: Vec<(Access, Range<usize>)>,
     /// For a kernel, its `ze_kernel_indirect_access_flags_t`.
     pub indirect: Option<u32>,
     pub callback: Option<HostFunction>,
@@ -69,6 +73,7 @@ impl Command {
             signal: None,
             reset: None,
             uses: SmallVec::new(),
+            pages: Vec::new(),
             indirect: None,
             callback: None,
             is_faulty: false,

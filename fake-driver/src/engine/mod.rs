@@ -12,6 +12,7 @@
 //! The host has a clock too, which advances only when a wait or a query succeeds. Every lifetime
 //! rule asks that clock, so no verdict depends on what happens to have run.
 
+mod bridge;
 mod bus;
 mod callbacks;
 mod clock;
@@ -26,6 +27,7 @@ mod uses;
 mod wait;
 mod work;
 
+pub(crate) use bridge::{Bridge, SharedPool};
 pub(crate) use bus::Bus;
 pub(crate) use callbacks::Callbacks;
 use clock::Clock;

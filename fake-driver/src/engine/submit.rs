@@ -12,7 +12,7 @@ use crate::state::State;
 impl State {
     /// Submits one command, which `list` recorded if it is not the stream's own.
     pub(crate) fn submit(&mut self, stream: Stream, command: &Arc<Command>, list: Option<Id>) {
-        let mut is_faulty = command.is_faulty;
+        let mut is_faulty = command.is_faulty || !self.check_pages(command);
         if list.is_some() {
             let flags = command.waits.iter().chain(&command.signal).chain(&command.reset);
             for id in flags.map(|flag| flag.id).chain(command.uses.iter().copied()) {
@@ -51,6 +51,7 @@ impl State {
                 object.uses.add(Use { work: Arc::clone(&work), is_wait }, self.engine.host());
             }
         }
+        command.pages.iter().for_each(|(_, range)| self.claim_pages(range.clone(), &work));
         if let Some(flags) = command.indirect {
             for uses in self.space.launches.reaching(flags) {
                 uses.add(Use::by(&work), self.engine.host());

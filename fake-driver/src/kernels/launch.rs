@@ -66,7 +66,11 @@ impl Launch {
         outcome.faults.iter().for_each(|fault| bus.state.report_fault(fault, bus.work));
         for touched in &outcome.touched {
             self.claim_resident(bus.state, bus.work, touched);
+            let is_virtual = bus.state.reservation_at(touched.base as usize).is_some();
             for range in &touched.ranges {
+                if is_virtual {
+                    bus.state.claim_pages(range.start as usize..range.end as usize, bus.work);
+                }
                 bus.touch(touched.access, range.start as usize..range.end as usize);
             }
         }

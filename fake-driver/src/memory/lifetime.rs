@@ -94,15 +94,21 @@ impl State {
             born,
             resident,
             freed,
+            file: None,
+            mapping: None,
         });
         base
     }
 
     /// The latest command in flight that names the region at `base` or may reach it indirectly, and
     /// whether it is the latter.
-    fn unseen_user(&mut self, base: usize) -> Option<(Use, bool)> {
+    pub(crate) fn unseen_user(&mut self, base: usize) -> Option<(Use, bool)> {
         let &Region { owner, kind, born, .. } = self.space.at(base)?;
-        self.unseen_use(owner).map(|user| (user, false)).or_else(|| {
+        let named = match &mut self.space.at_mut(base)?.mapping {
+            Some(mapping) => mapping.uses.latest_unseen(self.engine.host()).cloned(),
+            None => self.unseen_use(owner),
+        };
+        named.map(|user| (user, false)).or_else(|| {
             let launch = self.space.launches.indirect(kind).latest_unseen(self.engine.host())?;
             (launch.work.submitted > born).then(|| (launch.clone(), true))
         })

@@ -4,13 +4,17 @@ mod block;
 pub(crate) mod foreign;
 mod lifetime;
 mod operand;
+mod pages;
 mod reach;
 mod region;
+mod shared_file;
 mod space;
 
 pub(crate) use block::Block;
 pub(crate) use lifetime::{Allocation, Release};
+pub(crate) use pages::{Mapping, Physical, Reservation};
 pub(crate) use reach::Reach;
 pub(crate) use region::{MemoryKind, Protection, Region};
+pub(crate) use shared_file::{Contents, SharedFile, Ticket, TicketBytes};
 pub(crate) use space::AddressSpace;
 pub(crate) use ze_spirv::Access;

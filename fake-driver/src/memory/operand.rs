@@ -21,37 +21,26 @@ impl State {
         size: usize,
     ) {
         let end = address.saturating_add(size);
-        let Some(mut region) = self.space.at(address) else {
+        let Some(region) = self.space.at(address) else {
             return self.foreign_operand(command, address, size);
         };
-        let first_use = command.uses.len();
-        // Mappings of virtual memory lie side by side, and a command may span them.
-        let draft = loop {
-            if region.freed.is_some() {
-                break Some(region.used_after_free(&command.what));
+        let (owner, reservation) = (region.owner, self.reservation_at(address));
+        let draft = match reservation {
+            Some(reservation) if end <= self[reservation].range().end => {
+                command.pages.push((access, address..end));
+                None
             }
-            command.uses.push(region.owner);
-            if size > 0 && !region.protection.allows(access) {
-                let message =
-                    format!("{} accesses memory against its access attribute", command.what);
-                break Some(region.named_in(Draft::new(Rule::OutOfBounds, message)));
-            }
-            if end <= region.end() {
-                break None;
-            }
-            match self.space.live_at(region.end()) {
-                Some(next) => region = next,
-                None => break Some(region.overrun(command, address, size)),
-            }
+            None if region.freed.is_some() => Some(region.used_after_free(&command.what)),
+            _ => (end > region.end()).then(|| region.overrun(command, address, size)),
         };
+        let is_live = reservation.is_some() || region.freed.is_none();
         if let Some(draft) = draft {
             command.is_faulty = true;
             self.report(draft.first_site("appended at", command.site));
         }
-        for &owner in &command.uses[first_use..] {
-            if self.check_usable(owner) {
-                self.check_context(owner, context);
-            }
+        if is_live && self.check_usable(owner) {
+            command.uses.push(owner);
+            self.check_context(owner, context);
         }
     }
 

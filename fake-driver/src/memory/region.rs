@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::memory::Access;
 use level_zero_sys::*;
 
-use super::Block;
+use super::{Block, Mapping, SharedFile};
 use crate::findings::{Bytes, Site};
 use crate::objects::{Device, Id};
 
@@ -84,6 +85,9 @@ pub(crate) struct Region {
     /// The ticks between which it is resident.
     pub resident: Range<u64>,
     pub freed: Option<Freed>,
+    /// What backs it, if it is shared with other processes or other addresses.
+    pub file: Option<Arc<SharedFile>>,
+    pub mapping: Option<Mapping>,
 }
 
 impl Region {
@@ -93,6 +97,12 @@ impl Region {
 
     pub(crate) fn end(&self) -> usize {
         self.base() + self.block.size()
+    }
+
+    /// Shortens pages of a reservation to end at `address`, and returns the rest.
+    pub(super) fn split_off(&mut self, address: usize) -> Self {
+        let (block, resident) = (self.block.split_off(address), self.resident.clone());
+        Self { block, resident, file: self.file.clone(), mapping: self.mapping.clone(), ..*self }
     }
 
     /// Up to `size` bytes from `address`. `None` if that is past the end, or may not be accessed so.

@@ -73,6 +73,34 @@ impl AddressSpace {
         (base + region.block.extent() > range.start).then_some(region)
     }
 
+    /// The regions that reach into `range`, in order.
+    pub(crate) fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Region> {
+        let start = self.at(range.start).map_or(range.start, Region::base);
+        self.regions.range(start..range.end).map(|(_, region)| &**region)
+    }
+
+    /// Splits the regions of a reservation so that none crosses an end of `range`.
+    pub(crate) fn split_around(&mut self, range: Range<usize>) {
+        for address in [range.start, range.end] {
+            let crossing =
+                self.at_mut(address).filter(|it| it.block.is_borrowed() && it.base() < address);
+            if let Some(rest) = crossing.map(|region| region.split_off(address)) {
+                self.regions.insert(address, Box::new(rest));
+            }
+        }
+    }
+
+    /// The regions that start in `range`.
+    pub(crate) fn within_mut(&mut self, range: Range<usize>) -> impl Iterator<Item = &mut Region> {
+        self.regions.range_mut(range).map(|(_, region)| &mut **region)
+    }
+
+    /// Leaves `range` of a reservation without regions.
+    pub(super) fn remove_within(&mut self, range: Range<usize>) {
+        self.split_around(range.clone());
+        self.regions.extract_if(range, |_, _| true).for_each(drop);
+    }
+
     /// The bytes of a root device's memory that are taken.
     pub(crate) fn charged(&self, root: u32) -> u64 {
         self.charged.get(&root).copied().unwrap_or(0)
@@ -123,11 +151,8 @@ impl AddressSpace {
     pub(super) fn retire(&mut self, base: usize) -> Option<Range<usize>> {
         let range = base..self.regions.get(&base)?.end();
         self.account(base, -1);
-        let block = &mut self.regions.get_mut(&base)?.block;
-        if block.is_borrowed() {
-            self.regions.remove(&base);
-            return Some(range);
-        }
+        let Region { block, file, .. } = &mut **self.regions.get_mut(&base)?;
+        *file = None;
         block.spoil();
         self.quarantined_bytes += block.footprint();
         self.quarantine.push_back(base);

@@ -40,6 +40,10 @@ impl Object {
     pub(crate) fn body<T: Tracked>(&self) -> Option<&T> {
         self.body.downcast_ref()
     }
+
+    pub(crate) fn into_body<T: Tracked>(self) -> Option<T> {
+        self.body.downcast().ok().map(|body| *body)
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -1,0 +1,158 @@
+//! Memory that several mappings, and several processes, can share.
+
+use std::ffi::{CStr, c_char};
+use std::fs::{self, File, OpenOptions};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::{io, process};
+
+use parking_lot::Mutex;
+
+/// What a file holds. That is also its name, so a bare descriptor says what it is.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Contents {
+    DeviceMemory,
+    HostMemory,
+    EventPool,
+}
+
+impl Contents {
+    const ALL: [Self; 3] = [Self::DeviceMemory, Self::HostMemory, Self::EventPool];
+
+    fn file_name(self) -> &'static CStr {
+        match self {
+            Self::DeviceMemory => c"ze-fake-device-memory",
+            Self::HostMemory => c"ze-fake-host-memory",
+            Self::EventPool => c"ze-fake-event-pool",
+        }
+    }
+
+    /// What the file behind a link in `/proc` holds. `None` if it is not one of ours.
+    fn behind(link: &str) -> Option<Self> {
+        let target = fs::read_link(link).ok()?;
+        let name = target.to_str()?.strip_prefix("/memfd:")?.trim_end_matches(" (deleted)");
+        Self::ALL.into_iter().find(|it| it.file_name().to_bytes() == name.as_bytes())
+    }
+}
+
+/// The bytes of an IPC handle.
+pub(crate) type TicketBytes = [c_char; 64];
+
+/// How another process finds a file.
+///
+/// Programs pass Intel's handles in two ways: they copy the bytes, or they take the first four for
+/// a descriptor and send that over a socket. Both work with these.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ticket {
+    /// A descriptor that the program may replace or close.
+    pub descriptor: RawFd,
+    /// The exporter and its own descriptor; 0 if the program made the ticket from a descriptor.
+    exporter: (u32, RawFd),
+    inode: u64,
+}
+
+impl Ticket {
+    pub(crate) fn of_descriptor(descriptor: RawFd) -> Self {
+        Self { descriptor, ..Self::default() }
+    }
+
+    pub(crate) fn from_bytes(bytes: TicketBytes) -> Self {
+        let word =
+            |index: usize| u32::from_ne_bytes([0, 1, 2, 3].map(|at| bytes[index * 4 + at] as u8));
+        let inode = u64::from(word(3)) | u64::from(word(4)) << 32;
+        Self { descriptor: word(0) as RawFd, exporter: (word(1), word(2) as RawFd), inode }
+    }
+
+    pub(crate) fn to_bytes(self) -> TicketBytes {
+        let Self { descriptor, exporter: (process, own), inode } = self;
+        let words = [descriptor as u32, process, own as u32, inode as u32, (inode >> 32) as u32];
+        let bytes = words.map(u32::to_ne_bytes);
+        std::array::from_fn(|at| bytes.as_flattened().get(at).map_or(0, |&byte| byte as c_char))
+    }
+}
+
+/// An anonymous file that cannot shrink, so that no mapping of it can fault.
+pub(crate) struct SharedFile {
+    file: File,
+    pub contents: Contents,
+    pub size: usize,
+    inode: u64,
+    /// The descriptor that tickets carry. It is not `file`'s, because programs close it.
+    lent: Mutex<Option<RawFd>>,
+}
+
+fn link_to(descriptor: RawFd) -> String {
+    format!("/proc/self/fd/{descriptor}")
+}
+
+impl SharedFile {
+    /// A file of `size` zeroes.
+    pub(crate) fn new(contents: Contents, size: usize) -> io::Result<Self> {
+        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(contents.file_name().as_ptr(), flags) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.set_len(size as u64)?;
+        // SAFETY: it changes only our own file.
+        unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
+        Self::wrap(file, contents)
+    }
+
+    fn wrap(file: File, contents: Contents) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        let (size, inode) = (metadata.len() as usize, metadata.ino());
+        Ok(Self { file, contents, size, inode, lent: Mutex::new(None) })
+    }
+
+    /// The file that a ticket names. `None` if it is gone, or never was.
+    pub(crate) fn open(ticket: Ticket) -> Option<Self> {
+        let (exporter, own) = ticket.exporter;
+        let links = [link_to(ticket.descriptor), format!("/proc/{exporter}/fd/{own}")];
+        links.into_iter().find_map(|link| {
+            let contents = Contents::behind(&link)?;
+            let file = OpenOptions::new().read(true).write(true).open(link).ok()?;
+            Self::wrap(file, contents).ok().filter(|it| exporter == 0 || it.inode == ticket.inode)
+        })
+    }
+
+    pub(crate) fn ticket(&self) -> io::Result<Ticket> {
+        let mut lent = self.lent.lock();
+        let descriptor = match lent.filter(|&descriptor| self.is_behind(descriptor)) {
+            Some(descriptor) => descriptor,
+            None => *lent.insert(self.file.try_clone()?.into_raw_fd()),
+        };
+        Ok(Ticket { descriptor, exporter: (process::id(), self.descriptor()), inode: self.inode })
+    }
+
+    fn is_behind(&self, descriptor: RawFd) -> bool {
+        let link = link_to(descriptor);
+        Contents::behind(&link).is_some()
+            && fs::metadata(link).is_ok_and(|it| it.ino() == self.inode)
+    }
+
+    pub(super) fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+
+    pub(crate) fn read(&self, offset: usize, bytes: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(bytes, offset as u64)
+    }
+
+    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, offset as u64)
+    }
+}
+
+impl Drop for SharedFile {
+    fn drop(&mut self) {
+        let lent = self.lent.get_mut().take();
+        if let Some(descriptor) = lent.filter(|&descriptor| self.is_behind(descriptor)) {
+            // SAFETY: it is the copy that `ticket` made, and the program has not closed it.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}
