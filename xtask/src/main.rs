@@ -7,6 +7,7 @@ mod codegen;
 mod dist;
 mod hardware;
 mod kernels;
+mod soak;
 mod workspace;
 mod ze_check;
 
@@ -28,6 +29,8 @@ enum Task {
     Cases,
     /// Install SYCL, OpenMP, dpctl and dpnp, and run programs of theirs under ze-check
     Clients(clients::Options),
+    /// Run the checks that take too long for CI
+    Soak(soak::Options),
     /// Make the release archive of ze-check
     Dist(dist::Options),
 }
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
         Task::Kernels(options) => kernels::run(&options),
         Task::Cases => cases::run(),
         Task::Clients(options) => clients::run(&options),
+        Task::Soak(options) => soak::run(&options),
         Task::Dist(options) => dist::run(&options),
     }
 }

@@ -1,0 +1,90 @@
+//! `cargo xtask soak`: the checks that take too long for CI.
+
+mod upstream;
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::workspace::{self, cargo};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Options {
+    /// The checks to run [default: all]
+    #[arg(value_enum)]
+    checks: Vec<Check>,
+    /// How many times as many seeds `seeded` tries as `cargo test` does
+    #[arg(long, default_value_t = 20)]
+    scale: u32,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Check {
+    /// Every test with more seeds: faults, interleavings, random programs, calls and modules
+    Seeded,
+    /// Ten million operations hold no more memory than one million
+    Memory,
+    /// The suite under Valgrind (needs valgrind)
+    Valgrind,
+    /// Each of five upstream bugs, put back into a copy of the runtime, fails the suite
+    Upstream,
+    /// Mutants of the pools, reclamation and the fake's ordering (needs cargo-mutants)
+    Mutants,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let all = <Check as clap::ValueEnum>::value_variants();
+    for &check in if options.checks.is_empty() { all } else { &options.checks } {
+        println!("== {check:?}");
+        run_check(check, options.scale).with_context(|| format!("the check {check:?} failed"))?;
+    }
+    Ok(())
+}
+
+fn run_check(check: Check, scale: u32) -> Result<()> {
+    match check {
+        Check::Seeded => workspace::run(scaled(scale).arg("--workspace")),
+        Check::Memory => {
+            let test = ["-pze-suite", "--test", "flat_memory", "--", "--nocapture"];
+            workspace::run(scaled(100).args(test))
+        }
+        Check::Valgrind => {
+            // Some tests leak on purpose; the fixture is what finds the leaks of GPU objects.
+            let runner = "target.'cfg(all())'.runner = 'valgrind --quiet --error-exitcode=1'";
+            let tests = ["-pze-suite", "--test", "suite", "--test", "fake_only"];
+            workspace::run(scaled(1).args(["--config", runner]).args(tests))
+        }
+        Check::Upstream => upstream::run(),
+        Check::Mutants => MUTATED.iter().try_for_each(mutate),
+    }
+}
+
+fn scaled(scale: u32) -> Command {
+    let mut command = cargo();
+    command.args(["test", "--release"]).env("ZE_TEST_SCALE", scale.to_string());
+    command
+}
+
+/// Files to mutate, and the packages whose tests must notice.
+struct Mutated {
+    files: &'static [&'static str],
+    tests: &'static str,
+}
+
+const MUTATED: [Mutated; 2] = [
+    Mutated {
+        files: &[
+            "crates/ze-runtime/src/event/{pool,supply}.rs",
+            "crates/ze-runtime/src/memory/{cache,epochs,heap,reclaimer,storage}.rs",
+        ],
+        tests: "ze-runtime,ze-suite",
+    },
+    Mutated { files: &["fake-driver/src/engine/{clock,order,uses}.rs"], tests: "ze-fake" },
+];
+
+fn mutate(mutated: &Mutated) -> Result<()> {
+    let mut command = cargo();
+    command.args(["mutants", "--workspace", "--timeout=90", "--test-package", mutated.tests]);
+    command.args(mutated.files.iter().flat_map(|&file| ["--file", file]));
+    workspace::run(command.args(["--", "--lib", "--tests"]))
+}
