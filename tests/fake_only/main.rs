@@ -5,6 +5,7 @@ mod events;
 mod faults;
 mod fixture;
 mod forgetting;
+mod manual;
 mod matrix;
 mod reclamation;
 mod upstream;
