@@ -1,7 +1,7 @@
 //! A lowered kernel: blocks of instructions on scalar registers.
 //!
-//! A register has one `u64` for each work-item of a group. OpenCL has no recursion, so each
-//! function has its own registers and private variables, and a call saves nothing.
+//! A register has one `u64` for each work-item of a group. Each function has its own registers
+//! and private variables, so a call saves nothing. A recursive one has a copy for each depth.
 
 use spirv::BuiltIn;
 
@@ -85,7 +85,7 @@ pub(crate) struct Block {
     pub(crate) exit: Exit,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Exit {
     Jump(Target),
     /// Goes back to the start of a loop.
@@ -112,6 +112,10 @@ pub(crate) enum Exit {
     Return,
     /// Goes on to the next block when the whole group is here.
     Barrier {
+        site: Site,
+    },
+    /// Goes on to the next block when every group is here.
+    Meet {
         site: Site,
     },
     Trap {
@@ -168,6 +172,20 @@ pub(crate) enum Inst {
         result: Register,
         message: Box<Message>,
     },
+    ReadImage {
+        result: Register,
+        texel: Box<Texel>,
+        component: usize,
+    },
+    WriteImage {
+        texel: Box<Texel>,
+        components: [Register; 4],
+    },
+    QueryImage {
+        result: Register,
+        image: Register,
+        query: ImageQuery,
+    },
     /// Ends the launch with a message.
     Abort(Box<Message>),
 }
@@ -212,6 +230,26 @@ pub(crate) enum Team {
     Cluster(u32),
 }
 
+/// A point in an image.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Texel {
+    pub(crate) image: Register,
+    /// After the image's dimensions comes the layer.
+    pub(crate) coordinates: [Register; 3],
+    pub(crate) coordinate: Scalar,
+    pub(crate) dimensions: usize,
+    /// The type of what is read or written.
+    pub(crate) component: Scalar,
+    pub(crate) site: Site,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ImageQuery {
+    Extent(usize),
+    DataType,
+    Order,
+}
+
 /// A call of `printf`.
 #[derive(Debug)]
 pub(crate) struct Message {
@@ -227,6 +265,28 @@ pub(crate) enum Format {
     Fixed(&'static str),
 }
 
+impl Code {
+    /// The faults of the traps that the kernel may get to. A trap hides those behind it.
+    pub(crate) fn traps(&self) -> Vec<FaultKind> {
+        let (mut seen, mut open, mut traps) = (vec![false; self.blocks.len()], vec![0], Vec::new());
+        while let Some(block) = open.pop() {
+            if std::mem::replace(&mut seen[block as usize], true) {
+                continue;
+            }
+            let mut exit = self.blocks[block as usize].exit.clone();
+            exit.visit_targets(|target| open.push(*target));
+            match exit {
+                Exit::Call { .. } | Exit::Barrier { .. } | Exit::Meet { .. } => {
+                    open.push(block + 1)
+                }
+                Exit::Trap { kind, .. } => traps.push(*kind),
+                _ => {}
+            }
+        }
+        traps
+    }
+}
+
 impl Inst {
     /// Visits the registers that it reads, and returns the one that it writes.
     pub(crate) fn registers(
@@ -239,10 +299,16 @@ impl Inst {
             read(&mut place.pointer.address);
             read(&mut place.pointer.origin);
         }
+        if let Self::ReadImage { texel, .. } | Self::WriteImage { texel, .. } = self {
+            read(&mut texel.image);
+            texel.coordinates.iter_mut().for_each(&mut *read);
+        }
         match self {
             Self::Compute { operands, .. } => operands.iter_mut().for_each(read),
             Self::Update { operands, .. } => operands.iter_mut().for_each(read),
-            Self::Load { .. } => {}
+            Self::Load { .. } | Self::ReadImage { .. } => {}
+            Self::WriteImage { components, .. } => components.iter_mut().for_each(read),
+            Self::QueryImage { image, .. } => read(image),
             Self::Store { value, .. } | Self::Fold { value, .. } => read(value),
             Self::Copy { to, from, size, .. } => {
                 [&mut to.address, &mut to.origin, &mut from.address, &mut from.origin, size]
@@ -263,8 +329,12 @@ impl Inst {
             | Self::Update { result, .. }
             | Self::Fold { result, .. }
             | Self::Shuffle { result, .. }
+            | Self::ReadImage { result, .. }
+            | Self::QueryImage { result, .. }
             | Self::Print { result, .. } => Some(result),
-            Self::Store { .. } | Self::Copy { .. } | Self::Abort(_) => None,
+            Self::Store { .. } | Self::Copy { .. } | Self::WriteImage { .. } | Self::Abort(_) => {
+                None
+            }
         }
     }
 }
@@ -291,7 +361,7 @@ impl Exit {
             Self::Switch { cases, default, .. } => {
                 cases.iter_mut().map(|case| &mut case.1).chain([default]).for_each(visit);
             }
-            Self::Return | Self::Barrier { .. } | Self::Trap { .. } => {}
+            Self::Return | Self::Barrier { .. } | Self::Meet { .. } | Self::Trap { .. } => {}
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::code::{Code, Exit};
+use crate::code::Code;
 use crate::error::Result;
 use crate::module::EntryPoint;
 use crate::program::Linked;
@@ -58,14 +58,7 @@ impl Kernel {
     /// What the kernel holds that cannot be run. A launch fails only if it gets there.
     pub fn unsupported(&self) -> Vec<String> {
         let traps = match self.code() {
-            Ok(code) => code
-                .blocks
-                .iter()
-                .filter_map(|block| match &block.exit {
-                    Exit::Trap { kind, .. } => Some(FaultKind::clone(kind)),
-                    _ => None,
-                })
-                .collect(),
+            Ok(code) => code.traps(),
             Err(problem) => vec![FaultKind::from(problem.clone())],
         };
         let mut found: Vec<String> = traps

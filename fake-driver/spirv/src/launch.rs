@@ -1,6 +1,6 @@
 //! What goes into a run of a kernel, and what comes out.
 
-use crate::{Fault, Touched};
+use crate::{Fault, Image, Sampler, Touched};
 
 /// The shape and the arguments of one run of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,8 +72,12 @@ pub enum Argument {
     Pointer(u64),
     /// So many bytes of local memory.
     Local(u64),
-    /// The bytes of a value or a handle. Surplus bytes are ignored.
+    /// The bytes of a value. Surplus bytes are ignored. Zeros also stand for no image or sampler.
     Value(Vec<u8>),
+    /// An image.
+    Image(Image),
+    /// A sampler.
+    Sampler(Sampler),
 }
 
 /// What a launch did.

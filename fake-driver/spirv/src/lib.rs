@@ -47,6 +47,7 @@ mod code;
 mod error;
 mod exec;
 mod fault;
+mod image;
 mod kernel;
 mod launch;
 mod limits;
@@ -58,6 +59,7 @@ mod program;
 
 pub use error::BuildError;
 pub use fault::{Fault, FaultKind, Frame};
+pub use image::{Addressing, Channel, Encoding, Image, Sampler};
 pub use kernel::Kernel;
 pub use launch::{Argument, Launch, Outcome};
 pub use memory::{Access, Allocation, Memory, Space, Touched};

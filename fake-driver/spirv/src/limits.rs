@@ -16,6 +16,11 @@ pub(crate) const VALUE_SCALARS: u64 = 1 << 16;
 pub(crate) const LOWERING_WORK: usize = 1 << 23;
 /// Local and private variables that a kernel reaches.
 pub(crate) const OBJECTS: usize = 1 << 20;
+/// Depth of recursion, and the words that all the copies of recursive functions may take together.
+pub(crate) const RECURSION: usize = 256;
+pub(crate) const RECURSION_WORDS: usize = 1 << 19;
+/// Bytes in a private array whose length is not constant.
+pub(crate) const ARRAY_BYTES: u64 = 1 << 15;
 /// Work-items in a group.
 pub(crate) const GROUP_SIZE: u64 = 1 << 13;
 /// Work-items in a sub-group.

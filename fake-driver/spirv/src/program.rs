@@ -108,6 +108,16 @@ impl Linked {
         self.modules[index].contents()
     }
 
+    /// The functions whose address is taken.
+    pub(crate) fn function_pointers(&self) -> impl Iterator<Item = Symbol> {
+        (0..self.modules.len()).flat_map(move |module| {
+            self.module(module)
+                .function_pointers
+                .iter()
+                .map(move |&id| self.resolve(Symbol { module, id }))
+        })
+    }
+
     /// The definition that `symbol` stands for: itself, unless another module's takes its place.
     pub(crate) fn resolve(&self, symbol: Symbol) -> Symbol {
         let name = self.module(symbol.module).replaceable_name(symbol.id);

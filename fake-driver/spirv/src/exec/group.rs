@@ -25,6 +25,8 @@ pub(super) enum Pause {
     Finished,
     /// All that can run is waiting for memory to change.
     Polling,
+    /// It is at a barrier for all groups.
+    Meeting(Site),
 }
 
 /// A group while it runs. Loads and stores, collectives and `printf` have files of their own.
@@ -39,7 +41,9 @@ impl Runner<'_, '_> {
         loop {
             let before = self.shared.progress.changes;
             while let Some(strand) = self.group.strands.take_earliest() {
-                self.follow(strand)?;
+                if let Some(site) = self.follow(strand)? {
+                    return Ok(Pause::Meeting(site));
+                }
             }
             if self.group.strands.unpark() {
                 if self.shared.progress.changes == before {
@@ -54,7 +58,9 @@ impl Runner<'_, '_> {
     }
 
     /// Runs a strand for as long as it stays together and is the earliest.
-    fn follow(&mut self, mut strand: Strand) -> Result<(), Stopped> {
+    ///
+    /// Returns the site of a barrier for all groups, if that is where it stopped.
+    fn follow(&mut self, mut strand: Strand) -> Result<Option<Site>, Stopped> {
         let code = self.setup.code;
         loop {
             let block = &code.blocks[strand.block as usize];
@@ -72,7 +78,7 @@ impl Runner<'_, '_> {
                         self.group.idle_polls = 0;
                         self.shared.progress.give_up_turn();
                         self.group.strands.park(strand, self.shared.progress.items_wait_alone());
-                        return Ok(());
+                        return Ok(None);
                     }
                 }
                 Exit::Branch { condition, then, otherwise } => {
@@ -83,19 +89,12 @@ impl Runner<'_, '_> {
                 }
                 Exit::Call { function, site } => {
                     self.check_steps(site, &strand)?;
-                    if self.is_running(function, &strand) {
-                        return Err(self.stop(
-                            FaultKind::Unsupported { what: "a recursive OpFunctionCall".into() },
-                            site,
-                            &strand,
-                        ));
-                    }
                     strand.calls.push(std::mem::replace(&mut strand.block, function));
                 }
                 Exit::Return => {
                     let Some(call) = strand.calls.pop() else {
                         self.group.strands.retire(strand);
-                        return Ok(());
+                        return Ok(None);
                     };
                     strand.block = call + 1;
                 }
@@ -104,7 +103,11 @@ impl Runner<'_, '_> {
                 }
                 Exit::Barrier { .. } => {
                     self.group.strands.wait(strand);
-                    return Ok(());
+                    return Ok(None);
+                }
+                Exit::Meet { site } => {
+                    self.group.strands.make_ready(Strand { block: strand.block + 1, ..strand });
+                    return Ok(Some(site));
                 }
                 Exit::Trap { ref kind, site } => {
                     return Err(self.stop(FaultKind::clone(kind), site, &strand));
@@ -112,7 +115,7 @@ impl Runner<'_, '_> {
             }
             if !self.group.strands.is_earliest(&strand) {
                 self.group.strands.make_ready(strand);
-                return Ok(());
+                return Ok(None);
             }
         }
     }
@@ -134,6 +137,15 @@ impl Runner<'_, '_> {
             }
             Inst::Shuffle { result, value, index, team } => {
                 self.shuffle(result, value, index, team, &strand.lanes);
+            }
+            Inst::ReadImage { result, ref texel, component } => {
+                self.read_image(result, texel, component, strand)
+            }
+            Inst::WriteImage { ref texel, components } => {
+                self.write_image(texel, components, strand)
+            }
+            Inst::QueryImage { result, image, query } => {
+                self.query_image(result, image, query, &strand.lanes)
             }
             Inst::Print { result, ref message } => self.print(result, message, strand),
             Inst::Abort(ref message) => {
@@ -192,11 +204,6 @@ impl Runner<'_, '_> {
             rest.lanes.extend(way.iter().map(|&(_, lane)| lane));
             self.group.strands.make_ready(rest);
         }
-    }
-
-    fn is_running(&self, function: Target, strand: &Strand) -> bool {
-        let callee = |&call: &Target| matches!(self.setup.code.blocks[call as usize].exit, Exit::Call { function: called, .. } if called == function);
-        strand.calls.iter().any(callee)
     }
 
     /// Everyone who has not finished is at a barrier.

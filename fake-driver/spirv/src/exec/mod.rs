@@ -9,6 +9,8 @@ mod conversion;
 mod faults;
 mod geometry;
 mod group;
+mod images;
+mod pixels;
 mod printf;
 mod progress;
 mod regions;
@@ -87,6 +89,7 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
     let mut ids = setup.geometry.group_ids();
     let mut spare: Option<Group> = None;
     let mut waiting: VecDeque<Group> = VecDeque::new();
+    let mut meeting: VecDeque<Group> = VecDeque::new();
     loop {
         let mut group = if waiting.len() < room
             && let Some(id) = ids.next()
@@ -95,6 +98,9 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
             setup.start(&mut group, id);
             group
         } else {
+            if waiting.is_empty() {
+                std::mem::swap(&mut waiting, &mut meeting);
+            }
             // Once all are stuck, one runs on alone, to its end or to the step limit.
             let next =
                 if shared.progress.is_stuck() { waiting.pop_back() } else { waiting.pop_front() };
@@ -104,6 +110,21 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
         match (Runner { setup, shared, group: &mut group }).run()? {
             Pause::Finished => spare = Some(group),
             Pause::Polling => waiting.push_back(group),
+            Pause::Meeting(site)
+                if (meeting.len() as u64 + 1) * setup.group_bytes().max(4096)
+                    > limits::GROUP_BYTES =>
+            {
+                let what = format!("a barrier for more than {} groups", meeting.len());
+                shared.faults.make_room();
+                shared.faults.add(
+                    FaultKind::Unsupported { what },
+                    site,
+                    &[],
+                    setup.geometry.global_id(group.id, 0),
+                );
+                return Err(Stopped);
+            }
+            Pause::Meeting(_) => meeting.push_back(group),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::registers::Registers;
 use super::strands::Strands;
 use crate::code::{Binding, Code, Object, Preset, Register, Start};
 use crate::module::EntryPoint;
-use crate::{Argument, FaultKind, Launch, Space, address, limits, ops};
+use crate::{Argument, FaultKind, Launch, Parameter, Space, address, limits, ops};
 
 /// Local memory starts as this, so that a kernel that counts on zeros gives wrong values.
 const POISON: u8 = 0xcd;
@@ -75,10 +75,10 @@ impl<'a> Setup<'a> {
                     });
                     self.local_bytes = self.local_bytes.saturating_add(size);
                 }
-                (Binding::Registers(registers), &Argument::Pointer(pointer))
-                    if *parameter == crate::Parameter::Pointer =>
+                (Binding::Registers(registers), _)
+                    if let Some(bits) = handle(index, *parameter, argument) =>
                 {
-                    self.uniform.extend(registers.iter().map(|&(register, _)| (register, pointer)));
+                    self.uniform.extend(registers.iter().map(|&(register, _)| (register, bits)));
                 }
                 (Binding::Registers(registers), Argument::Value(bytes))
                     if bytes.len() >= parameter.size() =>
@@ -195,5 +195,15 @@ impl<'a> Setup<'a> {
             (&mut group.private, self.geometry.lanes())
         };
         &mut bytes[object.offset as usize * copies..][..object.size as usize * copies]
+    }
+}
+
+/// The value in a register of an argument that names something else.
+fn handle(index: usize, parameter: Parameter, argument: &Argument) -> Option<u64> {
+    match (parameter, argument) {
+        (Parameter::Pointer, &Argument::Pointer(pointer)) => Some(pointer),
+        (Parameter::Image, Argument::Image(image)) if image.is_valid() => Some(index as u64 + 1),
+        (Parameter::Sampler, Argument::Sampler(sampler)) => Some(sampler.to_bits()),
+        _ => None,
     }
 }

@@ -2,9 +2,10 @@
 
 use spirv::Op;
 
-use super::{Lowered, Registers, Translator};
+use super::recursion::Instance;
+use super::{Lowered, Registers, Translator, imports};
 use crate::code::{Binding, Exit, Start, Target};
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::module::{Function, Id, Instruction};
 use crate::program::Symbol;
 use crate::{Parameter, Space, address};
@@ -23,7 +24,7 @@ impl Translator<'_> {
     pub(super) fn bind_parameters(&mut self, kinds: &[Parameter]) -> Result<Vec<Binding>> {
         let (mut parameters, mut bindings) = (Registers::new(), Vec::new());
         for (&(ty, _), &kind) in
-            self.module.function(self.function.id)?.parameters.iter().zip(kinds)
+            self.module.function(self.function.symbol.id)?.parameters.iter().zip(kinds)
         {
             let leaves = self.module.leaves(ty)?;
             self.builder.spend(leaves.len())?;
@@ -50,20 +51,20 @@ impl Translator<'_> {
         Ok(bindings)
     }
 
-    fn signature(&mut self, symbol: Symbol) -> Result<Signature> {
-        if let Some(signature) = self.signatures.get(&symbol) {
+    fn signature(&mut self, instance: Instance) -> Result<Signature> {
+        if let Some(signature) = self.signatures.get(&instance) {
             return Ok(signature.clone());
         }
-        let module = self.linked.module(symbol.module);
-        let function = module.function(symbol.id)?;
+        let module = self.linked.module(instance.symbol.module);
+        let function = module.function(instance.symbol.id)?;
         let mut parameters = Registers::new();
         for &(ty, _) in &function.parameters {
             parameters.extend(self.builder.variable(module, ty)?);
         }
         let results = self.builder.variable(module, function.result)?;
         let signature = Signature { entry: self.builder.label(), parameters, results };
-        self.signatures.insert(symbol, signature.clone());
-        self.pending.push(symbol);
+        self.signatures.insert(instance, signature.clone());
+        self.pending.push(instance);
         Ok(signature)
     }
 
@@ -107,10 +108,14 @@ impl Translator<'_> {
             self.call_through(callee, &arguments, &results)?;
             return Ok(Lowered::Value(results));
         }
-        let symbol = self.linked.resolve(Symbol { module: self.function.module, id: callee });
+        let symbol =
+            self.linked.resolve(Symbol { module: self.function.symbol.module, id: callee });
         let owner = self.linked.module(symbol.module);
+        let name = owner.name(symbol.id).unwrap_or_default();
         match &owner.function(symbol.id)?.blocks[..] {
-            [] => return self.import(&owner.name(symbol.id).unwrap_or_default(), ty, inst.rest(3)),
+            blocks if blocks.is_empty() || name == imports::ASSERTION_FAILED => {
+                return self.import(&name, ty, inst.rest(3));
+            }
             [only]
                 if only.body.is_empty()
                     && owner.instruction(only.body.end).op() == Some(Op::Return) => {}
@@ -125,11 +130,7 @@ impl Translator<'_> {
         arguments: &Registers,
         results: &Registers,
     ) -> Result<()> {
-        let signature = self.signature(symbol)?;
-        // The kernel has the first label, and its parameters may be constants.
-        if signature.entry == 0 {
-            return Err(unsupported!("a kernel that calls itself"));
-        }
+        let signature = self.signature(self.recursion.callee(self.function, symbol)?)?;
         self.builder.assign(&signature.parameters, arguments)?;
         let site = self.site();
         self.builder.end(Exit::Call { function: signature.entry, site });
@@ -145,16 +146,13 @@ impl Translator<'_> {
     ) -> Result<()> {
         let selector = self.scalar(pointer)?;
         let mut callees = std::collections::BTreeMap::new();
-        for module in 0..self.linked.modules.len() {
-            for &id in &self.linked.module(module).function_pointers {
-                self.builder.spend(1)?;
-                let symbol = self.linked.resolve(Symbol { module, id });
-                if self.shape_of(symbol).ok().flatten() == Some((arguments.len(), results.len())) {
-                    callees.insert(
-                        address::of_function(symbol.module, symbol.id),
-                        (symbol, self.builder.label()),
-                    );
-                }
+        for symbol in self.linked.function_pointers() {
+            self.builder.spend(1)?;
+            if self.shape_of(symbol).ok().flatten() == Some((arguments.len(), results.len())) {
+                callees.insert(
+                    address::of_function(symbol.module, symbol.id),
+                    (symbol, self.builder.label()),
+                );
             }
         }
         let (default, after) = (self.builder.label(), self.builder.label());

@@ -28,8 +28,8 @@ struct Ways {
 
 impl<'a> Translator<'a> {
     pub(super) fn lower_function(&mut self, is_kernel: bool) -> Result<()> {
-        self.position = Position::in_function(self.function.id);
-        let function = self.module.function(self.function.id)?;
+        self.position = Position::in_function(self.function.symbol.id);
+        let function = self.module.function(self.function.symbol.id)?;
         self.promoted = Promoted::find(self.module, function);
         let outline = self.enter(function, is_kernel).and_then(|()| self.outline(function));
         let (mut graph, ways, steps) = match outline {
@@ -42,7 +42,7 @@ impl<'a> Translator<'a> {
                 Step::Block(block) => {
                     self.builder.place(starts[block]);
                     graph.ways_in[block] = self.builder.label();
-                    self.position = Position::in_function(self.function.id);
+                    self.position = Position::in_function(self.function.symbol.id);
                     self.block(&graph, block, &ways[block])
                         .or_else(|problem| self.trap(problem))?;
                 }

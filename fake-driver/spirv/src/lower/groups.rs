@@ -12,7 +12,13 @@ impl Translator<'_> {
     pub(super) fn group(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         match op {
             Op::ControlBarrier | Op::ControlBarrierWaitINTEL | Op::GroupWaitEvents => {
-                self.gather(inst.word(0)?)?;
+                if self.known(inst.word(0)?, "an execution scope")? == Scope::Device as u64 {
+                    self.barrier();
+                    let site = self.site();
+                    self.builder.end(Exit::Meet { site });
+                } else {
+                    self.gather(inst.word(0)?)?;
+                }
                 Ok(Lowered::Effect)
             }
             Op::GroupAsyncCopy => self.copy_together(inst),
@@ -51,9 +57,7 @@ impl Translator<'_> {
                 self.barrier();
                 Ok(Team::Group)
             }
-            _ => Err(unsupported!(
-                "a barrier or group instruction with a scope wider than a work-group"
-            )),
+            _ => Err(unsupported!("a group instruction with a scope wider than a work-group")),
         }
     }
 

@@ -8,6 +8,9 @@ use crate::error::{Result, malformed, unsupported};
 use crate::module::Id;
 use crate::ops::Shape;
 
+/// A module's own definition of this only sets a flag that nothing reads, so ours replaces it.
+pub(super) const ASSERTION_FAILED: &str = "__devicelib_assert_fail";
+
 #[derive(Clone, Copy)]
 enum Provided {
     /// A work-item function. Those that take a dimension give `beyond` past the third.
@@ -64,7 +67,7 @@ fn provided(name: &str) -> Option<Provided> {
         | "atomic_work_item_fence" => {
             return Some(Provided::Nothing);
         }
-        "__devicelib_assert_fail" => return Some(Provided::AssertionFailed),
+        ASSERTION_FAILED => return Some(Provided::AssertionFailed),
         _ => return None,
     };
     Some(Provided::Query { which, beyond })

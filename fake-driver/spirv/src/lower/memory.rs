@@ -3,25 +3,17 @@
 use spirv::{MemoryAccess, MemorySemantics, Op, StorageClass};
 
 use super::{Lowered, Registers, Translator};
-use crate::code::{Inst, Manner, Place, Register, Start};
-use crate::error::{Result, malformed};
+use crate::code::{Exit, Inst, Manner, Place, Register, Start};
+use crate::error::{Result, malformed, unsupported};
 use crate::module::{Id, Instruction, Leaf, Scalar};
 use crate::ops::{self, Operation, Shape};
-use crate::{Space, address};
+use crate::{Space, address, limits};
 
 impl Translator<'_> {
     pub(super) fn memory(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         Ok(match op {
             Op::Variable => self.variable(inst)?.into(),
-            Op::VariableLengthArrayINTEL => {
-                let element = self.module.ty(self.module.pointee(inst.word(0)?)?)?.size;
-                let length =
-                    self.known(inst.word(2)?, "OpVariableLengthArrayINTEL with a length")?;
-                self.private_variable(
-                    element.saturating_mul(length).min(crate::limits::TYPE_BYTES),
-                )?
-                .into()
-            }
+            Op::VariableLengthArrayINTEL => self.variable_length_array(inst)?.into(),
             Op::SaveMemoryINTEL => self.builder.constant(0).into(),
             Op::Load => {
                 let address = self.scalar(inst.word(2)?)?;
@@ -90,6 +82,23 @@ impl Translator<'_> {
             self.store_value(address, initializer, Manner::Plain)?;
         }
         Ok(address)
+    }
+
+    /// One whose length is not constant gets a fixed room, and only that is checked.
+    fn variable_length_array(&mut self, inst: Instruction<'_>) -> Result<Register> {
+        let element = self.module.ty(self.module.pointee(inst.word(0)?)?)?.size;
+        let length = self.scalar(inst.word(2)?)?;
+        if let Some(length) = self.builder.known(length) {
+            return self.private_variable(element.saturating_mul(length).min(limits::TYPE_BYTES));
+        }
+        let most = self.builder.constant(limits::ARRAY_BYTES / element.max(1));
+        let condition = self.builder.core(Op::UGreaterThan, 64, &[length, most]);
+        let (then, otherwise) = (self.builder.label(), self.builder.label());
+        self.builder.end(Exit::Branch { condition, then, otherwise });
+        self.builder.place(then);
+        self.trap(unsupported!("{} of more than {} bytes", inst.name(), limits::ARRAY_BYTES))?;
+        self.builder.place(otherwise);
+        self.private_variable(limits::ARRAY_BYTES)
     }
 
     fn access_chain(&mut self, op: Op, base: Id, indices: &[Id]) -> Result<Register> {

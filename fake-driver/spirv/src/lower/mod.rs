@@ -11,11 +11,13 @@ mod calls;
 mod composites;
 mod control;
 mod groups;
+mod images;
 mod imports;
 mod memory;
 mod opencl;
 mod order;
 mod promote;
+mod recursion;
 mod shuffles;
 mod values;
 mod votes;
@@ -28,6 +30,7 @@ use self::builder::Builder;
 use self::calls::Signature;
 pub(crate) use self::imports::provides;
 use self::promote::Promoted;
+use self::recursion::{Instance, Recursion};
 use crate::code::{Code, Register, Site};
 use crate::error::{Problem, Result, malformed};
 use crate::module::{Contents, Definition, EntryPoint, Id, Instruction, InstructionSet, Position};
@@ -44,13 +47,15 @@ struct Value {
 
 pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Result<Code> {
     let symbol = Symbol { module, id: entry.function };
+    let kernel = Instance { symbol, depth: 0 };
     let mut translator = Translator {
         linked,
         builder: Builder::default(),
+        recursion: Recursion::find(linked, symbol)?,
         signatures: FxHashMap::default(),
         pending: Vec::new(),
         variables: FxHashMap::default(),
-        function: symbol,
+        function: kernel,
         module: linked.module(module),
         values: FxHashMap::default(),
         promoted: Promoted::default(),
@@ -59,9 +64,9 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
     let bindings = translator.bind_parameters(&entry.parameters)?;
     while let Some(function) = translator.pending.pop() {
         translator.function = function;
-        translator.module = linked.module(function.module);
+        translator.module = linked.module(function.symbol.module);
         translator.values = FxHashMap::default();
-        translator.lower_function(function == symbol)?;
+        translator.lower_function(function == kernel)?;
     }
     let mut code = Code { bindings, ..translator.builder.finish() };
     allocate::registers(&mut code);
@@ -72,15 +77,16 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
 struct Translator<'a> {
     linked: &'a Linked,
     builder: Builder,
+    recursion: Recursion,
     /// Every function that has been called so far.
-    signatures: FxHashMap<Symbol, Signature>,
+    signatures: FxHashMap<Instance, Signature>,
     /// Those of them that are still to be lowered.
-    pending: Vec<Symbol>,
+    pending: Vec<Instance>,
     /// The addresses of the local, private and built-in variables outside functions.
     variables: FxHashMap<Symbol, u64>,
 
     /// The function being lowered, its module, its values so far and the place in its source.
-    function: Symbol,
+    function: Instance,
     module: &'a Contents,
     values: FxHashMap<Id, Value>,
     promoted: Promoted,
@@ -121,6 +127,7 @@ impl Translator<'_> {
             Self::vote,
             Self::exchange,
             Self::arithmetic,
+            Self::image,
         ];
         for job in jobs {
             match job(self, op, inst)? {
@@ -174,6 +181,6 @@ impl Translator<'_> {
     }
 
     fn site(&mut self) -> Site {
-        self.builder.site(self.function.module, self.position)
+        self.builder.site(self.function.symbol.module, self.position)
     }
 }

@@ -84,7 +84,7 @@ impl Translator<'_> {
 
     /// `offset` bytes past a function or a variable outside functions.
     fn address(&mut self, id: Id, offset: u64) -> Result<Register> {
-        let symbol = self.linked.resolve(Symbol { module: self.function.module, id });
+        let symbol = self.linked.resolve(Symbol { module: self.function.symbol.module, id });
         let owner = self.linked.module(symbol.module);
         let variable = match owner.definition(symbol.id)? {
             Definition::Variable(variable) => variable,

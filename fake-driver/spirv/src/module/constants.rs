@@ -1,10 +1,11 @@
 //! Constants, with specialisation applied and expressions evaluated.
 
-use spirv::Op;
+use spirv::{Op, SamplerAddressingMode};
 
 use super::{Contents, Definition, Id, Instruction};
 use crate::error::{Problem, Result, malformed, unsupported};
 use crate::ops::{self, Shape};
+use crate::{Addressing, Sampler};
 
 /// Gives the bits of the specialisation constant with this id and size.
 pub(super) type Specialization<'a> = &'a mut dyn FnMut(u32, usize) -> Option<u64>;
@@ -66,6 +67,20 @@ impl Contents {
                 Instruction { opcode: inst.word(2)?, operands: inst.rest(3), ..inst },
             )?,
             Op::ConstantFunctionPointerINTEL => Constant::Address { of: inst.word(2)?, offset: 0 },
+            Op::ConstantSampler => {
+                let addressing = match SamplerAddressingMode::from_u32(inst.word(2)?) {
+                    Some(SamplerAddressingMode::ClampToEdge) => Addressing::Edge,
+                    Some(SamplerAddressingMode::Repeat) => Addressing::Repeat,
+                    Some(SamplerAddressingMode::RepeatMirrored) => Addressing::Mirror,
+                    _ => Addressing::Border,
+                };
+                Constant::Bits(
+                    Sampler::new(addressing)
+                        .normalized(inst.word(3)? != 0)
+                        .linear(inst.word(4)? != 0)
+                        .to_bits(),
+                )
+            }
             Op::ConstantFalse | Op::SpecConstantFalse => self.literal(inst, 0, specialization)?,
             Op::ConstantTrue | Op::SpecConstantTrue => self.literal(inst, 1, specialization)?,
             Op::Constant | Op::SpecConstant => {
@@ -116,7 +131,8 @@ impl Contents {
                 ));
             }
         }
-        Ok(Constant::Composite(members.into()))
+        let all_zero = members.iter().all(|&member| matches!(self.constant_bits(member), Ok(0)));
+        Ok(if all_zero { Constant::Zero } else { Constant::Composite(members.into()) })
     }
 
     fn expression(&self, ty: Id, inst: Instruction<'_>) -> Result<Constant> {

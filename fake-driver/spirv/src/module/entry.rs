@@ -18,9 +18,9 @@ pub enum Parameter {
         /// Its size in bytes.
         size: usize,
     },
-    /// The handle of an image.
+    /// An image.
     Image,
-    /// The handle of a sampler.
+    /// A sampler.
     Sampler,
 }
 
@@ -87,7 +87,7 @@ impl Contents {
                 Parameter::Value { size: self.ty(pointee)?.size as usize }
             }
             Kind::Pointer { .. } => Parameter::Pointer,
-            Kind::Image => Parameter::Image,
+            Kind::Image { .. } => Parameter::Image,
             Kind::Sampler => Parameter::Sampler,
             _ => Parameter::Value { size: ty.size as usize },
         })

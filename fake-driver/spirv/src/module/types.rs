@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use spirv::{Op, StorageClass};
+use spirv::{Dim, Op, StorageClass};
 
 use super::{Contents, Definition, Id, Instruction};
 use crate::error::{Problem, Result, malformed, unsupported};
@@ -55,7 +55,10 @@ pub(crate) enum Kind {
         count: u64,
     },
     Struct(Vec<Member>),
-    Image,
+    /// An image, with or without a sampler. An array has one more coordinate than dimensions.
+    Image {
+        dimensions: usize,
+    },
     Sampler,
     /// An event, queue or pipe.
     Handle,
@@ -114,7 +117,7 @@ impl Contents {
         match self.ty(id)?.kind {
             Kind::Scalar(scalar) => Ok(scalar),
             Kind::Vector { element, .. } => self.component(element),
-            Kind::Pointer { .. } | Kind::Image | Kind::Sampler | Kind::Handle => {
+            Kind::Pointer { .. } | Kind::Image { .. } | Kind::Sampler | Kind::Handle => {
                 Ok(Scalar::integer(64))
             }
             _ => Err(malformed!("%{id} is not a scalar or vector type")),
@@ -242,7 +245,15 @@ impl Contents {
             Op::TypeForwardPointer => {
                 Kind::Pointer { class: StorageClass::from_u32(inst.word(1)?), pointee: 0 }
             }
-            Op::TypeImage | Op::TypeSampledImage => Kind::Image,
+            Op::TypeImage => match Dim::from_u32(inst.word(2)?) {
+                Some(Dim::Dim3D) => Kind::Image { dimensions: 3 },
+                Some(Dim::Dim2D) => Kind::Image { dimensions: 2 },
+                _ => Kind::Image { dimensions: 1 },
+            },
+            Op::TypeSampledImage => match self.ty(inst.word(1)?)?.kind {
+                Kind::Image { dimensions } => Kind::Image { dimensions },
+                _ => return Err(malformed!("a sampled image has no image")),
+            },
             Op::TypeSampler => Kind::Sampler,
             Op::TypeEvent
             | Op::TypeDeviceEvent

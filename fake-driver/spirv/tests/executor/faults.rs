@@ -266,14 +266,11 @@ fn reaching_unreachable_code_ends_the_launch() {
 fn an_unsupported_instruction_fails_only_the_launches_that_reach_it() {
     for mut device in devices(FAULTS) {
         let out = device.zeros::<f32>(4);
-        let arguments = |wanted: i32| [value(1_u64), value(2_u64), Pointer(out), value(wanted)];
-        device.run("read_picture", line(1, 1), &arguments(0));
-        let outcome = device.launch("read_picture", line(1, 1), &arguments(1));
-        assert_eq!(only_fault(&outcome).to_string(), "cannot run OpSampledImage");
-        assert_eq!(
-            device.program.kernel("read_picture").unwrap().unsupported(),
-            ["OpSampledImage"]
-        );
+        let arguments = |wanted: i32| [value(0_u64), Pointer(out), value(wanted)];
+        device.run("read_pipe_if", line(1, 1), &arguments(0));
+        let outcome = device.launch("read_pipe_if", line(1, 1), &arguments(1));
+        assert_eq!(only_fault(&outcome).to_string(), "cannot run OpReadPipe");
+        assert_eq!(device.program.kernel("read_pipe_if").unwrap().unsupported(), ["OpReadPipe"]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Instructions that other compilers emit and clang 15 does not.
 
-use spirv::{BuiltIn, Decoration, LinkageType, Op, StorageClass};
+use spirv::{BuiltIn, Decoration, LinkageType, Op, Scope, StorageClass};
 use ze_spirv::Argument::Pointer;
 use ze_spirv::{FaultKind, Outcome};
 
@@ -131,6 +131,54 @@ fn each_work_item_calls_through_its_own_pointer() {
 }
 
 #[test]
+fn a_barrier_for_the_whole_device() {
+    let mut kernel = Assembler::new();
+    let (ulong, device, relaxed) =
+        (kernel.ty(Int(64)), kernel.constant(32, Scope::Device as u64), kernel.constant(32, 0));
+    let pointer = kernel.pointer(StorageClass::CrossWorkgroup, ulong);
+    let count = kernel.global(Op::Variable, pointer, &[StorageClass::CrossWorkgroup as u32]);
+    kernel.compute(Op::AtomicIIncrement, ulong, &[count, device, relaxed]);
+    kernel.effect(Op::ControlBarrier, &[device, device, relaxed]);
+    let arrived = kernel.compute(Op::Load, ulong, &[count]);
+    kernel.give(ulong, arrived);
+    assert_eq!(kernel.evaluate(&[[0; 3]; 192]), [192; 192]);
+}
+
+#[test]
+fn an_array_of_variable_length() {
+    for (length, fits) in [(100_u64, true), (100_000, false)] {
+        let mut kernel = Assembler::new();
+        let ulong = kernel.ty(Int(64));
+        let pointer = kernel.pointer(StorageClass::Function, ulong);
+        let (count, last) = (kernel.load(0, ulong), kernel.constant(64, length - 1));
+        let array = kernel.compute(Op::VariableLengthArrayINTEL, pointer, &[count]);
+        let element = kernel.compute(Op::PtrAccessChain, pointer, &[array, last]);
+        kernel.effect(Op::Store, &[element, count]);
+        let mut device = Device::new(&kernel.finish());
+        let cells = device.put(&[length]);
+        let outcome = device.launch("main", line(1, 1), &[Pointer(cells)]);
+        assert_eq!((outcome.completed, outcome.faults.is_empty()), (fits, fits));
+    }
+}
+
+#[test]
+fn a_failed_assertion_ends_the_launch_with_its_text() {
+    let mut kernel = Assembler::new();
+    let (ulong, line_number) = (kernel.ty(Int(64)), kernel.constant(32, 12));
+    let operands = [
+        import(&mut kernel, "__devicelib_assert_fail", ulong),
+        kernel.cell(0, ulong),
+        kernel.cell(1, ulong),
+        line_number,
+    ];
+    kernel.compute(Op::FunctionCall, ulong, &operands);
+    let mut device = Device::new(&kernel.finish());
+    let cells = device.put(b"n > 0\0\0\0a.cpp\0");
+    let outcome = device.launch("main", line(1, 1), &[Pointer(cells)]);
+    assert_eq!(only_fault(&outcome).to_string(), "assertion `n > 0` failed at a.cpp:12");
+}
+
+#[test]
 fn what_cannot_run_is_named() {
     type Write = fn(&mut Assembler, Id);
     let cases: [(&str, Write); 5] = [
@@ -144,7 +192,7 @@ fn what_cannot_run_is_named() {
             let operands = [import(kernel, "missing", ulong), kernel.load(0, ulong)];
             kernel.compute(Op::FunctionCall, ulong, &operands);
         }),
-        ("a recursive OpFunctionCall", |kernel, ulong| {
+        ("recursion more than 256 calls deep", |kernel, ulong| {
             let function = kernel.function(
                 ulong,
                 Some(&|kernel, itself, x| kernel.compute(Op::FunctionCall, ulong, &[itself, x])),

@@ -74,6 +74,24 @@ fn a_loop_with_two_ways_in() {
 }
 
 #[test]
+fn mutual_recursion() {
+    fn even(n: u32, total: &mut u32) -> u32 {
+        let mut own = n;
+        if n > 0 {
+            *total += odd(n - 1, &mut own) + odd(n / 4, &mut own);
+        }
+        own
+    }
+    fn odd(n: u32, total: &mut u32) -> u32 {
+        if n == 0 { 1 } else { even(n - 1, total) ^ n }
+    }
+    check("recursion", |id| {
+        let mut total = 0;
+        even(id % 20, &mut total) * 7 + total
+    });
+}
+
+#[test]
 fn a_generic_pointer_knows_its_space() {
     check("generic_pointers", |id| [1011, 2012, 3014][id as usize % 3]);
 }

@@ -7,6 +7,7 @@ mod device;
 mod faults;
 mod floats;
 mod groups;
+mod images;
 mod instructions;
 mod integers;
 mod language;

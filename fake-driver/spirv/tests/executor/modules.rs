@@ -6,7 +6,7 @@ use ze_spirv::{Module, Parameter, Program};
 
 use crate::assembler::Assembler;
 use crate::assembler::Type::{Bool, Int};
-use crate::device::{ALGEBRA, Device, FAULTS, GROUPS, LANGUAGE, line, only_fault};
+use crate::device::{ALGEBRA, Device, GROUPS, IMAGES, LANGUAGE, line, only_fault};
 
 const IMPORTER: &[u8] = include_bytes!("../kernels/importer.spv");
 const EXPORTER: &[u8] = include_bytes!("../kernels/exporter.spv");
@@ -19,7 +19,7 @@ fn log(binary: &[u8]) -> String {
 fn signatures() {
     for build in 0..2 {
         let program = Program::link(
-            &[ALGEBRA, LANGUAGE, GROUPS, FAULTS]
+            &[ALGEBRA, LANGUAGE, GROUPS, IMAGES]
                 .map(|builds| Module::parse(builds[build]).unwrap()),
         );
         let kernel = |name| program.kernel(name).unwrap();
@@ -31,10 +31,7 @@ fn signatures() {
             kernel("tree_sum").parameters(),
             [Parameter::Pointer, Parameter::Pointer, Parameter::Local]
         );
-        assert_eq!(
-            kernel("read_picture").parameters()[..2],
-            [Parameter::Image, Parameter::Sampler]
-        );
+        assert_eq!(kernel("sample").parameters()[..2], [Parameter::Image, Parameter::Sampler]);
         assert_eq!(
             (kernel("ids").required_group_size(), kernel("saxpy").required_group_size()),
             (Some([4, 3, 2]), None)

@@ -1,9 +1,9 @@
 //! Damaged modules are refused or run, and never panic, hang or differ from run to run.
 
 use fastrand::Rng;
-use ze_spirv::{Argument, Kernel, Module, Outcome, Parameter};
+use ze_spirv::{Argument, Encoding, Image, Kernel, Module, Outcome, Parameter};
 
-use crate::device::{Device, FAULTS, GROUPS, LANGUAGE, LIBRARY, line};
+use crate::device::{Device, FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY, line};
 use crate::random;
 
 fn damage(binary: &[u8], random: &mut Rng) -> Vec<u8> {
@@ -36,6 +36,9 @@ fn run(module: &Module, kernel: &Kernel) -> Outcome {
     let mut device = Device::linking(std::slice::from_ref(module));
     let argument = |parameter: &Parameter| match parameter {
         Parameter::Pointer => Argument::Pointer(device.put(&[1_u32; 256])),
+        Parameter::Image => {
+            Argument::Image(Image::new(device.put(&[1_u32; 8]), [2; 3], [8; 4], Encoding::Signed))
+        }
         Parameter::Local => Argument::Local(64),
         _ => Argument::Value([3].into_iter().chain([0; 127]).collect()),
     };
@@ -47,7 +50,7 @@ fn run(module: &Module, kernel: &Kernel) -> Outcome {
 #[test]
 fn damaged_modules() {
     let mut random = random::generator();
-    let binaries = [FAULTS, GROUPS, LANGUAGE, LIBRARY].concat();
+    let binaries = [FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY].concat();
     let (mut refused, mut ran) = (0, 0);
     for _ in 0..random::rounds(300) {
         let module =

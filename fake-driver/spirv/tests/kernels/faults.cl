@@ -68,7 +68,7 @@ kernel void unreachable(global volatile int *flag) {
   }
 }
 
-kernel void read_picture(read_only image2d_t picture, sampler_t sampler, global float4 *out, int wanted) {
+kernel void read_pipe_if(read_only pipe int source, global int *out, int wanted) {
   *out = 1;
-  if (wanted) *out = read_imagef(picture, sampler, (float2)(0, 0));
+  if (wanted) read_pipe(source, out);
 }

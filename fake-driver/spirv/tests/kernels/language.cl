@@ -139,3 +139,19 @@ global int totals[2] = {100, 200};
 global int *global chosen = &totals[1];
 
 kernel void globals(void) { atomic_add(chosen, primes[get_global_id(0) % 5]); }
+
+NOINLINE static uint odd_steps(uint n, uint *total);
+
+// Each call keeps a variable in memory and lends it to the next.
+NOINLINE static uint even_steps(uint n, uint *total) {
+  uint own = n;
+  if (n > 0) *total += odd_steps(n - 1, &own) + odd_steps(n / 4, &own);
+  return own;
+}
+
+NOINLINE static uint odd_steps(uint n, uint *total) { return n == 0 ? 1 : even_steps(n - 1, total) ^ n; }
+
+kernel void recursion(global uint *out) {
+  uint total = 0, last = even_steps(get_global_id(0) % 20, &total);
+  out[get_global_id(0)] = last * 7 + total;
+}
