@@ -1,7 +1,8 @@
 //! Several devices, and what not every device has.
 
-use ze_runtime::{Code, ErrorKind, Launch, Result};
-use ze_testing::{Profile, Settings};
+use level_zero_sys::*;
+use ze_runtime::{Backend, Code, Context, ErrorKind, Launch, Result};
+use ze_testing::{Fake, Profile, Settings};
 
 use crate::setup;
 
@@ -17,9 +18,35 @@ fn one_context_spans_devices_and_sub_devices() -> Result<()> {
     let (kernels, mut words) = (rig.kernels()?, rig.host_buffer::<u32>(4)?);
     on_other.copy(&on_other.upload(&[1; 4])?, &mut words)?;
     kernels.add(&on_tile, &mut words, 1)?;
-    assert_eq!(words.read()?, [2; 4]);
+    assert_eq!(on_other.read(&on_tile.upload(words.read()?)?)?, [2; 4]);
     let refusal = kernels.add(&on_other, &mut words, 1).unwrap_err();
-    assert!(refusal.to_string().contains("built for another device"), "{refusal}");
+    assert!(refusal.to_string().contains("a kernel that was made for another device"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn a_queue_refuses_what_its_device_cannot_reach() -> Result<()> {
+    extern "C" fn no_peers(
+        _: ze_device_handle_t,
+        _: ze_device_handle_t,
+        can: *mut u8,
+    ) -> ze_result_t {
+        // SAFETY: the runtime passes a place for the answer.
+        unsafe { can.write(0) };
+        ZE_RESULT_SUCCESS
+    }
+    let (fake, mut table) = (Fake::new(Settings::default().devices(2)), Fake::table().clone());
+    table.zeDeviceCanAccessPeer = Some(no_peers);
+    // SAFETY: the fake outlives the backend.
+    let devices = fake.enter(|| unsafe { Backend::from_table("fake", table) })?.devices();
+    let context = Context::new(&devices[0])?;
+    let (queue, mut on_host) = (context.on(&devices[1])?.queue()?, context.host_buffer::<u8>(4)?);
+    queue.fill(&mut on_host, 1)?;
+
+    let refusal = queue.copy(&context.device_buffer(4)?, &mut on_host).unwrap_err();
+    assert!(refusal.to_string().ends_with("copy it through a host buffer"), "{refusal}");
+    let refusal = queue.copy_to_image(&on_host, &mut context.image(4)?).unwrap_err();
+    assert!(refusal.to_string().contains("an image that was made for another"), "{refusal}");
     Ok(())
 }
 
@@ -60,8 +87,7 @@ fn a_device_without_images_says_so() {
 fn a_failed_build_has_its_log() {
     let (rig, spirv) = (setup(Settings::default()).rig(), include_bytes!("../kernels/suite.spv"));
     // SAFETY: the fake takes any bytes.
-    let error =
-        unsafe { ze_runtime::Context::module(&rig, Code::spirv(&spirv[..101])) }.unwrap_err();
+    let error = unsafe { Context::module(&rig, Code::spirv(&spirv[..101])) }.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Build);
     assert!(error.build_log().is_some_and(|log| error.to_string().ends_with(log)), "{error}");
 }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use level_zero_sys::*;
 
-use crate::queue::{Access, Hazards, Held, Use};
+use crate::queue::{Access, Hazards, Held, Home, Use};
 use crate::raw::{RawImage, RawSampler};
-use crate::{Context, Error, ErrorKind, Extent, Result};
+use crate::{Context, Device, Error, ErrorKind, Extent, Result};
 
 /// What an [`Image`] is made of: `u8`, `u16`, `u32`, `i8`, `i16`, `i32` or `f32`, alone or as an
 /// array of 2 or 4 channels.
@@ -63,6 +63,7 @@ pixels! {
 #[derive(Debug)]
 pub struct Image<P> {
     raw: Arc<RawImage>,
+    device: Device,
     hazards: Hazards,
     size: [usize; 3],
     pixel: PhantomData<P>,
@@ -70,7 +71,10 @@ pub struct Image<P> {
 
 /// How a kernel reads an image.
 #[derive(Clone, Debug)]
-pub struct Sampler(Arc<RawSampler>);
+pub struct Sampler {
+    raw: Arc<RawSampler>,
+    device: Device,
+}
 
 /// What a [`Sampler`] reads outside the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,7 +141,13 @@ impl Context {
         let device = self.device().native();
         let raw =
             Arc::new(RawImage::create(&self.shared.raw, device, descriptor, Location::caller())?);
-        Ok(Image { raw, hazards: Hazards::default(), size: sizes, pixel: PhantomData })
+        Ok(Image {
+            raw,
+            device: self.device().clone(),
+            hazards: Hazards::default(),
+            size: sizes,
+            pixel: PhantomData,
+        })
     }
 
     /// A sampler.
@@ -165,7 +175,7 @@ impl Context {
             ..Default::default()
         };
         RawSampler::create(&self.shared.raw, self.device().native(), descriptor, Location::caller())
-            .map(|raw| Sampler(Arc::new(raw)))
+            .map(|raw| Sampler { raw: Arc::new(raw), device: self.device().clone() })
     }
 
     fn check_images(&self) -> Result<()> {
@@ -209,6 +219,7 @@ impl<P: Pixel> Image<P> {
     pub(crate) fn as_use(&self, access: Access) -> Use<'_> {
         Use {
             context: self.raw.context(),
+            home: Home::Device(&self.device, "an image"),
             held: Held::Object(self.raw.clone()),
             access: Some((&self.hazards, access)),
         }
@@ -218,10 +229,15 @@ impl<P: Pixel> Image<P> {
 impl Sampler {
     /// The native handle, which is valid while the sampler lives.
     pub fn native(&self) -> ze_sampler_handle_t {
-        self.0.handle()
+        self.raw.handle()
     }
 
     pub(crate) fn as_use(&self) -> Use<'_> {
-        Use { context: self.0.context(), held: Held::Object(self.0.clone()), access: None }
+        Use {
+            context: self.raw.context(),
+            home: Home::Device(&self.device, "a sampler"),
+            held: Held::Object(self.raw.clone()),
+            access: None,
+        }
     }
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::Ownership;
 use crate::memory::Storage;
-use crate::raw::RawBlock;
+use crate::raw::{Place, RawBlock};
 use crate::{Buffer, Context, Error, Result, location};
 
 impl Context {
@@ -37,7 +37,8 @@ impl Context {
         if pointer.is_null() || !pointer.is_aligned() {
             return refuse(format!("it is null, or not aligned to {} bytes", align_of::<T>()));
         }
-        let Some((kind, start, size)) = RawBlock::describe(&self.shared.raw, pointer.cast())?
+        let Some((Place { kind, device }, start, size)) =
+            RawBlock::describe(&self.shared.raw, pointer.cast())?
         else {
             return refuse("it lies in no allocation of the driver".to_owned());
         };
@@ -53,7 +54,13 @@ impl Context {
         }
         // SAFETY: the caller's promise, and the checks above.
         let raw = unsafe {
-            RawBlock::import(&self.shared.raw, pointer.cast(), ownership, Location::caller())
+            RawBlock::import(
+                &self.shared.raw,
+                pointer.cast(),
+                device,
+                ownership,
+                Location::caller(),
+            )
         };
         Ok(Buffer::new(Storage::import(self, raw, size), len))
     }

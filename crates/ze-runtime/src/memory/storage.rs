@@ -8,7 +8,7 @@ use super::cache::round_up;
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::{Access, Hazards, Held, Use};
+use crate::queue::{Access, Hazards, Held, Home, Use};
 use crate::raw::{Place, RawBlock};
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -91,7 +91,12 @@ impl Storage {
     #[inline]
     pub(super) fn as_use(&self, access: Access) -> Use<'_> {
         let (context, held) = (self.block().raw.context(), Held::Memory(self.allocation.clone()));
-        Use { context, held, access: Some((&self.hazards, access)) }
+        Use {
+            context,
+            home: Home::Memory(self.block().raw.device()),
+            held,
+            access: Some((&self.hazards, access)),
+        }
     }
 
     /// Waits until the host may access the memory.

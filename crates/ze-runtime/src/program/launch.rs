@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::argument::Value;
 use super::kernel::State;
-use crate::queue::{Access, Held, Needs, Use};
+use crate::queue::{Access, Held, Home, Needs, Use};
 use crate::raw::Operation;
 use crate::{Argument, Error, Event, Kernel, Queue, Result, Slice, SliceMut};
 
@@ -109,11 +109,6 @@ impl<'a> Launch<'a> {
         if !queue.runs_kernels() {
             return Err(refuse("the queue's engine only copies".to_owned()));
         }
-        if !kernel.device.contains(device) {
-            return Err(refuse(
-                "its module was built for another device than the queue's".to_owned(),
-            ));
-        }
         if self.arguments.values.len() != kernel.parameters {
             let (wanted, given) = (kernel.parameters, self.arguments.values.len());
             return Err(refuse(format!("it takes {wanted} arguments, and was given {given}")));
@@ -160,6 +155,7 @@ impl Queue {
         let Arguments { values, uses } = &mut *arguments;
         uses.push(Use {
             context: &kernel.context,
+            home: Home::Device(&kernel.device, "a kernel"),
             held: Held::Object(Arc::clone(kernel) as _),
             access: None,
         });

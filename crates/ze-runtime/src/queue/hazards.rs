@@ -3,15 +3,12 @@
 //! A write borrows its buffer mutably, so no other use can slip in between asking for the conflicts
 //! and recording the new command.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::ticket::Ticket;
-use super::track::{Held, Track};
+use super::track::Track;
 use crate::Result;
 use crate::deadline::Deadline;
-use crate::raw::RawContext;
 use crate::sync::SpinLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,15 +25,6 @@ struct Uses {
     writer: Option<Ticket>,
     /// The last reader on each queue since the writer.
     readers: Vec<Ticket>,
-}
-
-/// A command's use of one object.
-#[derive(Debug)]
-pub(crate) struct Use<'a> {
-    pub(crate) context: &'a Arc<RawContext>,
-    pub(crate) held: Held,
-    /// None for an object that nothing writes, such as a kernel or a sampler.
-    pub(crate) access: Option<(&'a Hazards, Access)>,
 }
 
 impl Hazards {

@@ -3,17 +3,18 @@
 mod builder;
 mod engine;
 mod hazards;
+mod needs;
 mod set;
 mod ticket;
 mod track;
 mod transfer;
 
-use std::panic::Location;
 use std::sync::Arc;
 
 pub use builder::{QueueBuilder, QueueMode};
 pub(crate) use engine::{Batcher, Engine};
-pub(crate) use hazards::{Access, Hazards, Use};
+pub(crate) use hazards::{Access, Hazards};
+pub(crate) use needs::{Home, Needs, Use};
 pub(crate) use set::QueueSet;
 use smallvec::SmallVec;
 pub(crate) use ticket::Ticket;
@@ -21,9 +22,8 @@ pub(crate) use track::Held;
 use track::{Command, Track};
 
 use crate::event::Signaller;
-use crate::ledger::Origin;
-use crate::raw::{Edges, Flavor, Operation, RawContext, RawList};
-use crate::{Context, Error, Event, Result};
+use crate::raw::{Edges, Flavor, Operation, RawList};
+use crate::{Context, Event, Result};
 
 /// A stream of commands that one device runs in order.
 ///
@@ -53,23 +53,6 @@ pub struct Queue {
     widest_pattern: usize,
     runs_kernels: bool,
     context: Context,
-}
-
-/// What a command needs besides its operation.
-#[derive(Debug)]
-pub(crate) struct Needs<'a> {
-    pub(crate) uses: SmallVec<[Use<'a>; 4]>,
-    pub(crate) after: SmallVec<[&'a Event; 2]>,
-    pub(crate) is_indirect: bool,
-    pub(crate) origin: Origin,
-}
-
-impl<'a> Needs<'a> {
-    #[track_caller]
-    pub(crate) fn new(uses: impl IntoIterator<Item = Use<'a>>) -> Self {
-        let (uses, origin) = (uses.into_iter().collect(), Location::caller());
-        Self { uses, after: SmallVec::new(), is_indirect: false, origin }
-    }
 }
 
 impl Queue {
@@ -128,8 +111,7 @@ impl Queue {
     ) -> Result<Event> {
         let shared = &*self.context.shared;
         shared.raw.caller().check_health()?;
-        let events = needs.after.iter().map(|event| event.lease.raw().context());
-        needs.uses.iter().map(|it| it.context).chain(events).try_for_each(|it| self.accepts(it))?;
+        needs.check(&self.context)?;
         if self.track.make_room(|| shared.heap.may_wait())? {
             shared.heap.release_surplus();
         }
@@ -161,13 +143,6 @@ impl Queue {
             event.lease.hold_gate(|| shared.heap.close_gate());
         }
         Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
-    }
-
-    fn accepts(&self, context: &Arc<RawContext>) -> Result<()> {
-        if Arc::ptr_eq(context, &self.context.shared.raw) {
-            return Ok(());
-        }
-        Err(Error::misuse("a command was given an object of another context than its queue's"))
     }
 
     fn put_after(&self, command: &mut Command, event: &Event) -> Result<()> {

@@ -69,6 +69,18 @@ impl RawContext {
         self.object.export()
     }
 
+    /// Whether `device` can use the memory of `peer`.
+    pub(crate) fn can_access(
+        &self,
+        device: ze_device_handle_t,
+        peer: ze_device_handle_t,
+    ) -> Result<bool> {
+        let mut can = 0;
+        // SAFETY: the driver gave both handles.
+        unsafe { call!(self.caller(), zeDeviceCanAccessPeer(device, peer, &mut can)) }.check()?;
+        Ok(can != 0)
+    }
+
     /// Repeats `wait`, which takes nanoseconds, until it succeeds or `deadline` passes. Between
     /// slices it looks for a lost device, which some drivers' waits never notice.
     pub(super) fn wait<'a>(

@@ -40,6 +40,8 @@ pub(crate) enum FreeCall {
 #[derive(Debug)]
 pub(crate) struct RawBlock {
     address: usize,
+    /// Null for host memory.
+    device: ze_device_handle_t,
     title: Title,
     context: Arc<RawContext>,
     freed: bool,
@@ -74,7 +76,7 @@ impl RawBlock {
         };
         reply.check()?;
         let title = Title::created(caller, ObjectKind::Memory, reply.call.name(), origin);
-        Ok(Self::new(context, pointer, title))
+        Ok(Self::new(context, pointer, device, title))
     }
 
     /// # Safety
@@ -83,23 +85,29 @@ impl RawBlock {
     pub(crate) unsafe fn import(
         context: &Arc<RawContext>,
         pointer: *mut c_void,
+        device: ze_device_handle_t,
         ownership: Ownership,
         origin: Origin,
     ) -> Self {
         let title = Title::imported(context.caller(), ObjectKind::Memory, ownership, origin);
-        Self::new(context, pointer, title)
+        Self::new(context, pointer, device, title)
     }
 
-    fn new(context: &Arc<RawContext>, pointer: *mut c_void, title: Title) -> Self {
+    fn new(
+        context: &Arc<RawContext>,
+        pointer: *mut c_void,
+        device: ze_device_handle_t,
+        title: Title,
+    ) -> Self {
         let address = pointer.expose_provenance();
-        Self { address, title, context: Arc::clone(context), freed: false }
+        Self { address, device, title, context: Arc::clone(context), freed: false }
     }
 
-    /// The kind, start and size of the allocation that `pointer` lies in, if there is one.
+    /// The place, start and size of the allocation that `pointer` lies in, if there is one.
     pub(crate) fn describe(
         context: &RawContext,
         pointer: *const c_void,
-    ) -> Result<Option<(MemoryKind, usize, usize)>> {
+    ) -> Result<Option<(Place, usize, usize)>> {
         let (caller, context) = (context.caller(), context.handle());
         let mut properties = ze_memory_allocation_properties_t::default();
         let (mut device, mut start, mut size) = (Handle::NULL, ptr::null_mut(), 0);
@@ -117,7 +125,7 @@ impl RawBlock {
         // SAFETY: any address may be asked about.
         unsafe { call!(caller, zeMemGetAddressRange(context, pointer, &mut start, &mut size)) }
             .check()?;
-        Ok(Some((kind, start.addr(), size)))
+        Ok(Some((Place { kind, device }, start.addr(), size)))
     }
 
     #[inline]
@@ -128,6 +136,11 @@ impl RawBlock {
     #[inline]
     pub(crate) fn context(&self) -> &Arc<RawContext> {
         &self.context
+    }
+
+    #[inline]
+    pub(crate) fn device(&self) -> ze_device_handle_t {
+        self.device
     }
 
     #[inline]

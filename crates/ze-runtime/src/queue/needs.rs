@@ -1,0 +1,77 @@
+//! What a command uses, and whether its queue can use that.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use level_zero_sys::{Handle, ze_device_handle_t};
+use smallvec::SmallVec;
+
+use super::{Access, Hazards, Held};
+use crate::ledger::Origin;
+use crate::raw::RawContext;
+use crate::{Context, Device, Error, Event, Result};
+
+/// What a command needs besides its operation.
+#[derive(Debug)]
+pub(crate) struct Needs<'a> {
+    pub(crate) uses: SmallVec<[Use<'a>; 4]>,
+    pub(crate) after: SmallVec<[&'a Event; 2]>,
+    pub(crate) is_indirect: bool,
+    pub(crate) origin: Origin,
+}
+
+impl<'a> Needs<'a> {
+    #[track_caller]
+    pub(crate) fn new(uses: impl IntoIterator<Item = Use<'a>>) -> Self {
+        let (uses, origin) = (uses.into_iter().collect(), Location::caller());
+        Self { uses, after: SmallVec::new(), is_indirect: false, origin }
+    }
+
+    /// Fails unless a queue of `context`, on its device, can use all of it.
+    pub(super) fn check(&self, context: &Context) -> Result<()> {
+        let events = self.after.iter().map(|event| event.lease.raw().context());
+        let mut contexts = self.uses.iter().map(|used| used.context).chain(events);
+        if !contexts.all(|other| Arc::ptr_eq(other, &context.shared.raw)) {
+            return Err(Error::misuse(
+                "a command was given an object of another context than its queue's",
+            ));
+        }
+        self.uses.iter().try_for_each(|used| used.home.check(context))
+    }
+}
+
+/// A command's use of one object.
+#[derive(Debug)]
+pub(crate) struct Use<'a> {
+    pub(crate) context: &'a Arc<RawContext>,
+    pub(crate) home: Home<'a>,
+    pub(crate) held: Held,
+    /// None for an object that nothing writes, such as a kernel or a sampler.
+    pub(crate) access: Option<(&'a Hazards, Access)>,
+}
+
+/// Which devices can use an object.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Home<'a> {
+    /// This one and its peers; or all, if it is null.
+    Memory(ze_device_handle_t),
+    /// This one and its parts. The word says what the object is.
+    Device(&'a Device, &'static str),
+}
+
+impl Home<'_> {
+    fn check(self, context: &Context) -> Result<()> {
+        let (device, handle) = (context.device(), context.device().native());
+        match self {
+            Self::Memory(home) if home.is_null() || home == handle => Ok(()),
+            Self::Memory(home) if context.shared.raw.can_access(handle, home)? => Ok(()),
+            Self::Memory(_) => Err(Error::misuse(format_args!(
+                "{device} cannot reach a buffer of another device; copy it through a host buffer"
+            ))),
+            Self::Device(home, _) if home.contains(device) => Ok(()),
+            Self::Device(_, what) => Err(Error::misuse(format_args!(
+                "a command was given {what} that was made for another device than its queue's"
+            ))),
+        }
+    }
+}
