@@ -184,8 +184,7 @@ pub(crate) fn zeKernelSetIndirectAccess(
 ) -> Outcome {
     let kernel = call.find::<Kernel>(kernel)?;
     call.check_range("flags", flags, 0b111)?;
-    // Intel's driver adds to the flags, and never takes one away.
-    call[kernel].indirect |= flags & 0b111;
+    call[kernel].indirect = flags & 0b111;
     Ok(())
 }
 
@@ -207,6 +206,29 @@ pub(crate) fn zeKernelSetCacheConfig(
 ) -> Outcome {
     call.find::<Kernel>(kernel)?;
     call.check_range("flags", flags, 0b11)
+}
+
+/// The fake has one thread of execution, which no hint changes.
+pub(crate) fn zeKernelSchedulingHintExp(
+    call: &mut Call,
+    kernel: ze_kernel_handle_t,
+    hint: In<ze_scheduling_hint_exp_desc_t>,
+) -> Outcome {
+    call.find::<Kernel>(kernel)?;
+    let flags = hint.descriptor(call)?.flags;
+    call.check_range("flags", flags, 0b111)
+}
+
+/// A kernel has no code apart from its module's.
+pub(crate) fn zeKernelGetBinaryExp(
+    call: &mut Call,
+    kernel: ze_kernel_handle_t,
+    size: Out<usize>,
+    out: Out<u8>,
+) -> Outcome {
+    let kernel = call.find::<Kernel>(kernel)?;
+    let module = call.object(kernel).parent.map_or(Handle::NULL, Id::handle);
+    super::zeModuleGetNativeBinary(call, module, size, out)
 }
 
 pub(crate) fn zeKernelSuggestGroupSize(

@@ -5,7 +5,7 @@ use super::prelude::*;
 use crate::engine::FOREVER;
 use crate::findings::{Bytes, noun};
 use crate::memory::foreign::PAGE;
-use crate::memory::{Allocation, MemoryKind, Region, Release};
+use crate::memory::{Allocation, MemoryKind, Region, Release, was_freed};
 use crate::profile::Spec;
 
 /// What the three allocating calls have in common.
@@ -124,6 +124,10 @@ fn to_free(
         region.owner.kind() == Some(kind) && pointer.value < region.end().max(region.base() + 1)
     };
     let Some(region) = call.space.at(pointer.value).filter(is_allocation) else {
+        if was_freed(pointer.value) {
+            let draft = call.misuse(Rule::DoubleDestroy, "the memory was freed long ago");
+            return Err(call.refuse(draft.help("give it one owner, who releases it once"), REFUSED));
+        }
         let problem = format!("the pointer is not in any {}", noun(kind));
         let mut draft = call.misuse(Rule::InvalidFree, problem);
         draft = match call.space.live_at(pointer.value) {

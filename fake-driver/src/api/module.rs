@@ -183,50 +183,6 @@ pub(crate) fn zeModuleDestroy(call: &mut Call, module: ze_module_handle_t) -> Ou
     Ok(())
 }
 
-pub(crate) fn zeModuleDynamicLink(
-    call: &mut Call,
-    count: u32,
-    modules: In<ze_module_handle_t>,
-    log: Out<ze_module_build_log_handle_t>,
-) -> Outcome {
-    modules.required(call)?;
-    let modules =
-        modules.array(call, count as usize)?.into_iter().map(|it| call.find::<Module>(it));
-    let modules = modules.collect::<Outcome<Vec<_>>>()?;
-    if let Some(context) = modules.first().and_then(|&first| call.object(first).context) {
-        modules.iter().for_each(|module| call.check_context(module.id, context));
-    }
-    let mut linked = Vec::new();
-    for &module in
-        modules.iter().filter(|&&module| !call[module].linkage.program.unresolved().is_empty())
-    {
-        let mut parts = call[module].linkage.parts.clone();
-        for &other in &modules {
-            let is_new = |part: &&Part| parts.iter().all(|known| known.owner != part.owner);
-            parts.extend(Vec::from_iter(call[other].linkage.parts.iter().filter(is_new).cloned()));
-        }
-        linked.push((module, Linkage::new(parts)));
-    }
-    let mut missing = Vec::from_iter(linked.iter().flat_map(|(_, linkage)| linkage.missing()));
-    missing.sort_unstable();
-    missing.dedup();
-    let text = String::from_iter(
-        missing.iter().map(|name| format!("error: unresolved symbol `{name}`\n")),
-    );
-    call.give_log(log, &text)?;
-    if !missing.is_empty() {
-        return Err(call.fail(ZE_RESULT_ERROR_MODULE_LINK_FAILURE, text.trim_end()));
-    }
-    for (module, linkage) in linked {
-        // A module that was whole before may have run, and keeps its variables.
-        if !call[module].linkage.missing().is_empty() {
-            linkage.initialize(module.id, &mut call.space);
-        }
-        call[module].linkage = Arc::new(linkage);
-    }
-    Ok(())
-}
-
 pub(crate) fn zeModuleBuildLogDestroy(
     call: &mut Call,
     log: ze_module_build_log_handle_t,

@@ -5,7 +5,7 @@ use ze_spirv::{Fault, FaultKind, Space};
 
 use crate::engine::Work;
 use crate::findings::{Draft, symbols};
-use crate::memory::Region;
+use crate::memory::{Region, was_freed};
 use crate::state::State;
 
 impl State {
@@ -45,6 +45,10 @@ impl State {
                 Some(region) if region.freed.is_some() => {
                     let problem = format!("{size}-byte {access} of {region} after it was freed");
                     (Rule::UseAfterDestroy, problem, Some(region))
+                }
+                None if was_freed(origin as usize) => {
+                    let problem = format!("{size}-byte {access} of memory that was freed long ago");
+                    (Rule::UseAfterDestroy, problem, None)
                 }
                 region => {
                     let problem = format!("{size}-byte {access} outside any accessible allocation");

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::{io, slice};
 
 use super::foreign::{PAGE, system_page};
-use super::{Contents, SharedFile};
+use super::{Contents, SharedFile, window};
 
 /// Unused bytes after a block, so that a pointer just past its end is never in another.
 const GAP: usize = 256;
@@ -55,8 +55,9 @@ impl Block {
         let page = system_page();
         let extent = size.checked_add(GAP)?.checked_next_multiple_of(page)?;
         let mapped = extent.checked_add(alignment.saturating_sub(page))?;
+        let hint = ptr::without_provenance_mut(window::next(mapped));
         // SAFETY: a new anonymous mapping touches nothing that exists.
-        let pages = unsafe { libc::mmap(ptr::null_mut(), mapped, READ_WRITE, ANONYMOUS, -1, 0) };
+        let pages = unsafe { libc::mmap(hint, mapped, READ_WRITE, ANONYMOUS, -1, 0) };
         if pages == libc::MAP_FAILED {
             return None;
         }

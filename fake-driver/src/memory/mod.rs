@@ -9,6 +9,7 @@ mod reach;
 mod region;
 mod shared_file;
 mod space;
+mod window;
 
 pub(crate) use block::Block;
 pub(crate) use lifetime::{Allocation, Release};
@@ -17,4 +18,5 @@ pub(crate) use reach::Reach;
 pub(crate) use region::{MemoryKind, Protection, Region};
 pub(crate) use shared_file::{Contents, SharedFile, Ticket, TicketBytes};
 pub(crate) use space::AddressSpace;
+pub(crate) use window::was_freed;
 pub(crate) use ze_spirv::Access;

@@ -1,9 +1,8 @@
 //! Checks the memory that a command names, as it is appended.
 
-use crate::memory::Access;
 use ze_report::Rule;
 
-use super::{Region, foreign};
+use super::{Access, Region, foreign, was_freed};
 use crate::engine::Command;
 use crate::findings::{Bytes, Draft};
 use crate::objects::Id;
@@ -45,18 +44,26 @@ impl State {
     }
 
     fn foreign_operand(&mut self, command: &mut Command, address: usize, size: usize) {
-        let draft = if size == 0 {
+        let what = &command.what;
+        if size == 0 {
             return;
-        } else if !foreign::is_mapped(address, size) {
-            let message = format!("{} names memory that does not exist", command.what);
-            Draft::new(Rule::OutOfBounds, message)
+        }
+        let draft = if let Some(region) =
+            self.space.overlapping(address..address.saturating_add(size))
+        {
+            let message = format!("{what} begins outside {region} and runs into it");
+            region
+                .named_in(Draft::new(Rule::OutOfBounds, message))
+                .help("check the pointer and the size")
+        } else if foreign::is_mapped(address, size) {
+            return;
+        } else if was_freed(address) {
+            Draft::new(Rule::UseAfterDestroy, format!("{what} uses memory that was freed long ago"))
+                .help("free it only after its last use")
+        } else {
+            Draft::new(Rule::OutOfBounds, format!("{what} names memory that does not exist"))
                 .note(format!("not all of the {} at {address:#x} are mapped", Bytes(size)))
                 .help("check the pointer and the size")
-        } else if let Some(region) = self.space.overlapping(address..address + size) {
-            let message = format!("{} begins before the start of {region}", command.what);
-            region.named_in(Draft::new(Rule::OutOfBounds, message)).help("check the pointer")
-        } else {
-            return;
         };
         command.is_faulty = true;
         self.report(draft.first_site("appended at", command.site));

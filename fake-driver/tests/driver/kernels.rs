@@ -407,6 +407,13 @@ fn modules_link_at_their_build_or_later() {
         ZE_RESULT_ERROR_MODULE_LINK_FAILURE
     );
     assert_eq!(take_log(log), "error: unresolved symbol `triple`\n");
+    let mut all = ze_linkage_inspection_ext_desc_t { flags: 0b111, ..Default::default() };
+    let log = take_log(get!(zeModuleInspectLinkageExt(&mut all, 2, modules.as_mut_ptr())));
+    assert!(
+        log.starts_with("module #2 imports triple\n")
+            && log.ends_with("module #3 exports triple\n"),
+        "{log}"
+    );
     ok!(zeModuleDynamicLink(2, modules.as_mut_ptr(), null_mut()));
     assert_eq!((flags(modules[0]).flags, result_of(&gpu, modules[0], c"tripled")), (0, 765));
     assert_eq!(gpu.fake.findings(), []);

@@ -422,3 +422,20 @@ fn unsupported_is_an_error_only_if_work_was_skipped() {
     assert_eq!(Vec::from_iter(findings.iter().map(|it| it.is_error())), [false, true]);
     assert!(findings[0].message.contains("zetMetricGet"));
 }
+
+#[test]
+fn memory_that_was_freed_long_ago_is_still_known_to_be_dead() {
+    let gpu = Gpu::default();
+    let stale = gpu.memory();
+    gpu.free(stale);
+    (0..200).for_each(|_| gpu.free(gpu.shared(256 << 10)));
+    let list = gpu.in_order();
+    fill(list, stale, NO_EVENT, &[]);
+    launch(list, gpu.kernel(c"number", &[stale]), 64);
+    finish(list);
+    assert_eq!(ze!(zeMemFree(gpu.context, stale)), ZE_RESULT_ERROR_INVALID_ARGUMENT);
+    let findings = gpu.fake.findings();
+    assert!(findings.iter().all(|finding| finding.message.ends_with("freed long ago")));
+    let rules = Vec::from_iter(findings.iter().map(|finding| finding.rule));
+    assert_eq!(rules, [Rule::UseAfterDestroy, Rule::UseAfterDestroy, Rule::DoubleDestroy]);
+}
