@@ -61,6 +61,11 @@ tests! {
         }
     }
 
+    fn the_affinity_mask_hides_devices() {
+        let run = check("--devices=3").env("ZE_AFFINITY_MASK", "0,2").subject("describe");
+        assert!(run.stdout.starts_with("2 devices"), "{}", run.stdout);
+    }
+
     fn the_unpacked_library_reports_by_itself() {
         let script = format!(
             "{} --unpack here && test -f here/include/ze_check.h &&

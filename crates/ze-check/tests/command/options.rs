@@ -1,11 +1,25 @@
 //! The options that set up the fake, and the sweep.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use ze_report::Rule::Deadlock;
 
 use crate::harness::check;
 
 tests! {
+    fn each_profile_is_another_device() {
+        let profiles = ["dg2", "pvc", "bmg", "lnl", "tgllp-22.43"];
+        let describe = |name| check(&format!("--profile={name}")).subject("describe").stdout;
+        assert_eq!(BTreeSet::from(profiles.map(describe)).len(), profiles.len());
+        check("").subject("describe").prints(&describe("bmg"));
+    }
+
+    fn devices_have_sub_devices() {
+        let run = check("--devices=3 --sub-devices=2").subject("describe");
+        assert!(run.stdout.starts_with("3 devices, 2 parts"), "{}", run.stdout);
+    }
+
     fn the_schedule_says_when_work_runs() {
         check("").subject("fill").prints("late\n");
         check("--schedule=eager").subject("fill").prints("early\n");
