@@ -16,6 +16,12 @@ unsafe extern "C" {
         data: *mut c_void,
     ) -> c_int;
     fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    safe fn _Unwind_FindEnclosingFunction(return_address: usize) -> usize;
+}
+
+/// Where the function starts that `return_address` is in, or 0 if it has no unwind table.
+pub(crate) fn function_start(return_address: usize) -> usize {
+    _Unwind_FindEnclosingFunction(return_address)
 }
 
 /// Appends return addresses, innermost first, until `stack` has `limit` items.

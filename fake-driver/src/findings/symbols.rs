@@ -33,18 +33,22 @@ pub(super) struct Location {
     /// Empty for the program itself.
     file: Arc<Path>,
     address: u64,
+    /// Where its function starts, or 0 if that is not known.
+    function: u64,
 }
 
 impl Location {
     /// The call that returns to `address`, unless it is in a library that is hidden as a whole.
     pub(super) fn of_call(address: usize) -> Option<Self> {
+        let into_function = (address - 1).saturating_sub(unwind::function_start(address));
         let (file, address) = unwind::locate(address - 1)?;
+        let function = address.saturating_sub(into_function as u64);
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let is_ours = crate::embed::current().is_some()
             && !name.is_empty()
             && unwind::locate(lock as *const () as usize).is_some_and(|(ours, _)| ours == file);
         let is_hidden = is_ours || HIDDEN_LIBRARIES.iter().any(|hidden| name.starts_with(hidden));
-        (!is_hidden).then(|| Self { file: file.into(), address })
+        (!is_hidden).then(|| Self { file: file.into(), address, function })
     }
 }
 
@@ -64,7 +68,7 @@ impl Symbols {
                 let loader = self.files.entry(location.file.clone());
                 let loader = loader.or_insert_with(|| Loader::new(&path).ok());
                 let library = is_program.then(|| path.read_link().ok()).flatten().or(Some(path));
-                resolve(loader.as_ref(), location.address, library)
+                resolve(loader.as_ref(), location, library)
             });
             shown.extend(frames.iter().cloned());
             // A Rust program has two: its own, and the one that C calls.
@@ -87,7 +91,8 @@ fn program() -> PathBuf {
 }
 
 /// The frames to show for one address: the functions inlined there, then the one around them.
-fn resolve(loader: Option<&Loader>, address: u64, library: Option<PathBuf>) -> Vec<Frame> {
+fn resolve(loader: Option<&Loader>, location: &Location, library: Option<PathBuf>) -> Vec<Frame> {
+    let &Location { address, function, .. } = location;
     let mut frames = Vec::new();
     if let Some(mut found) = loader.and_then(|loader| loader.find_frames(address).ok()) {
         while let Ok(Some(inlined)) = found.next() {
@@ -103,7 +108,9 @@ fn resolve(loader: Option<&Loader>, address: u64, library: Option<PathBuf>) -> V
         frames.push(Frame::default());
     }
     // Line tables alone give short names, and the symbol has the whole path.
-    let symbol = loader.and_then(|loader| loader.find_symbol(address));
+    let symbol = loader.and_then(|loader| loader.find_symbol_info(address));
+    // In a stripped file the nearest symbol may be that of an earlier function.
+    let symbol = symbol.filter(|symbol| symbol.address() >= function).map(|symbol| symbol.name());
     if let (Some(symbol), Some(outermost)) = (symbol, frames.last_mut()) {
         outermost.function = Some(addr2line::demangle_auto(symbol.into(), None).into());
     }
