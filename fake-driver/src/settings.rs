@@ -68,6 +68,7 @@ pub struct Settings {
     pub(crate) kernel_steps: Option<u64>,
     pub(crate) parameter_validation: bool,
     pub(crate) handle_lifetime: bool,
+    pub(crate) blanket_indirect_access: bool,
     capabilities: BTreeMap<Capability, bool>,
 }
 
@@ -87,6 +88,7 @@ impl Default for Settings {
             kernel_steps: None,
             parameter_validation: false,
             handle_lifetime: false,
+            blanket_indirect_access: false,
             capabilities: BTreeMap::new(),
         }
     }
@@ -168,6 +170,14 @@ impl Settings {
     /// Sets how many steps one work-group may take before it is an `endless-kernel`.
     pub fn kernel_steps(self, limit: u64) -> Self {
         Self { kernel_steps: Some(limit), ..self }
+    }
+
+    /// For a runtime that declares indirect access on every kernel, as SYCL does, and so leaves its
+    /// users no way to free correctly. A free that only those flags forbid is then a warning, and
+    /// an error once the kernel really touches the memory.
+    #[doc(hidden)]
+    pub fn blanket_indirect_access(self, is_on: bool) -> Self {
+        Self { blanket_indirect_access: is_on, ..self }
     }
 
     /// Refuses what `ZE_ENABLE_PARAMETER_VALIDATION=1` makes Intel's validation layer refuse.

@@ -1,6 +1,6 @@
 //! The only place that reads the environment.
 
-use std::env;
+use std::{env, fs};
 
 use level_zero_sys::{Function, ze_result_t};
 use ze_fake::{Fault, Schedule, Settings};
@@ -21,6 +21,7 @@ impl Environment {
         let settings = Settings::default()
             .affinity_mask(env::var("ZE_AFFINITY_MASK").unwrap_or_default())
             .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
+            .blanket_indirect_access(has_sycl())
             .handle_lifetime(is_on("ZE_ENABLE_HANDLE_LIFETIME"));
         let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0
             || is_on("UR_L0_LEAKS_DEBUG")
@@ -75,6 +76,13 @@ fn fault(wanted: &protocol::Fault) -> Option<Fault> {
         Effect::Fail(Some(code)) => fault.result(ze_result_t(code)),
         Effect::LoseDevice => fault.lose_device(),
     })
+}
+
+/// Whether SYCL, or the Unified Runtime below it, is loaded.
+fn has_sycl() -> bool {
+    let maps = fs::read("/proc/self/maps").unwrap_or_default();
+    let maps = String::from_utf8_lossy(&maps);
+    maps.contains("/libsycl") || maps.contains("/libur_")
 }
 
 /// Intel's libraries take whatever is not a number for 0.

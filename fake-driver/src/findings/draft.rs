@@ -58,6 +58,11 @@ impl Draft {
         self
     }
 
+    pub(crate) fn warning(mut self) -> Self {
+        self.finding.severity = Severity::Warning;
+        self
+    }
+
     pub(crate) fn times(mut self, count: u64) -> Self {
         self.finding.count = count;
         self

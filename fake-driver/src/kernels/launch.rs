@@ -82,18 +82,19 @@ impl Launch {
             || (self.indirect & region.kind.indirect_flag() != 0 && region.born < submitted)
     }
 
-    /// Makes the launch a user of resident memory that it turned out to touch.
+    /// Makes the launch a user of memory that it only turned out to touch.
     fn claim_resident(&self, state: &mut State, work: &Arc<Work>, touched: &Touched) {
         let first = touched.ranges.first().and_then(|range| state.space.at(range.start as usize));
-        let is_claimed = |region: &&Region| {
-            !self.declares(region, work.submitted) && region.resident.contains(&work.submitted)
+        let is_claimed = |region: &&Region| match self.declares(region, work.submitted) {
+            true => state.settings.blanket_indirect_access && !self.named.contains(&region.owner),
+            false => region.resident.contains(&work.submitted),
         };
         let Some(region) = first.filter(is_claimed) else { return };
         let user = Use::by(work);
         let too_early = match region.freed {
             Some(freed) if freed.is_settled => None,
             Some(freed) => Some(region.freed_in_flight("freed at", Some(freed.site), &user)),
-            None if region.resident.end < u64::MAX => {
+            None if !region.resident.is_empty() && region.resident.end < u64::MAX => {
                 Some(region.freed_in_flight("evicted at", None, &user))
             }
             None => None,

@@ -26,7 +26,7 @@ impl Tracked for Allocation {
 /// What is known of the commands that use a region as it is freed.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Release {
-    /// The host has seen them all finish.
+    /// The host has seen all finish that are known to use it.
     Idle,
     /// Some may still run, and that is allowed or has been reported.
     Deferred,
@@ -123,6 +123,13 @@ impl State {
     pub(crate) fn check_region_idle(&mut self, base: usize, label: &'static str) -> Release {
         let Some((user, is_indirect)) = self.unseen_user(base) else { return Release::Idle };
         let site = self.here();
+        if is_indirect && self.settings.blanket_indirect_access {
+            let message = "memory was released under a kernel that only declares indirect access";
+            let draft = Draft::new(Rule::FreeInFlight, message).warning().site(label, site);
+            let note = "the runtime declares it on every kernel; really touching it is an error";
+            self.report(draft.note(note).help("in SYCL, set SYCL_UR_USE_LEVEL_ZERO_V2=1"));
+            return Release::Idle;
+        }
         if let Some(region) = self.space.at(base) {
             let mut draft = region.freed_in_flight(label, Some(site), &user);
             if is_indirect {
@@ -151,11 +158,12 @@ impl State {
     pub(crate) fn unmap_region(&mut self, base: usize, release: Release) {
         let (site, tick) = (self.here(), self.next_tick());
         let has_launches = self.space.launches.all.latest_unseen(self.engine.host()).is_some();
+        let is_blanket = self.settings.blanket_indirect_access;
         let Some(region) = self.space.at_mut(base) else { return };
         let is_settled = release == Release::Deferred;
         region.freed = Some(Freed { tick, site, is_settled });
-        // Only running a kernel tells whether it reaches resident memory.
-        if is_settled || (has_launches && !region.resident.is_empty()) {
+        // Only running a kernel tells whether it reaches memory that it did not name.
+        if is_settled || (has_launches && (is_blanket || !region.resident.is_empty())) {
             self.space.doomed.push_back((tick, base));
             self.release_idle_memory();
         } else {

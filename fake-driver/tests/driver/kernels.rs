@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::ptr::{from_ref, null, null_mut};
 
 use level_zero_sys::*;
+use ze_fake::Schedule;
 use ze_report::Rule;
 
 use crate::gpu::*;
@@ -92,6 +93,21 @@ fn use_after_free_through_an_argument_or_a_stored_pointer() {
             gpu.free(if bug { target } else { gpu.memory() });
             run(gpu, kernel, WORDS);
         });
+    }
+}
+
+#[test]
+fn blanket_indirect_access_makes_a_free_an_error_only_if_the_kernel_touches_it() {
+    for schedule in [Schedule::Lazy, Schedule::Eager] {
+        for is_touched in [false, true] {
+            let gpu = Gpu::new(settings().schedule(schedule).blanket_indirect_access(true));
+            let (list, target, other) = (gpu.in_order(), gpu.memory(), gpu.memory());
+            launch(list, number_through(&gpu, target, SHARED), WORDS);
+            gpu.free(if is_touched { target } else { other });
+            finish(list);
+            assert_eq!(gpu.rules(), [Rule::FreeInFlight].into());
+            assert_eq!(gpu.fake.findings().iter().any(|it| it.is_error()), is_touched);
+        }
     }
 }
 
