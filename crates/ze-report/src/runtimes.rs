@@ -55,10 +55,11 @@ impl Frame {
 
 impl Site {
     /// The frames outside SYCL, OpenMP, Python and the C++ library, so that the first is
-    /// the user's line. If there are none, all frames.
+    /// the user's line. If there are none, the innermost few.
     pub fn program_frames(&self) -> impl Iterator<Item = &Frame> {
         let none = self.frames.iter().all(Frame::is_in_runtime);
-        self.frames.iter().filter(move |frame| none || !frame.is_in_runtime())
+        let frames = self.frames.iter().filter(move |frame| none || !frame.is_in_runtime());
+        frames.take(if none { 3 } else { usize::MAX })
     }
 }
 

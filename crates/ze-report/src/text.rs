@@ -67,10 +67,12 @@ impl Style {
         let width = sites.iter().map(|site| site.label.chars().count()).max().unwrap_or(0);
         fmt::from_fn(move |f| {
             for site in sites {
-                let frames: Vec<_> = match self.all_frames {
+                let mut frames: Vec<_> = match self.all_frames {
                     true => site.frames.iter().collect(),
                     false => site.program_frames().collect(),
                 };
+                // A stripped library's frames all look alike.
+                frames.dedup_by(|next, last| next == last && next.function.is_none());
                 for (depth, frame) in frames.into_iter().enumerate() {
                     let label = format!("{:width$}", if depth == 0 { &site.label } else { "" });
                     writeln!(f, "  {}  {}", self.paint(BLUE, label), self.frame(frame))?;
@@ -85,12 +87,12 @@ impl Style {
             (Some(file), Some(line)) => Some(format!("{file}:{line}")),
             (file, _) => file.or(frame.library.as_deref()).map(str::to_owned),
         };
-        let function = frame.bare_function().unwrap_or("??");
         let is_source_alone = frame.function.is_none() && frame.file.is_some();
+        let function = abbreviate(frame.bare_function().unwrap_or("??"));
         fmt::from_fn(move |f| match &place {
             Some(place) if is_source_alone => f.write_str(place),
             Some(place) => write!(f, "{function} {}", self.paint(DIM, format_args!("({place})"))),
-            None => f.write_str(function),
+            None => f.write_str(&function),
         })
     }
 
@@ -100,6 +102,24 @@ impl Style {
             false => write!(f, "{text}"),
         })
     }
+}
+
+/// Leaves the template arguments out of a long C++ name.
+fn abbreviate(function: &str) -> String {
+    const LONG: usize = 80;
+    if function.len() <= LONG || function.starts_with('<') {
+        return function.to_owned();
+    }
+    let (mut short, mut depth) = (String::new(), 0_u32);
+    for character in function.chars() {
+        match (character, depth) {
+            ('<', 0) => short.push_str("<...>"),
+            (_, 0) => short.push(character),
+            _ => {}
+        }
+        depth = (depth + u32::from(character == '<')).saturating_sub(u32::from(character == '>'));
+    }
+    short
 }
 
 impl Display for Finding {
@@ -124,7 +144,7 @@ mod tests {
         let at = |function, line| Frame::new(function).with_source("app.c", line);
         let stripped = Frame::default().with_library("libplugin.so");
         let mut finding = Finding::new(Rule::FreeInFlight, "memory was freed early")
-            .with_site("freed at", [at("release", 9), stripped, at("main", 41)])
+            .with_site("freed at", [at("release", 9), stripped.clone(), stripped, at("main", 41)])
             .with_site("allocated at", [at("main", 22)])
             .with_site("used at", [])
             .with_note("no wait has seen `saxpy` finish")
@@ -141,6 +161,13 @@ mod tests {
   help: wait for queue #1 first
 "
         );
+    }
+
+    #[test]
+    fn a_long_name_loses_its_template_arguments() {
+        let name = |argument: &str| Frame::new(format!("Pool<Box<{argument}>>::take(int)"));
+        assert_eq!(name("int").to_string(), "Pool<Box<int>>::take");
+        assert_eq!(name(&"long ".repeat(20)).to_string(), "Pool<...>::take");
     }
 
     #[test]
