@@ -129,6 +129,8 @@ mod tests {
             ("rule = 'leak'\nkind = 'event'", true),
             ("rule = 'leak'\nkind = 'fence'", false),
             ("rule = 'deadlock'\nframe = 'main'", false),
+            ("message = 'an event *'", true),
+            ("message = 'an event'", false),
             ("frame = 'cache::grow'", true),
             ("frame = 'cache::*'", true),
             ("frame = 'grow'", false),

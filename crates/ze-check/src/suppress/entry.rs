@@ -14,6 +14,7 @@ pub(super) struct Entry {
     reason: Option<String>,
     rule: Option<Rule>,
     kind: Option<ObjectKind>,
+    message: Option<String>,
     frame: Option<String>,
     library: Option<String>,
     /// How the first backtrace begins, as it is printed.
@@ -55,6 +56,7 @@ impl Entry {
         };
         self.rule.is_none_or(|rule| rule == finding.rule)
             && self.kind.is_none_or(|kind| Some(kind) == finding.kind)
+            && self.message.iter().all(|it| WildMatch::new(it).matches(&finding.message))
             && self.frame.iter().all(|it| any_matches(it, frames().flat_map(frame_names)))
             && self.library.iter().all(|it| any_matches(it, frames().flat_map(library_names)))
             && self.stack.iter().all(is_next)
