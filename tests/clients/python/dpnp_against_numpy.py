@@ -56,7 +56,14 @@ def matmul(xp: ModuleType, a: Any) -> Iterator[Any]:
     yield xp.dot(a[0], a[1])
 
 
-GROUPS: list[Group] = [elementwise, reductions, scans, sort, masks, strided, matmul]
+def loop(xp: ModuleType, a: Any) -> Iterator[Any]:
+    """Temporaries are freed while later kernels are in flight."""
+    for _ in range(50):
+        a = (a * 2 + 1) / 2 - a[::2].copy().mean()
+    yield a
+
+
+GROUPS: list[Group] = [elementwise, reductions, scans, sort, masks, strided, matmul, loop]
 
 
 def main() -> None:

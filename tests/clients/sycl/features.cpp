@@ -148,6 +148,18 @@ void reductions(sycl::queue &queue) {
   sycl::free(sum, queue);
 }
 
+// Frees memory that one kernel is done with while another still runs.
+void early_free(sycl::queue &queue) {
+  int *first = sycl::malloc_shared<int>(count, queue), *second = sycl::malloc_shared<int>(count, queue);
+  sycl::event done = queue.fill(first, 1, count);
+  queue.parallel_for(sycl::range<1>(count), [=](sycl::id<1> i) { second[i] = i; });
+  done.wait();
+  sycl::free(first, queue);
+  queue.wait();
+  EXPECT(second[count - 1] == count - 1);
+  sycl::free(second, queue);
+}
+
 void host_tasks(sycl::queue &queue) {
   int *value = sycl::malloc_shared<int>(1, queue);
   sycl::event last = queue.single_task([=] { *value = 1; });
@@ -182,7 +194,8 @@ int main(int argc, char **argv) {
   const std::map<std::string, void (*)(sycl::queue &)> features = {
       {"usm", usm},           {"in-order", in_order},     {"buffers", buffers},
       {"barriers", barriers}, {"sub-groups", sub_groups}, {"atomics", atomics},
-      {"reductions", reductions}, {"host-tasks", host_tasks}, {"profiling", profiling}};
+      {"reductions", reductions}, {"host-tasks", host_tasks}, {"profiling", profiling},
+      {"early-free", early_free}};
   EXPECT(argc == 2 && features.count(argv[1]));
   sycl::queue queue(sycl::gpu_selector_v);
   features.at(argv[1])(queue);

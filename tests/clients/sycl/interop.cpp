@@ -1,4 +1,5 @@
-// Level Zero objects handed to SYCL. `interop keep` destroys them itself, and `interop transfer` leaves that to SYCL.
+// Level Zero objects handed to SYCL. `interop keep` destroys them itself, and `interop transfer` leaves
+// the list and the memory to SYCL. SYCL 2025.3 never destroys a context that it is given, nor on its second adapter an event.
 #include "expect.hpp"
 
 #include <level_zero/ze_api.h>
@@ -57,7 +58,7 @@ void compute(const sycl::context &context, const sycl::device &gpu, const Native
                                      native.event, 0, nullptr));
   sycl::queue queue =
       sycl::make_queue<backend>({native.list, gpu, owner, {sycl::property::queue::in_order{}}}, context);
-  sycl::event filled = sycl::make_event<backend>({native.event, owner}, context);
+  sycl::event filled = sycl::make_event<backend>({native.event, ownership::keep}, context);
   sycl::buffer<int> buffer = sycl::make_buffer<backend, int, 1>({native.memory, owner}, context, filled);
   queue.submit([&](sycl::handler &handler) {
     sycl::accessor values(buffer, handler, sycl::read_write);
@@ -76,14 +77,14 @@ int main(int argc, char **argv) {
   sycl::device gpu(sycl::gpu_selector_v);
   const Native native = create(gpu);
   {
-    sycl::context context = sycl::make_context<backend>({native.context, {gpu}, owner});
+    sycl::context context = sycl::make_context<backend>({native.context, {gpu}, ownership::keep});
     compute(context, gpu, native, owner);
     if (owner == ownership::keep) {
-      MUST(zeEventDestroy(native.event));
       MUST(zeCommandListDestroy(native.list));
       MUST(zeMemFree(native.context, native.memory));
     }
+    MUST(zeEventDestroy(native.event));
     MUST(zeEventPoolDestroy(native.pool));
   }
-  if (owner == ownership::keep) MUST(zeContextDestroy(native.context));
+  MUST(zeContextDestroy(native.context));
 }

@@ -8,7 +8,7 @@ use ze_report::{ObjectKind, Rule};
 use super::sources;
 use crate::ze_check::Checked;
 
-const SYCL_FEATURES: [&str; 9] = [
+const SYCL_FEATURES: &[&str] = &[
     "usm",
     "in-order",
     "buffers",
@@ -18,9 +18,10 @@ const SYCL_FEATURES: [&str; 9] = [
     "reductions",
     "host-tasks",
     "profiling",
+    "early-free",
 ];
-const DPNP_GROUPS: [&str; 7] =
-    ["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul"];
+const DPNP_GROUPS: &[&str] =
+    &["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul", "loop"];
 const PLANTED: [Rule; 3] = [Rule::Leak, Rule::UseAfterDestroy, Rule::FreeInFlight];
 
 type Environment = &'static [(&'static str, &'static str)];
@@ -75,7 +76,7 @@ pub(super) fn all() -> Vec<Check> {
             checks.push(Check { name, program, argument, environment, expected });
         };
         add("sycl-ls", SyclLs, None, ListsTheDevice);
-        for feature in SYCL_FEATURES {
+        for &feature in SYCL_FEATURES {
             add(&format!("sycl {feature}"), Sycl("sycl/features.cpp"), Some(feature), Clean);
         }
         for owner in ["keep", "transfer"] {
@@ -83,11 +84,14 @@ pub(super) fn all() -> Vec<Check> {
         }
         for rule in PLANTED {
             let name = format!("sycl planted {rule}");
-            add(&name, Sycl("sycl/planted.cpp"), Some(rule.name()), Planted(rule));
+            // The second adapter frees with the blocking policy, which makes that one harmless.
+            let is_harmless = (rule, adapter) == (Rule::FreeInFlight, "v2");
+            let expected = if is_harmless { Clean } else { Planted(rule) };
+            add(&name, Sycl("sycl/planted.cpp"), Some(rule.name()), expected);
         }
         add("dpctl copy", Python("python/dpctl_copy.py"), None, Clean);
         add("dpctl leak", Python("python/dpctl_leak.py"), Some("../cases/kernels.spv"), DpctlLeak);
-        for group in DPNP_GROUPS {
+        for &group in DPNP_GROUPS {
             let script = Python("python/dpnp_against_numpy.py");
             add(&format!("dpnp {group}"), script, Some(group), Clean);
         }
