@@ -125,7 +125,7 @@ pub(crate) enum Exit {
 }
 
 /// The register that an instruction writes is never one that it reads.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Inst {
     Compute {
         result: Register,
@@ -251,7 +251,7 @@ pub(crate) enum ImageQuery {
 }
 
 /// A call of `printf`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub(crate) format: Format,
     /// The components of each argument.
@@ -259,7 +259,7 @@ pub(crate) struct Message {
     pub(crate) site: Site,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Format {
     InMemory(Register),
     Fixed(&'static str),
@@ -277,7 +277,7 @@ impl Code {
             exit.visit_targets(|target| open.push(*target));
             match exit {
                 Exit::Call { .. } | Exit::Barrier { .. } | Exit::Meet { .. } => {
-                    open.push(block + 1)
+                    open.push(block + 1);
                 }
                 Exit::Trap { kind, .. } => traps.push(*kind),
                 _ => {}

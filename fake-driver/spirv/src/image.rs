@@ -25,6 +25,11 @@ impl Image {
     pub fn swizzle(self, swizzle: [Channel; 4]) -> Self {
         Self { swizzle, ..self }
     }
+
+    /// The address of its first pixel.
+    pub fn address(&self) -> u64 {
+        self.address
+    }
 }
 
 /// What the bits of a channel mean.

@@ -77,16 +77,14 @@ impl State {
             Parameter::Pointer => {
                 (Argument::Pointer(word as u64), self.space.at(word).map(|it| it.owner))
             }
-            Parameter::Image | Parameter::Sampler if word != 0 => {
-                let kind = if parameter == Parameter::Image {
-                    ObjectKind::Image
-                } else {
-                    ObjectKind::Sampler
-                };
-                (
-                    Argument::Value(bytes),
-                    Some(self.find_id(ze_image_handle_t::from_addr(word), kind)?),
-                )
+            Parameter::Image if word != 0 => {
+                let image = self.find::<super::image::Image>(ze_image_handle_t::from_addr(word))?;
+                (self[image].argument(), Some(image.id))
+            }
+            Parameter::Sampler if word != 0 => {
+                let sampler =
+                    self.find::<super::image::Sampler>(ze_sampler_handle_t::from_addr(word))?;
+                (self[sampler].argument(), Some(sampler.id))
             }
             _ => (Argument::Value(bytes), None),
         };

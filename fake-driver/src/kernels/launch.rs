@@ -78,7 +78,10 @@ impl Launch {
 
     /// Whether the launch was known to use `region` from the moment of its submission.
     fn declares(&self, region: &Region, submitted: u64) -> bool {
+        // The pixels of a view belong to another image.
+        let views = |it: &Argument| matches!(it, Argument::Image(image) if image.address() == region.base() as u64);
         self.named.contains(&region.owner)
+            || self.arguments.iter().any(views)
             || (self.indirect & region.kind.indirect_flag() != 0 && region.born < submitted)
     }
 

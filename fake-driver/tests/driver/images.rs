@@ -181,3 +181,44 @@ fn images_and_samplers_are_tracked_where_the_device_has_them() {
     assert_eq!(create(Profile::Dg2), [ObjectKind::Context, ObjectKind::Image, ObjectKind::Sampler]);
     assert_eq!(create(Profile::Pvc), [ObjectKind::Context]);
 }
+
+#[test]
+fn a_kernel_samples_an_image() {
+    clean(|gpu| {
+        let format = ze_image_format_t {
+            layout: ZE_IMAGE_FORMAT_LAYOUT_16_16,
+            type_: ZE_IMAGE_FORMAT_TYPE_UNORM,
+            x: ZE_IMAGE_FORMAT_SWIZZLE_G,
+            y: ZE_IMAGE_FORMAT_SWIZZLE_R,
+            z: ZE_IMAGE_FORMAT_SWIZZLE_1,
+            w: ZE_IMAGE_FORMAT_SWIZZLE_0,
+        };
+        let picture = ze_image_desc_t { format, ..desc(ZE_IMAGE_TYPE_2D) };
+        let image: Image = get!(zeImageCreate(gpu.context, gpu.device, &picture));
+        let repeating = ze_sampler_desc_t {
+            addressMode: ZE_SAMPLER_ADDRESS_MODE_REPEAT,
+            filterMode: ZE_SAMPLER_FILTER_MODE_LINEAR,
+            isNormalized: 1,
+            ..Default::default()
+        };
+        let sampler: ze_sampler_handle_t =
+            get!(zeSamplerCreate(gpu.context, gpu.device, &repeating));
+        let (list, points, out) = (gpu.in_order(), gpu.memory(), gpu.memory());
+        (0..64).for_each(|index| write(points, index, [1.0_f32, 1.0 / 32.0]));
+
+        let kernel = kernel_in(
+            gpu.module(include_bytes!("../../spirv/tests/kernels/images.spv")),
+            c"sample",
+            &[],
+        );
+        set_argument(kernel, 0, &image);
+        set_argument(kernel, 1, &sampler);
+        set_argument(kernel, 2, &points);
+        set_argument(kernel, 3, &out);
+        number(gpu, list, image);
+        launch(list, kernel, 64);
+        finish(list);
+        // Half way between the two ends of the first row.
+        assert_eq!(read::<[f32; 4]>(out, 0), [0.0, 7.5 / 65535.0, 1.0, 0.0]);
+    });
+}

@@ -210,7 +210,10 @@ impl Runner<'_, '_> {
         strand: &Strand,
         lane: Lane,
     ) -> Option<&mut [u8]> {
-        let window = self.locate(attempt, site, strand, lane)?;
+        let window = self
+            .locate(attempt, site, strand, lane)
+            .map_err(|kind| self.fault(kind, site, strand, lane))
+            .ok()?;
         let view = self.open(window, attempt.access);
         let (offset, size) = ((attempt.address - window.base) as usize, attempt.size as usize);
         if let Some(touched) = view.touched {
@@ -234,8 +237,18 @@ impl Runner<'_, '_> {
             let attempt =
                 self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
             let done = match self.locate(attempt, place.site, strand, lane) {
-                Some(window) => run(self.open(window, access), lanes),
-                None => 0,
+                Ok(window) => run(self.open(window, access), lanes),
+                Err(kind) => {
+                    match (&kind, place.manner, result) {
+                        (
+                            FaultKind::OutOfBounds { space: Space::Local, .. },
+                            Manner::Plain,
+                            Some(result),
+                        ) => self.doubt(result, kind, place.site, strand, lane),
+                        _ => self.fault(kind, place.site, strand, lane),
+                    }
+                    0
+                }
             };
             if let (0, Some(result)) = (done, result) {
                 self.group.registers.set(result, lane, 0);
@@ -258,7 +271,7 @@ impl Runner<'_, '_> {
         Attempt { access, address, size, origin: registers.get(pointer.origin, lane) }
     }
 
-    /// Where an access may be made. If nowhere, records the fault.
+    /// Where an access may be made.
     #[inline]
     fn locate(
         &mut self,
@@ -266,7 +279,7 @@ impl Runner<'_, '_> {
         site: Site,
         strand: &Strand,
         lane: Lane,
-    ) -> Option<Window> {
+    ) -> Result<Window, FaultKind> {
         let Attempt { access, address, size, .. } = attempt;
         if let Some(index) = address::object(address)
             && let Some(object) = self.setup.objects.get(index)
@@ -274,13 +287,7 @@ impl Runner<'_, '_> {
             let (space, base, extent) =
                 (object.space, address::of_object(object.space, index), object.size);
             if extent.checked_sub(size).is_none_or(|last| address.wrapping_sub(base) > last) {
-                self.fault(
-                    FaultKind::OutOfBounds { access, address, size, space, base, extent },
-                    site,
-                    strand,
-                    lane,
-                );
-                return None;
+                return Err(FaultKind::OutOfBounds { access, address, size, space, base, extent });
             }
             let (start, stride, backing) = match space {
                 Space::Local => (object.offset as usize, 0, Backing::Local),
@@ -290,14 +297,9 @@ impl Runner<'_, '_> {
                     Backing::Private,
                 ),
             };
-            return Some(Window { base, size: extent, start, stride, backing });
+            return Ok(Window { base, size: extent, start, stride, backing });
         }
-        let index = self
-            .shared
-            .regions
-            .check(attempt, site)
-            .map_err(|kind| self.fault(kind, site, strand, lane))
-            .ok()?;
+        let index = self.shared.regions.check(attempt, site)?;
         let region = &mut self.shared.regions.list[index];
         let start = (region.base - region.allocation.base) as usize;
         let window = Window {
@@ -315,7 +317,7 @@ impl Runner<'_, '_> {
                 lane,
             );
         }
-        Some(window)
+        Ok(window)
     }
 
     #[inline]

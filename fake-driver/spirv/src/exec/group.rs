@@ -1,5 +1,6 @@
 //! The loop that runs one work-group.
 
+use super::doubts::Doubts;
 use super::registers::Registers;
 use super::setup::Setup;
 use super::strands::{Strand, Strands};
@@ -17,6 +18,7 @@ pub(super) struct Group {
     pub(super) private: Vec<u8>,
     pub(super) local: Vec<u8>,
     pub(super) strands: Strands,
+    pub(super) doubts: Doubts,
     pub(super) steps: u64,
     pub(super) idle_polls: u32,
 }
@@ -67,7 +69,16 @@ impl Runner<'_, '_> {
             self.group.steps +=
                 ((block.body.len() + 1) * strand.lanes.len().div_ceil(LANES_PER_STEP)) as u64;
             for inst in &block.body {
+                if !self.group.doubts.is_empty() {
+                    self.follow_doubts(inst, &strand.lanes);
+                }
                 self.execute(inst, &strand)?;
+            }
+            if let Exit::Branch { condition: register, .. }
+            | Exit::Switch { selector: register, .. } = block.exit
+                && !self.group.doubts.is_empty()
+            {
+                self.confirm_doubts(register, &strand.lanes);
             }
             match block.exit {
                 Exit::Jump(target) => strand.block = target,
@@ -139,13 +150,13 @@ impl Runner<'_, '_> {
                 self.shuffle(result, value, index, team, &strand.lanes);
             }
             Inst::ReadImage { result, ref texel, component } => {
-                self.read_image(result, texel, component, strand)
+                self.read_image(result, texel, component, strand);
             }
             Inst::WriteImage { ref texel, components } => {
-                self.write_image(texel, components, strand)
+                self.write_image(texel, components, strand);
             }
             Inst::QueryImage { result, image, query } => {
-                self.query_image(result, image, query, &strand.lanes)
+                self.query_image(result, image, query, &strand.lanes);
             }
             Inst::Print { result, ref message } => self.print(result, message, strand),
             Inst::Abort(ref message) => {

@@ -6,6 +6,7 @@
 mod access;
 mod collective;
 mod conversion;
+mod doubts;
 mod faults;
 mod geometry;
 mod group;

@@ -1,5 +1,6 @@
 //! Checks a launch against its kernel, and gives each group its starting state.
 
+use super::doubts::Doubts;
 use super::geometry::{self, Geometry};
 use super::group::Group;
 use super::registers::Registers;
@@ -140,6 +141,7 @@ impl<'a> Setup<'a> {
             private: vec![0; self.code.private_bytes as usize * lanes],
             local: vec![0; self.local_bytes as usize],
             strands: Strands::new(lanes, self.geometry.sub_group_size),
+            doubts: Doubts::default(),
             steps: 0,
             idle_polls: 0,
         }
@@ -148,6 +150,7 @@ impl<'a> Setup<'a> {
     pub(super) fn start(&self, group: &mut Group, id: [u64; 3]) {
         (group.id, group.steps, group.idle_polls) = (id, 0, 0);
         group.strands.start();
+        group.doubts.clear();
         group.local.fill(POISON);
         self.fill_built_ins(&mut group.registers, id, true);
         for &(object, bytes) in

@@ -79,29 +79,41 @@ fn cold(one: One) -> Formula {
 pub(crate) struct Operation {
     formula: Formula,
     shape: Shape,
+    /// Whether it is `and`, `or` or `select`, in which one operand can make another irrelevant.
+    is_gate: bool,
 }
 
 impl Operation {
     pub(crate) fn new(shape: Shape, one: One) -> Self {
-        Self { formula: cold(one), shape }
+        Self { formula: cold(one), shape, is_gate: false }
     }
 
     /// Gives its first operand.
     pub(crate) fn copy() -> Self {
         let many: Many = |results, [a, ..], _| results.copy_from_slice(a);
-        Self { formula: Formula { one: |a, _, _, _| a, many: Some(many) }, shape: Shape::of(64) }
+        Self {
+            formula: Formula { one: |a, _, _, _| a, many: Some(many) },
+            shape: Shape::of(64),
+            is_gate: false,
+        }
     }
 
     /// Adds to an address a signed index of `bits` bits times a stride.
     pub(crate) fn index(bits: u8) -> Self {
         let formula = hot!(|address, index, stride, s| address
             .wrapping_add((signed(index, s.from) as u64).wrapping_mul(stride)));
-        Self { formula, shape: Shape::converting(bits, 64) }
+        Self { formula, shape: Shape::converting(bits, 64), is_gate: false }
     }
 
     #[inline(always)]
     pub(crate) fn apply(&self, [a, b, c]: [u64; 3]) -> u64 {
         (self.formula.one)(a, b, c, self.shape)
+    }
+
+    /// Whether the operands that are given fix the result, whatever the others are.
+    pub(crate) fn is_decided_by(&self, operands: [Option<u64>; 3]) -> bool {
+        let with = |others| self.apply(operands.map(|operand| operand.unwrap_or(others)));
+        self.is_gate && with(0) == with(self.shape.mask)
     }
 
     /// Applies it to slices of equal length.
@@ -122,7 +134,9 @@ pub(crate) fn core(op: Op, shape: Shape) -> Option<Operation> {
     let formula = integer::core(op)
         .or_else(|| float::core(op, shape))
         .or_else(|| convert::core(op, shape))?;
-    Some(Operation { formula, shape })
+    let is_gate =
+        matches!(op, Op::LogicalAnd | Op::LogicalOr | Op::BitwiseAnd | Op::BitwiseOr | Op::Select);
+    Some(Operation { formula, shape, is_gate })
 }
 
 /// The OpenCL.std instruction `op`, if it works on each component by itself.
@@ -132,7 +146,7 @@ pub(crate) fn opencl(op: OpenclStd100Op, shape: Shape) -> Option<Operation> {
         OpenclStd100Op::fma | OpenclStd100Op::mad => float::core(Op::FmaKHR, shape),
         _ => integer::opencl(op).or_else(|| math::opencl(op)),
     };
-    Some(Operation { formula: formula?, shape })
+    Some(Operation { formula: formula?, shape, is_gate: false })
 }
 
 /// Whether `op` gives the bits of its operand unchanged.

@@ -170,6 +170,19 @@ fn local_and_private_arrays_have_bounds() {
 }
 
 #[test]
+fn a_read_past_local_memory_is_a_fault_once_its_value_matters() {
+    for mut device in devices(FAULTS) {
+        let out = device.put(&[9, 1, 5, 7]);
+        device.run("compare_with_next", line(2, 4), &[Pointer(out), Local(16), value(3)]);
+        assert_eq!(device.get::<i32>(out), [0, 1, 5, 7]);
+        let outcome =
+            device.launch("compare_with_next", line(1, 4), &[Pointer(out), Local(16), value(4)]);
+        assert_eq!(overrun(&outcome), (Space::Local, 16, 16));
+        assert!([None, line_marked("ahead")].contains(&outcome.faults[0].frames[0].line));
+    }
+}
+
+#[test]
 fn a_modules_variables_have_bounds_and_its_constants_stay() {
     for mut device in devices(FAULTS) {
         let mut index = |read: i32, write: i32| {

@@ -28,6 +28,15 @@ kernel void local_index(global int *out, local int *passed, int fixed_at, int pa
   *out = fixed[0] + passed[0];
 }
 
+// The last work-item reads past the end. Its value matters only if it is among the first `count`.
+kernel void compare_with_next(global int *out, local int *values, uint count) {
+  uint id = get_local_id(0);
+  values[id] = out[id];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  int next = values[id + 1]; // ahead
+  if ((next * 2 < values[id]) & (id < count)) out[id] = 0;
+}
+
 kernel void private_index(global int *out, int at) {
   volatile int own[4] = {1, 2, 3, 4}, next[4] = {5, 6, 7, 8};
   *out = own[at] + next[0];

@@ -1,5 +1,6 @@
 //! Images, their views, and samplers.
 
+mod argument;
 mod copy;
 mod shape;
 
@@ -22,7 +23,7 @@ impl Tracked for Image {
     const KIND: ObjectKind = ObjectKind::Image;
 }
 
-pub(crate) struct Sampler;
+pub(crate) struct Sampler(ze_spirv::Sampler);
 
 impl Tracked for Sampler {
     const KIND: ObjectKind = ObjectKind::Sampler;
@@ -199,7 +200,7 @@ pub(crate) fn zeSamplerCreate(
     call.require_images()?;
     call.check_range("addressMode", desc.addressMode.0, ZE_SAMPLER_ADDRESS_MODE_MIRROR.0)?;
     call.check_range("filterMode", desc.filterMode.0, ZE_SAMPLER_FILTER_MODE_LINEAR.0)?;
-    out.set(call.create(context, Sampler)?.handle());
+    out.set(call.create(context, Sampler::new(&desc))?.handle());
     Ok(())
 }
 

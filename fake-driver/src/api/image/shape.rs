@@ -6,6 +6,7 @@ use crate::api::prelude::*;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     pub kind: ze_image_type_t,
+    pub format: ze_image_format_t,
     /// Bytes for each pixel.
     pub pixel: usize,
     /// In pixels. The layers of an array lie along the first axis that it has to spare.
@@ -63,7 +64,12 @@ impl Shape {
             let problem = format!("the image has {extent:?} pixels, not from 1 up to {most:?}");
             return Err(state.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
         }
-        Ok(Self { kind: desc.type_, pixel, extent: extent.map(|size| size as usize) })
+        Ok(Self {
+            kind: desc.type_,
+            format: desc.format,
+            pixel,
+            extent: extent.map(|size| size as usize),
+        })
     }
 
     fn read_layout(state: &mut State, layout: ze_image_format_layout_t) -> Outcome<usize> {
