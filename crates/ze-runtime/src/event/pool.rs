@@ -134,17 +134,24 @@ impl Slot {
         Arc::new(Self { raw, fired: AtomicBool::new(false), gate: Mutex::new(None), home })
     }
 
-    /// Puts the slot on its shelf, or else destroys it. It must have no other owner.
+    /// Readies a pooled slot for its next use, if it can. It must have no other owner.
     #[inline]
-    fn give_back(self: Arc<Self>) {
-        let Some(home) = &self.home else { return };
+    fn reset(&self) -> bool {
+        let Some(home) = &self.home else { return false };
         if self.fired.load(Ordering::Relaxed) {
             // SAFETY: every command that used the event has retired, or it would hold a lease.
             if home.needs_reset && unsafe { self.raw.reset() }.is_err() {
-                return;
+                return false;
             }
             self.fired.store(false, Ordering::Relaxed);
         }
+        true
+    }
+
+    /// Puts the slot on its shelf, or else destroys it. It must have no other owner.
+    #[inline]
+    fn give_back(self: Arc<Self>) {
+        let Some(home) = self.home.as_ref().filter(|_| self.reset()) else { return };
         // SAFETY: the slot keeps its shelf alive until it is pushed. From then on the pool does: the
         // shelf is still open, and the pool's drop must wait for this lock to close it.
         let mut guard = unsafe { &*Arc::as_ptr(home) }.spare.lock();
@@ -178,6 +185,14 @@ impl Lease {
     #[inline]
     pub(crate) fn is_last(&self) -> bool {
         is_only(self.slot())
+    }
+
+    /// Does now the reset that dropping this lease would do. Nothing but that drop may follow.
+    #[inline]
+    pub(crate) fn reset_if_last(&self) {
+        if self.is_last() {
+            self.slot().reset();
+        }
     }
 
     /// A command has been given the event to signal.

@@ -18,6 +18,7 @@ use crate::ledger::Origin;
 use crate::memory::{Allocation, IndirectLaunch};
 use crate::raw::{Caller, Edges, RawFence, RawList};
 use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{Error, Result};
 
 /// Asking about pending work is dear, so only every this-many-th command does it.
@@ -50,6 +51,8 @@ pub(super) struct Command {
 #[derive(Debug)]
 pub(crate) struct Track {
     timeline: Arc<Timeline>,
+    /// Set by `submit` when the next command has to `make_room`, which spares the others a lock.
+    is_crowded: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -91,6 +94,7 @@ impl Track {
         };
         Arc::new_cyclic(|track| Self {
             timeline: Arc::new(Timeline::new(track.clone(), Arc::clone(caller), clock)),
+            is_crowded: AtomicBool::new(false),
             state: Mutex::new(state),
         })
     }
@@ -132,11 +136,17 @@ impl Track {
         }
         state.pending.push_back(command);
         state.engine.recorded(position);
+        let is_crowded =
+            position.is_multiple_of(POLL_INTERVAL) || state.pending.len() >= state.depth;
+        self.is_crowded.store(is_crowded, Ordering::Relaxed);
         Ok(Ticket::new(&self.timeline, position))
     }
 
     /// Keeps the backlog bounded although nobody waits, and says whether it looked at the device.
     pub(super) fn make_room(&self, may_wait: impl FnOnce() -> bool) -> Result<bool> {
+        if !self.is_crowded.load(Ordering::Relaxed) {
+            return Ok(false);
+        }
         let state = self.state.lock();
         let (backlog, depth, retired) = (state.pending.len(), state.depth, state.retired);
         let is_due = backlog > 0 && state.last().is_multiple_of(POLL_INTERVAL);
@@ -282,6 +292,9 @@ impl Track {
         }
         // Dropping a command takes other locks.
         drop(guard);
+        // The device has written these events, so each reset misses the cache. Together, with no
+        // atomic operation between them, the misses overlap.
+        retired.iter().for_each(|command| command.signal.reset_if_last());
         drop(retired);
     }
 }
