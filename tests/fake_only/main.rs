@@ -1,6 +1,7 @@
 //! The tests that need the fake: to choose its kind of driver, hold its device or fail its calls.
 
 mod devices;
+mod driver_calls;
 mod events;
 mod faults;
 mod fixture;

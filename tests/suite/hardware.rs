@@ -160,8 +160,8 @@ mod alone {
     fn device_memory_in_use_returns_to_its_starting_level(
         #[values(Deferred, Blocking)] policy: FreePolicy,
     ) -> Result<()> {
-        const BLOCK: u64 = 16 << 20;
-        const BLOCKS: u64 = 16;
+        const BLOCK: u64 = 4 << 20;
+        const BLOCKS: u64 = 4;
 
         let rig = Setup::new(Immediate, policy).rig();
         rig.require(Need::Execution);

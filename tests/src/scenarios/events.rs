@@ -5,6 +5,7 @@
 use std::time::{Duration, Instant};
 
 use ze_runtime::{Event, Result};
+use ze_testing::Target;
 
 use crate::Rig;
 
@@ -76,7 +77,13 @@ pub fn profiling_gives_each_command_its_own_times(rig: &Rig) -> Result<()> {
     // The second round has the first one's events, whose old times must not show.
     let mut previous = None;
     for value in [1, 2] {
-        let timing = queue.fill(&mut buffer, value)?.timing()?;
+        let filled = queue.fill(&mut buffer, value)?;
+        if rig.target() == Target::IntelSim {
+            // What never ran has no times.
+            continue;
+        }
+        let timing = filled.timing()?;
+        drop(filled);
         queue.finish()?;
         rig.expect(timing.duration > Duration::ZERO && previous != Some(timing.start), true);
         previous = Some(timing.start);
