@@ -41,10 +41,9 @@ pub(super) fn build(folder: &Path) -> Result<()> {
     let mut size = 0;
     for (name, source) in executables {
         let path = folder.join(name);
-        // Symbols stay, so that a backtrace still names its functions.
-        workspace::run(
-            Command::new("strip").arg("--strip-debug").arg(source).arg("-o").arg(&path),
-        )?;
+        // The suite keeps its symbols, so that a failure's backtrace names its functions.
+        let how = if name == SUITE { "--strip-debug" } else { "--strip-all" };
+        workspace::run(Command::new("strip").arg(how).arg(source).arg("-o").arg(&path))?;
         size += fs::metadata(path)?.len();
     }
     println!(
