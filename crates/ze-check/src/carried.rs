@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 /// The fake as a shared library. `build.rs` makes it.
@@ -21,7 +21,9 @@ const LINK_NAME: &str = "libze_loader.so";
 /// Writes the library into `folder`, under both names.
 pub(crate) fn write_library(folder: &Path) -> io::Result<()> {
     // `create_new` never overwrites Intel's loader, nor a library that is in use.
-    fs::File::create_new(folder.join(LIBRARY_NAME))?.write_all(LIBRARY)?;
+    let mut file = fs::File::create_new(folder.join(LIBRARY_NAME))?;
+    file.set_permissions(fs::Permissions::from_mode(0o755))?;
+    file.write_all(LIBRARY)?;
     symlink(LIBRARY_NAME, folder.join(LINK_NAME))
 }
 

@@ -65,7 +65,7 @@ impl<'a> Text<'a> {
             let name = first.identity.command.first().map_or("", String::as_str);
             let others = (!others.is_empty()).then(|| format!(" and {} more", others.len()));
             caveats.push(format!(
-                "process {} (`{name}`){} did not run exit handlers, so leaks there are unknown",
+                "process {} (`{name}`){} did not exit normally, so leaks there are unknown",
                 first.identity.pid,
                 others.unwrap_or_default(),
             ));

@@ -70,7 +70,7 @@ impl<'a> Runner<'a> {
     }
 
     fn run_with(&self, mut command: Command, request: &Request, limits: Limits) -> Result<Run> {
-        let journals = tempfile::tempdir_in(self.scratch.path())?;
+        let journals = self.scratch.journals()?;
         let request = Request { journals: journals.path().to_owned(), ..request.clone() };
         command.env(REQUEST_VARIABLE, serde_json::to_string(&request)?);
         let start = Instant::now();

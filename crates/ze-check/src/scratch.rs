@@ -1,8 +1,11 @@
 //! The temporary folder that holds the library and the journals.
 
 use std::ffi::CString;
+use std::fs::{self, Permissions};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -39,7 +42,16 @@ impl Scratch {
         let folder = tempfile::Builder::new().prefix("ze-check.").tempdir_in(parent)?;
         let scratch = Self { janitor: janitor(folder.path()), folder };
         carried::write_library(scratch.path()).context("cannot write the library")?;
+        // A process of the tree may become another user, who can then enter but not list it.
+        fs::set_permissions(scratch.path(), Permissions::from_mode(0o711))?;
         Ok(scratch)
+    }
+
+    /// A folder for the journals of one run. Whoever is told its name can write to it.
+    pub(crate) fn journals(&self) -> io::Result<TempDir> {
+        let folder = tempfile::Builder::new().rand_bytes(24).tempdir_in(self.path())?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o733))?;
+        Ok(folder)
     }
 
     pub(crate) fn path(&self) -> &Path {

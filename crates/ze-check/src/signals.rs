@@ -25,8 +25,15 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
+    /// One that this process was told to ignore, as `nohup` does, is only passed on.
     pub(crate) fn asks_to_end(&self) -> bool {
-        ENDING.contains(&self.number)
+        // SAFETY: The action is plain data, which the call only writes.
+        let handler = unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(self.number, ptr::null(), &mut action);
+            action.sa_sigaction
+        };
+        ENDING.contains(&self.number) && handler != libc::SIG_IGN
     }
 }
 

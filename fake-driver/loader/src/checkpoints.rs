@@ -1,7 +1,7 @@
 //! The functions behind `include/ze_check.h`, which documents them.
 
 use std::ffi::{CStr, c_char};
-use std::{panic, ptr};
+use std::ptr;
 
 use ze_report::{Finding, ObjectKind};
 
@@ -11,7 +11,7 @@ const UNKNOWN_KIND: i64 = -2;
 
 #[unsafe(no_mangle)]
 extern "C" fn zeCheckCheckpoint() -> u64 {
-    panic::catch_unwind(|| process::fake().checkpoint().into()).unwrap_or(0)
+    process::ask(|fake| fake.checkpoint().into()).unwrap_or(0)
 }
 
 /// # Safety
@@ -46,5 +46,5 @@ unsafe extern "C" fn zeCheckDescribeAlive(checkpoint: u64, buffer: *mut u8, size
 }
 
 fn alive(checkpoint: u64) -> Vec<Finding> {
-    panic::catch_unwind(|| process::fake().alive_since(checkpoint.into())).unwrap_or_default()
+    process::ask(|fake| fake.alive_since(checkpoint.into())).unwrap_or_default()
 }

@@ -14,9 +14,8 @@ macro_rules! export_core {
     ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty;)*) => {$(
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
-            process::install();
             // SAFETY: The caller keeps the contract of this very function.
-            unsafe { Fake::table().$name($($parameter),*) }
+            process::call(|| unsafe { Fake::table().$name($($parameter),*) })
         }
     )*};
 }
@@ -30,14 +29,13 @@ macro_rules! export_further {
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             type Signature = unsafe extern "C" fn($($type),*) -> $returns;
-            process::install();
-            match embed::lookup(stringify!($name)) {
+            process::call(|| match embed::lookup(stringify!($name)) {
                 // SAFETY: The fake's function has this name, and so this C signature and contract.
                 Some(address) => unsafe {
                     mem::transmute::<*mut c_void, Signature>(address.as_ptr())($($parameter),*)
                 },
                 None => Refusal::from_result(embed::unsupported(stringify!($name))),
-            }
+            })
         }
     )*};
 }

@@ -3,9 +3,10 @@
 //! The file is opened for each record and no lock is held: programs close descriptors that they do
 //! not know of, and fork at any moment.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::ops::Range;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -56,7 +57,9 @@ impl Journal {
             return Ok(());
         }
         let command = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-        self.append(&Record::Started { pid, command })
+        self.append(&Record::Started { pid, command })?;
+        // The process may yet become another user. Nobody else knows the folder's name.
+        fs::set_permissions(self.path(), Permissions::from_mode(0o666))
     }
 
     fn write(&self, record: &Record) -> io::Result<()> {
@@ -67,9 +70,12 @@ impl Journal {
     fn append(&self, record: &Record) -> io::Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
-        // The time keeps apart the programs that have one id, before and after an `exec`.
-        let name = format!("{:020}-{:010}", self.started.1.as_nanos(), process::id());
-        OpenOptions::new().append(true).create(true).open(self.folder.join(name))?.write_all(&line)
+        OpenOptions::new().append(true).create(true).open(self.path())?.write_all(&line)
+    }
+
+    /// The time keeps apart the programs that have one id, before and after an `exec`.
+    fn path(&self) -> PathBuf {
+        self.folder.join(format!("{:020}-{:010}", self.started.1.as_nanos(), process::id()))
     }
 
     fn time(&self, moment: Instant) -> Duration {

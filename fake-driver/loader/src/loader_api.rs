@@ -141,8 +141,7 @@ extern "C" fn zelGetTracingLayerState(enabled: Out<bool>) -> ze_result_t {
 
 #[unsafe(no_mangle)]
 extern "C" fn zelEnableTracingLayer() -> ze_result_t {
-    process::install();
-    embed::unsupported("zelEnableTracingLayer")
+    process::call(|| embed::unsupported("zelEnableTracingLayer"))
 }
 
 #[unsafe(no_mangle)]

@@ -1,5 +1,7 @@
 //! The one instance of the fake that a process has, from its first call to its exit.
 
+use std::cell::Cell;
+use std::panic::{self, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
 use ze_fake::{Fake, embed};
@@ -15,15 +17,23 @@ struct Session {
     prints_balance: bool,
 }
 
-/// Every export calls this first. The instance itself is made when a call needs it.
-pub(crate) fn install() {
-    embed::install(start);
+thread_local! {
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The instance, which is made now if need be.
-pub(crate) fn fake() -> &'static Fake {
-    install();
-    embed::default_instance().expect("it has just been installed")
+/// Every export reaches the fake through this. The instance is made when a call needs it.
+#[inline]
+pub(crate) fn call<R>(body: impl FnOnce() -> R) -> R {
+    embed::install(start);
+    let was_in_call = IS_IN_CALL.replace(true);
+    let result = body();
+    IS_IN_CALL.set(was_in_call);
+    result
+}
+
+/// Asks the instance something. `None` if that panics.
+pub(crate) fn ask<R>(question: impl FnOnce(&Fake) -> R + UnwindSafe) -> Option<R> {
+    call(|| panic::catch_unwind(|| embed::default_instance().map(question)).ok().flatten())
 }
 
 fn start() -> Fake {
@@ -39,9 +49,14 @@ fn start() -> Fake {
     fake
 }
 
-/// Delivers the leaks. A forked child that never called the fake has nothing to say.
+/// Delivers the leaks.
 pub(crate) fn finish() {
     let (Some(fake), Some(session)) = (embed::current(), SESSION.get()) else { return };
+    // A signal handler has called `exit`, perhaps with the fake's lock or the allocator's held.
+    if IS_IN_CALL.get() {
+        return;
+    }
+    // A forked child that never called the fake has nothing to say.
     if fake.total_calls() == 0 && !session.output.has_begun() {
         return;
     }

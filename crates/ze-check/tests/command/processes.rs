@@ -49,6 +49,16 @@ tests! {
         run.exits(1).finds(&[(DoubleDestroy, 1)]).says("leaks there are unknown");
     }
 
+    fn an_exit_from_a_signal_handler_does_not_hang() {
+        check("").subject("exit-in-a-call").exits(5).says("leaks there are unknown");
+    }
+
+    fn a_process_is_heard_after_it_becomes_another_user() {
+        // The test's own folder is private, so this takes the system's.
+        let check = check("").env("TMPDIR", "/tmp");
+        check.subject("become-nobody destroy-twice").exits(1).finds(&[(DoubleDestroy, 1)]);
+    }
+
     fn a_signal_reaches_the_program() {
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1] {
             let mut check = check("").of("destroy-twice wait");

@@ -67,6 +67,9 @@ impl Program {
             "old-table" => old_table(),
             "tools" => println!("{:?}", symbol::<Taking<usize>>(c"zetDebugDetach")(0)),
             "wait" => wait(),
+            "exit-in-a-call" => self.exit_in_a_call(),
+            // Only root can, and anyone else has nothing to lose.
+            "become-nobody" => _ = unsafe { libc::setuid(65534) },
             "abort" => process::abort(),
             "_exit" => unsafe { libc::_exit(0) },
             _ => panic!("there is no step `{step}`"),
@@ -198,6 +201,19 @@ impl Program {
             destroy
         };
         PROGRAM.get_or_init(|| self);
+    }
+
+    /// Calls `exit` from a signal handler, in the middle of a call.
+    fn exit_in_a_call(&self) {
+        extern "C" fn leave(_: i32) {
+            process::exit(5);
+        }
+        unsafe {
+            libc::signal(libc::SIGXFSZ, leave as *const () as usize);
+            // The journal is written under the fake's lock, and this makes that write signal.
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        }
+        self.destroy_twice();
     }
 
     fn count_alive(&self) {
