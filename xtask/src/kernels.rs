@@ -1,7 +1,7 @@
 //! Rebuilds the committed kernel binaries from their sources.
 //!
 //! Beside `NAME.cl`, each of `NAME.spv` (optimised), `NAME.debug.spv` (`-O0 -g`) and `NAME.ptx` is
-//! rebuilt if it exists. To add one, create it empty.
+//! rebuilt if it exists, as is `NAME.ptx` beside `NAME.cu`. To add one, create it empty.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use crate::workspace;
 
 const OPENCL: &str = "-c -cl-std=CL2.0 -target spir64 -emit-llvm -Xclang -no-opaque-pointers";
-const CUDA: &str = "-S -O2 -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 -nocudainc -nocudalib -include nvptx.h";
+const CUDA: &str = "-S -O2 -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 -nocudainc -nocudalib";
 const WARNINGS: &str = "-Wall -Wextra -Werror";
 /// A source asks for more of `llvm-spirv` with a line that starts like this.
 const DIRECTIVE: &str = "// llvm-spirv: ";
@@ -54,7 +54,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 fn sources() -> Result<Vec<PathBuf>> {
-    let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.cl"];
+    let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.cl", "*.cu"];
     let names = workspace::read(Command::new("git").current_dir(workspace::root()).args(list))?;
     Ok(names.split_terminator('\0').map(PathBuf::from).collect())
 }
@@ -66,6 +66,9 @@ fn build(source: &Path, extension: &str, output: &Path) -> Result<()> {
     let name = source.file_name().context("a source has a name")?;
     clang.args(WARNINGS.split(' '));
     if extension == "ptx" {
+        if source.extension().is_some_and(|it| it == "cl") {
+            clang.args(["-include", "nvptx.h"]);
+        }
         return workspace::run(clang.args(CUDA.split(' ')).arg(name).arg("-o").arg(output));
     }
     let level = if extension == "spv" { "-O2" } else { "-O0 -g -fdebug-compilation-dir=." };
