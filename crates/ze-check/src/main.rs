@@ -8,6 +8,7 @@ mod carried;
 mod check;
 mod cli;
 mod journal;
+mod merge;
 mod print;
 mod runner;
 mod scratch;

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use ze_report::Finding;
 use ze_report::protocol::{Effect, Fault, Request, Trigger};
-use ze_report::{Finding, Report};
 
 use crate::cli::SweepFault;
 use crate::journal::Injection;
+use crate::merge::{Place, merge};
 use crate::runner::{Run, Runner};
 use crate::suppress::Suppressions;
 use crate::tree::Ending;
@@ -86,10 +87,7 @@ impl Sweeper<'_> {
     }
 
     fn errors(&self, run: &Run) -> Vec<Finding> {
-        let mut report = Report::default();
-        let errors = run.findings().filter(|it| it.is_error() && !self.suppressions.cover(it));
-        errors.for_each(|finding| report.add(finding.clone()));
-        report.findings
+        merge(run.findings().filter(|it| it.is_error() && !self.suppressions.cover(it)))
     }
 
     /// It draws only on a terminal.
@@ -128,7 +126,7 @@ impl Sweep {
 }
 
 fn same_place(one: &Finding, other: &Finding) -> bool {
-    (one.rule, one.kind, &one.sites) == (other.rule, other.kind, &other.sites)
+    Place::of(one) == Place::of(other)
 }
 
 fn explains(known: &Finding, finding: &Finding) -> bool {

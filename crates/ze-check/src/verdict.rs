@@ -5,6 +5,7 @@ use ze_report::protocol::{Request, Schedule};
 use ze_report::{Finding, Report};
 
 use crate::journal::Identity;
+use crate::merge::merge;
 use crate::runner::Run;
 use crate::suppress::Suppressions;
 use crate::sweep::Sweep;
@@ -41,18 +42,17 @@ impl Verdict {
         suppressions: &Suppressions,
         allow_no_init: bool,
     ) -> Self {
-        let (mut report, mut suppressed) = (Report::default(), Report::default());
-        for finding in run.findings() {
-            let list = if suppressions.cover(finding) { &mut suppressed } else { &mut report };
-            list.add(finding.clone());
-        }
+        let (suppressed, kept): (Vec<_>, Vec<_>) =
+            run.findings().partition(|finding| suppressions.cover(finding));
+        let (mut report, suppressed) = (Report::default(), merge(suppressed));
+        report.findings = merge(kept);
         run.processes.iter().for_each(|process| report.balance.merge(&process.balance));
         let checked_nothing = !run.initialized() && !allow_no_init;
         let seed = match request.schedule {
             Schedule::Random(seed) => Some(seed),
             Schedule::Lazy | Schedule::Eager => None,
         };
-        Self { run, sweep, report, suppressed: suppressed.findings, checked_nothing, seed }
+        Self { run, sweep, report, suppressed, checked_nothing, seed }
     }
 
     pub(crate) fn status(&self) -> u8 {
