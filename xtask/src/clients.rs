@@ -92,7 +92,7 @@ impl<'a> Clients<'a> {
             Program::SyclLs => (&self.compiler, vec![self.compiler.join("bin/sycl-ls")]),
             Program::Sycl(source) => (&self.compiler, vec![self.compile_sycl(source)?]),
             Program::OpenMp(source) => {
-                let flags = ["-O2", "-fiopenmp", "-fopenmp-targets=spir64"];
+                let flags = ["-O2", "-fiopenmp", "-fopenmp-targets=spir64", "-lm"];
                 (&self.compiler, vec![self.compile("icx", source, &flags)?])
             }
             Program::Python(script) => {
@@ -108,6 +108,9 @@ impl<'a> Clients<'a> {
     fn compile_sycl(&self, source: &str) -> Result<PathBuf> {
         match source {
             "sycl/planted.cpp" => self.compile("icpx", source, &["-fsycl", "-O0", "-g"]),
+            "sycl/kernels.cpp" => {
+                self.compile("icpx", source, &["-fsycl", "-O2", "-fp-model=precise"])
+            }
             // The compiler's own system root lacks Level Zero, so this takes Debian's libze-dev.
             "sycl/interop.cpp" => {
                 let loader =

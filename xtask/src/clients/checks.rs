@@ -20,6 +20,8 @@ const SYCL_FEATURES: &[&str] = &[
     "profiling",
     "early-free",
 ];
+const SYCL_KERNELS: &[&str] =
+    &["maths", "types", "algorithms", "hierarchy", "constants", "large-reductions", "streams"];
 const DPNP_GROUPS: &[&str] =
     &["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul", "loop"];
 const PLANTED: [Rule; 3] = [Rule::Leak, Rule::UseAfterDestroy, Rule::FreeInFlight];
@@ -62,14 +64,14 @@ enum Expected {
 
 pub(super) fn all() -> Vec<Check> {
     use {Expected::*, Program::*};
-    let mut checks = vec![Check {
-        name: "openmp".to_owned(),
-        program: OpenMp("openmp/target.c"),
+    let mut checks = Vec::from(["openmp/target.c", "openmp/constructs.c"].map(|source| Check {
+        name: source.to_owned(),
+        program: OpenMp(source),
         argument: None,
         // Without this a failed offload would quietly run on the host.
         environment: &[("OMP_TARGET_OFFLOAD", "MANDATORY")],
         expected: Clean,
-    }];
+    }));
     for (adapter, environment) in ADAPTERS {
         let mut add = |name: &str, program, argument, expected| {
             let name = format!("{name} on {adapter}");
@@ -78,6 +80,9 @@ pub(super) fn all() -> Vec<Check> {
         add("sycl-ls", SyclLs, None, ListsTheDevice);
         for &feature in SYCL_FEATURES {
             add(&format!("sycl {feature}"), Sycl("sycl/features.cpp"), Some(feature), Clean);
+        }
+        for &part in SYCL_KERNELS {
+            add(&format!("sycl {part}"), Sycl("sycl/kernels.cpp"), Some(part), Clean);
         }
         for owner in ["keep", "transfer"] {
             add(&format!("sycl interop {owner}"), Sycl("sycl/interop.cpp"), Some(owner), Clean);
