@@ -53,7 +53,10 @@ fn main() {
         .measurement_time(Duration::from_millis(400))
         .configure_from_args();
     // Its end fails the run if a benchmark leaked or, on the fake, broke a rule.
-    let gpu = Gpu::builder().settings(Settings::default().num_callers(0)).build();
+    let gpu = Gpu::builder()
+        .settings(Settings::default().num_callers(0))
+        .context(|context| context.reuse_memory(true))
+        .build();
     let (table, device) = (gpu.backend().table(), gpu.device());
     for &benchmark @ (_, _, work) in BENCHMARKS {
         let policy = work.policy();

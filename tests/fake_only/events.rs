@@ -2,8 +2,9 @@
 
 use level_zero_sys::Function::*;
 use rstest::rstest;
-use ze_runtime::{ObjectKind, QueueMode, Result};
-use ze_testing::{Capability, Settings};
+use ze_runtime::{FreePolicy, ObjectKind, QueueMode, Result};
+use ze_suite::Setup;
+use ze_testing::{Capability, Fault, Settings};
 
 use crate::{every_setup, setup};
 
@@ -117,5 +118,44 @@ fn dropped_queues_are_destroyed_once_their_work_is_seen() -> Result<()> {
         rig.finish()?;
         assert_eq!(rig.fake().live(ObjectKind::CommandList), 0);
     }
+    Ok(())
+}
+
+#[test]
+fn the_events_that_a_failed_append_may_await_outlive_the_next_command() -> Result<()> {
+    let rig = setup(Settings::default()).rig_with(|context| context.counter_events(false));
+    let (writer, reader, mut buffer) = (rig.queue()?, rig.queue()?, rig.device_buffer::<u8>(4)?);
+    writer.fill(&mut buffer, 1)?;
+    rig.fake().inject(Fault::on(zeCommandListAppendMemoryFill));
+    assert!(reader.fill(&mut buffer, 2).is_err());
+    writer.finish()?;
+    assert_eq!(rig.fake().calls(zeEventHostReset), 0);
+    reader.barrier()?.wait()?;
+    assert_eq!(rig.fake().calls(zeEventHostReset), 2);
+    Ok(())
+}
+
+#[test]
+fn a_gate_that_no_command_came_to_wait_for_opens_on_drop() -> Result<()> {
+    let rig = Setup { policy: FreePolicy::Blocking, ..setup(Settings::default()) }.rig();
+    let (queue, gate) = (rig.queue_builder().mode(QueueMode::Batched).build()?, rig.user_event()?);
+    rig.fake().inject(Fault::on(zeCommandListCreate));
+    assert!(queue.wait_for([gate.event()]).is_err());
+    drop(gate);
+    // With a gate still counted, this drop would not wait.
+    queue.fill(&mut rig.device_buffer::<u8>(4)?, 1)?;
+    assert_eq!(rig.fake().live(ObjectKind::Memory), 0);
+    Ok(())
+}
+
+#[test]
+fn an_immediate_list_is_seen_idle_by_finish_and_after_many_fills() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (queue, mut buffer) = (rig.queue()?, rig.device_buffer::<u64>(1)?);
+    (0..4000).try_for_each(|value| queue.fill(&mut buffer, value).map(drop))?;
+    queue.finish()?;
+    assert_eq!(rig.fake().calls(zeCommandListHostSynchronize), 1);
+    (0..4200).try_for_each(|value| queue.fill(&mut buffer, value).map(drop))?;
+    assert_eq!(rig.fake().calls(zeCommandListHostSynchronize), 2);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, mem};
 
 use rstest::{fixture, rstest};
-use ze_runtime::{Code, Launch, Result};
+use ze_runtime::{Code, IndirectAccess, Launch, Result};
 use ze_suite::native::Native;
 use ze_testing::{Gpu, Rule, Settings, Target};
 
@@ -28,7 +28,8 @@ fn a_test_that_fails_by_itself_keeps_its_message(gpu: Gpu) {
 }
 
 #[rstest]
-fn a_leak_names_the_line_that_last_took_the_object(gpu: Gpu) -> Result<()> {
+fn a_leak_names_the_line_that_last_took_the_object() -> Result<()> {
+    let gpu = Gpu::builder().target(Target::Fake).context(|it| it.reuse_memory(true)).build();
     let queue = gpu.queue()?;
     // These fill the caches, so what leaks below was created here.
     queue.fill(&mut gpu.device_buffer::<u8>(8)?, 0)?.wait()?;
@@ -74,6 +75,25 @@ fn a_kernel_that_passes_its_buffer_by_one_word_is_reported_at_the_launch(gpu: Gp
     let verdict = gpu.verdict();
     assert!(verdict.report.errors().all(|it| it.rule == Rule::OutOfBounds), "{verdict}");
     assert!(verdict.to_string().contains(&format!("fixture.rs:{line})")), "{verdict}");
+    Ok(())
+}
+
+#[rstest]
+fn a_kernel_that_follows_the_address_of_a_dropped_buffer_is_reported(gpu: Gpu) -> Result<()> {
+    // SAFETY: clang built the code.
+    let module = unsafe { gpu.module(Code::spirv(include_bytes!("../kernels/suite.spv"))) }?;
+    let (follow, stale) =
+        (module.indirect_kernel("follow", IndirectAccess::ALL)?, gpu.device_buffer::<u32>(1)?);
+    let (mut table, mut out) = (gpu.host_buffer(1)?, gpu.device_buffer::<u32>(1)?);
+    table.write()?[0] = stale.address();
+    drop(stale);
+    // SAFETY: it is not, but the fake stops the access.
+    unsafe { gpu.queue()?.launch(Launch::new(&follow, 1).arg(&table).arg(&mut out)) }?;
+    drop((module, follow, table, out));
+    assert_eq!(
+        Vec::from_iter(gpu.verdict().report.errors().map(|it| it.rule)),
+        [Rule::UseAfterDestroy]
+    );
     Ok(())
 }
 

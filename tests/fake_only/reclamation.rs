@@ -1,9 +1,14 @@
 //! When dropped memory is reused, and when and how it goes back to the driver.
 
-use level_zero_sys::Function::{zeEventQueryStatus, zeMemAllocDevice, zeMemFree, zeMemFreeExt};
+use std::thread;
+
+use level_zero_sys::Function::{
+    zeEventHostSynchronize, zeEventQueryStatus, zeMemAllocDevice, zeMemFree, zeMemFreeExt,
+};
 use rstest::rstest;
 use ze_runtime::{
-    Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind, Queue, Result,
+    Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind, Queue,
+    QueueMode, Result,
 };
 use ze_suite::{Rig, Setup};
 use ze_testing::{Capability, Profile, Settings};
@@ -78,7 +83,7 @@ fn trim_takes_the_first_safe_way(
     #[case] leaves_the_launch_running: bool,
 ) -> Result<()> {
     let rig = setup(settings).rig();
-    let queue = rig.queue_builder().mode(ze_runtime::QueueMode::Batched).build()?;
+    let queue = rig.queue_builder().mode(QueueMode::Batched).build()?;
     drop(rig.device_buffer::<u8>(1000)?);
     launch_indirect(rig.code(), &queue)?;
     if leaves_the_launch_running {
@@ -109,7 +114,7 @@ fn nothing_waits_behind_a_closed_gate(
         queue.fill(&mut rig.device_buffer::<u8>(size)?, 1)?;
     }
     rig.trim()?;
-    assert_eq!(rig.fake().calls(level_zero_sys::Function::zeEventHostSynchronize), 0);
+    assert_eq!(rig.fake().calls(zeEventHostSynchronize), 0);
     drop(gate);
     queue.finish()?;
     assert_eq!(live_blocks(&rig), 0);
@@ -201,17 +206,84 @@ fn running_out_of_memory_takes_back_what_is_cached_and_pending() -> Result<()> {
     Ok(())
 }
 
+#[rstest]
+#[case::reused(true, 1, 1024)]
+#[case::exact_and_not_reused(false, 2, 1000)]
+fn blocks_are_rounded_only_for_reuse(
+    #[case] reuse: bool,
+    #[case] allocations: u64,
+    #[case] bytes: usize,
+) -> Result<()> {
+    let rig = setup(Settings::default()).rig_with(|context| context.reuse_memory(reuse));
+    drop(rig.device_buffer::<u8>(1000)?);
+    let _second = rig.device_buffer::<u8>(1000)?;
+    assert_eq!(
+        (rig.fake().calls(zeMemAllocDevice), rig.statistics().bytes_in_use),
+        (allocations, bytes)
+    );
+    assert_eq!(live_blocks(&rig), 1);
+    Ok(())
+}
+
 #[test]
-fn rounded_sizes_share_blocks_and_exact_ones_do_not() -> Result<()> {
-    for (exact, allocations, bytes) in [(false, 1, 1024), (true, 2, 1001)] {
-        let rig = setup(Settings::default()).rig_with(|context| context.exact_sizes(exact));
-        drop(rig.device_buffer::<u8>(1000)?);
-        let _second = rig.device_buffer::<u8>(1001)?;
-        assert_eq!(
-            (rig.fake().calls(zeMemAllocDevice), rig.statistics().bytes_in_use),
-            (allocations, bytes)
-        );
+fn an_image_takes_back_what_is_cached_and_pending() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(1 << 20)).rig();
+    let (queue, pixels) = (rig.queue()?, rig.host_buffer::<u8>(512 * 512)?);
+    drop(rig.device_buffer::<u8>(896 << 10)?);
+    for _ in 0..10 {
+        queue.copy_to_image(&pixels, &mut rig.image([512, 512])?)?;
     }
+    assert_eq!(rig.ledger().balance().calls("zeImageCreate"), 10);
+    Ok(())
+}
+
+#[test]
+fn a_launch_that_waits_in_a_batch_does_not_stop_reuse() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let queue = rig.queue_builder().mode(QueueMode::Batched).build()?;
+    launch_indirect(rig.code(), &queue)?;
+    (0..100).try_for_each(|_| rig.device_buffer::<u8>(4).map(drop))?;
+    assert_eq!(rig.fake().calls(zeMemAllocDevice), 1);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_drop_does_not_wait_for_work_that_cannot_reach_the_block() -> Result<()> {
+    let rig = Setup { policy: FreePolicy::Blocking, ..setup(Settings::default()) }.rig();
+    let queue = rig.queue_builder().mode(QueueMode::Batched).batch_size(1).build()?;
+    let mut buffer = rig.device_buffer::<u8>(4)?;
+    queue.fill(&mut buffer, 1)?.wait()?;
+    queue.barrier()?;
+    drop(buffer);
+    assert!(rig.fake().pending() > 0 && live_blocks(&rig) == 0);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_drop_stops_waiting_when_a_gate_closes() -> Result<()> {
+    let rig = Setup { policy: FreePolicy::Blocking, ..setup(Settings::default()) }.rig();
+    let (queue, gate, mut buffer) = (rig.queue()?, rig.user_event()?, rig.device_buffer::<u8>(4)?);
+    rig.fake().hold();
+    queue.fill(&mut buffer, 1)?;
+    thread::scope(|scope| {
+        scope.spawn(|| drop(buffer));
+        while rig.fake().calls(zeEventHostSynchronize) == 0 {
+            thread::yield_now();
+        }
+        queue.wait_for([gate.event()])
+    })?;
+    assert_eq!(rig.statistics().bytes_pending, 4);
+    Ok(())
+}
+
+#[test]
+fn a_gate_of_one_context_does_not_keep_anothers_blocks() -> Result<()> {
+    let rig = setup(driver(false, true)).rig();
+    let (queue, gate, other) = (rig.queue()?, rig.user_event()?, Context::new(rig.device())?);
+    queue.wait_for([gate.event()])?;
+    drop(other.device_buffer::<u8>(4)?);
+    other.close()?;
+    assert_eq!(live_blocks(&rig), 0);
     Ok(())
 }
 

@@ -190,3 +190,16 @@ fn closing_races_with_work() {
         worked.or_else(|error| if error.kind() == ErrorKind::Closed { Ok(()) } else { Err(error) })
     });
 }
+
+#[test]
+fn no_close_returns_before_the_work_is_done() {
+    explore(FreePolicy::Deferred, |world| {
+        world.queue()?.upload(&[5_u8])?;
+        let close = || {
+            world.context.clone().close()?;
+            assert_eq!(world.context.statistics().bytes_pending, 0);
+            Ok(())
+        };
+        race(close, close)
+    });
+}

@@ -75,7 +75,8 @@ impl Setup {
             Some(settings) => Gpu::builder().target(Target::Fake).settings(settings.clone()),
             None => Gpu::builder().settings(Settings::default().num_callers(0)),
         };
-        let gpu = builder.context(|it| configure(it.free_policy(self.policy))).build();
+        let gpu =
+            builder.context(|it| configure(it.free_policy(self.policy).reuse_memory(true))).build();
         Rig { gpu, setup: self.clone(), checks_values: true }
     }
 }

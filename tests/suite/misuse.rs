@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use rstest::rstest;
-use ze_runtime::{Code, Context, ErrorKind, FreePolicy, Launch, QueueMode, Result};
+use ze_runtime::{Code, Context, ErrorKind, FreePolicy, Launch, Local, QueueMode, Result};
 use ze_suite::{Rig, Setup};
 use ze_testing::{Gpu, Need, gpu};
 
@@ -30,6 +30,17 @@ fn ranges_and_lengths_must_fit(gpu: Gpu) -> Result<()> {
     assert_refused(four.slice_mut(3..2), ErrorKind::Misuse, "3..2 is not a range");
     assert_refused(four.slice(..=usize::MAX), ErrorKind::Misuse, "is not a range");
     assert_refused(queue.copy(&five, &mut four), ErrorKind::Misuse, "5 elements into 4");
+    assert_refused(queue.read_into(&four, &mut [0; 3]), ErrorKind::Misuse, "4 elements into 3");
+    assert_refused(
+        four.slice(..3)?.cast::<u64>(),
+        ErrorKind::Misuse,
+        "12 bytes at offset 0 are not",
+    );
+    assert_refused(
+        four.slice(1..3)?.cast::<u64>(),
+        ErrorKind::Misuse,
+        "8 bytes at offset 4 are not",
+    );
     assert_refused(queue.write(&[1], &mut four), ErrorKind::Misuse, "1 elements into 4");
     assert_refused(queue.copy_within(&mut four, 0..2, 1), ErrorKind::Misuse, "overlap");
     assert_refused(
@@ -72,14 +83,19 @@ fn objects_must_be_of_the_queues_context(rig: Rig) -> Result<()> {
 #[rstest]
 fn a_launch_must_match_its_kernel(rig: Rig) -> Result<()> {
     let (queue, empty) = (rig.queue()?, rig.module()?.kernel("empty")?);
+    let (reverse, too_much) = (rig.module()?.kernel("reverse_groups")?, Local::<u32>::new(1 << 20));
     for (launch, words) in [
+        (
+            Launch::new(&reverse, 1).value(0_u64).arg(too_much),
+            "needs 4194304 bytes of local memory",
+        ),
         (Launch::new(&empty, 8).arg(1_u32), "`empty`: it takes 0 arguments, and was given 1"),
         (Launch::new(&empty, 10).group_size(4), "[4, 1, 1] do not divide [10, 1, 1]"),
         (Launch::new(&empty, 8).group_size(0), "a group must have 1 to"),
         (Launch::new(&empty, [1 << 20; 3]).group_size([1 << 20; 3]), "a group must have 1 to"),
         (Launch::new(&empty, 1 << 32), "items on an axis"),
     ] {
-        // SAFETY: the kernel does nothing.
+        // SAFETY: each is refused before it runs.
         assert_refused(unsafe { queue.launch(launch) }, ErrorKind::Misuse, words);
     }
     Ok(())

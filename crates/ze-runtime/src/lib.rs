@@ -46,7 +46,7 @@ pub use context::{Context, ContextBuilder};
 pub use device::{Device, DeviceKind, EngineGroup};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Timing, UserEvent};
-pub use image::{Addressing, Coordinates, Filter, Image, Pixel, Sampler};
+pub use image::{Addressing, Coordinates, Filter, Image, Normalized, Pixel, Sampler};
 pub use ledger::Ledger;
 pub use level_zero_sys as sys;
 pub use memory::{
@@ -55,4 +55,4 @@ pub use memory::{
 };
 pub use program::{Argument, Code, Extent, IndirectAccess, Kernel, Launch, Local, Module};
 pub use queue::{Queue, QueueBuilder, QueueMode};
-pub use ze_report::{Balance, ObjectKind};
+pub use ze_report::{Balance, Finding, ObjectKind, Report};

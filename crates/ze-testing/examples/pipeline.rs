@@ -29,7 +29,7 @@ fn main() -> Result<()> {
     let Options { file, backend } = Options::parse();
     let file = file.map_or_else(env::current_exe, Ok)?;
     let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-    let gpu = Gpu::builder().target(backend).try_build()?;
+    let gpu = Gpu::builder().target(backend).context(|it| it.reuse_memory(true)).try_build()?;
 
     let mut words = vec![0; bytes.len().div_ceil(4)];
     bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(&bytes);

@@ -44,8 +44,9 @@ impl<'a> GpuBuilder<'a> {
 
     /// Changes the context's settings.
     ///
-    /// On the fake, two differ from the runtime's defaults. Sizes are exact, so that a kernel which
-    /// passes the end of a buffer is caught; and waits are not sliced, so that a deadlock is.
+    /// On the fake, two differ from the runtime's defaults. Memory is not reused, so that a kernel
+    /// which passes the end of a buffer or follows a stale pointer is caught; and waits are not
+    /// sliced, so that a deadlock is.
     pub fn context(self, configure: impl FnOnce(ContextBuilder) -> ContextBuilder + 'a) -> Self {
         let earlier = self.configure;
         Self { configure: Box::new(|context| configure(earlier(context))), ..self }
@@ -75,7 +76,7 @@ impl<'a> GpuBuilder<'a> {
         let (backend, fake) = target.open(self.settings)?;
         let mut context = Context::builder(&backend.default_device().map_err(target.failed())?);
         if fake.is_some() {
-            context = context.exact_sizes(true).wait_slice(Duration::MAX);
+            context = context.reuse_memory(false).wait_slice(Duration::MAX);
         }
         let context = (self.configure)(context).build().map_err(target.failed())?;
         Ok(Gpu { context: Some(context), backend, fake, target })

@@ -15,6 +15,9 @@ use crate::{GpuBuilder, Target, Verdict};
 /// When it is dropped, it closes the context and panics if anything has leaked or broken a rule.
 /// That is how it fails a test; [`verdict`](Self::verdict) gives it instead. In a thread that
 /// is panicking already, it only prints.
+///
+/// Whatever is alive at that moment has leaked. So make it a parameter, the first variable or the
+/// last field: those are dropped last.
 #[derive(Debug)]
 pub struct Gpu {
     /// Only `judge` takes it.
@@ -34,6 +37,8 @@ pub enum Need {
     Spirv,
     /// There are images and samplers.
     Images,
+    /// Kernels can use `f64`.
+    F64,
 }
 
 impl Gpu {
@@ -78,6 +83,7 @@ impl Gpu {
             Need::Execution => (self.target != Target::IntelSim, "executes no commands"),
             Need::Spirv => (self.device().has_spirv(), "builds no SPIR-V"),
             Need::Images => (self.device().has_images(), "has no images"),
+            Need::F64 => (self.device().has_f64(), "has no `f64`"),
         };
         if !is_met {
             self.cannot_run(lack);
@@ -125,7 +131,9 @@ impl Drop for Gpu {
             // Warnings; or the findings that may explain why the test is failing.
             eprint!("{verdict}");
         } else {
-            panic!("the test leaked or misused GPU resources\n\n{verdict}");
+            panic!(
+                "GPU resources were misused, or still alive when the `Gpu` was dropped\n\n{verdict}"
+            );
         }
     }
 }

@@ -28,9 +28,10 @@ pub use builder::GpuBuilder;
 pub use guard::{Gpu, Need};
 pub use target::{OpenError, Target};
 pub use verdict::Verdict;
-pub use ze_fake::{Capability, Fake, Fault, Profile, Schedule, Settings};
+pub use ze_fake::{Capability, Checkpoint, Fake, Fault, Profile, Schedule, Settings};
 pub use ze_report::{Finding, ObjectKind, Report, Rule};
 use ze_runtime::Context;
+pub use ze_runtime::sys::Function;
 
 #[allow(missing_docs, reason = "rstest adds a type of the same name")]
 mod fixture {

@@ -49,7 +49,10 @@ pub fn a_native_binary_loads_again(rig: &Rig) -> Result<()> {
     let module = unsafe { ze_runtime::Context::module(rig, Code::native(&binary)) }?;
     assert!(module.kernel_names()?.iter().any(|name| name == "add_scalar"));
     let (queue, add) = (rig.queue()?, module.kernel("add_scalar")?);
-    assert_eq!((add.name(), add.parameters(), add.required_group_size()), ("add_scalar", 2, None));
+    assert_eq!(
+        (add.name(), add.parameter_count(), add.required_group_size()),
+        ("add_scalar", 2, None)
+    );
     let mut words = queue.upload(&[1_u32; 4])?;
     // SAFETY: the arguments match, and each work-item changes its own word.
     unsafe { queue.launch(Launch::new(&add, 4).arg(&mut words).value(2_u32)) }?;

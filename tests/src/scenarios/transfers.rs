@@ -28,7 +28,10 @@ pub fn parts_of_buffers_are_copied_and_filled(rig: &Rig) -> Result<()> {
     queue.write(&[7], target.slice_mut(5..6)?)?;
     queue.copy_within(&mut target, 0..2, 8)?;
     rig.expect(queue.read(&target)?, [11, 12, 0, 0x0102, 0x0102, 7, 0, 0, 11, 12]);
-    rig.expect(queue.read(target.slice(4..6)?)?, [0x0102, 7]);
+    queue.fill(target.slice_mut(5..6)?.cast::<u8>()?.slice_mut(1..)?, 9)?;
+    let mut bytes = [0_u8; 4];
+    queue.read_into(target.slice(4..6)?.cast()?, &mut bytes)?;
+    rig.expect(bytes, [2, 1, 7, 9]);
     Ok(())
 }
 

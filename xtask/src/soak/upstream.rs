@@ -45,8 +45,8 @@ const BUGS: [Bug; 5] = [
     Bug {
         name: "intel/llvm#17375, memory is freed under a later indirect kernel",
         file: "memory/reclaimer.rs",
-        right: "state.launches == 0 && ",
-        wrong: "",
+        right: "let Some(deadline) = patience else { return Some(block) };",
+        wrong: "let Some(deadline) = None else { return unsafe { block.free(FreeCall::Plain) } };",
     },
 ];
 

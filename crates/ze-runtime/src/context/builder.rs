@@ -11,6 +11,7 @@ use crate::event::EventPool;
 use crate::memory::{DriverMemory, Heap};
 use crate::queue::QueueSet;
 use crate::raw::{Caller, Flavor, RawContext};
+use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
 use crate::{Context, Device, Error, FreePolicy, Result};
 
@@ -23,7 +24,7 @@ pub struct ContextBuilder {
     device: Device,
     free_policy: FreePolicy,
     cache_limit: usize,
-    exact_sizes: bool,
+    reuse_memory: bool,
     event_pool_size: u32,
     counter_events: bool,
     pub(crate) wait_slice: Duration,
@@ -35,7 +36,7 @@ impl ContextBuilder {
             device: device.clone(),
             free_policy: FreePolicy::default(),
             cache_limit: 256 << 20,
-            exact_sizes: false,
+            reuse_memory: true,
             event_pool_size: 256,
             counter_events: true,
             wait_slice: Duration::from_millis(100),
@@ -56,10 +57,13 @@ impl ContextBuilder {
         Self { cache_limit: bytes, ..self }
     }
 
-    /// Allocates exactly the bytes of each buffer, so that a checker sees a kernel pass its end. By
-    /// default sizes are rounded up by less than a quarter, which makes reuse likelier.
-    pub fn exact_sizes(self, exact_sizes: bool) -> Self {
-        Self { exact_sizes, ..self }
+    /// Sets whether the memory of dropped buffers serves later ones, which is the default. Sizes are
+    /// then rounded up by less than a quarter.
+    ///
+    /// Without reuse each buffer is an allocation of its exact size, which goes back to the driver as
+    /// soon as that is safe. So a checker sees a kernel pass its end, or follow a stale pointer.
+    pub fn reuse_memory(self, reuse_memory: bool) -> Self {
+        Self { reuse_memory, ..self }
     }
 
     /// Sets how many events each of the driver's pools has. The default is 256.
@@ -114,12 +118,13 @@ impl ContextBuilder {
             events: [Flavor::Plain, Flavor::Timed, Flavor::Counter]
                 .map(|flavor| EventPool::new(&raw, flavor, self.event_pool_size)),
             free_policy: self.free_policy,
-            exact_sizes: self.exact_sizes,
+            reuse_memory: self.reuse_memory,
             // A counter lies in one device's memory, which another device may be unable to read.
             has_counter_events: self.counter_events
                 && driver.facts.devices.len() == 1
                 && driver.facts.has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
             closed: AtomicBool::new(false),
+            ending: Mutex::new(()),
             raw,
             queues,
         };

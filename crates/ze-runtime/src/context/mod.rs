@@ -9,11 +9,11 @@ use std::sync::Arc;
 pub use builder::ContextBuilder;
 use bytemuck::Pod;
 
-use crate::deadline::Deadline;
 use crate::event::EventPool;
 use crate::memory::Heap;
 use crate::queue::QueueSet;
 use crate::raw::{Flavor, RawContext};
+use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{
     Buffer, Device, DeviceBuffer, Error, FreePolicy, HostBuffer, Ledger, MemoryStatistics, Queue,
@@ -46,9 +46,11 @@ pub(crate) struct Shared {
     /// By `Flavor`.
     events: [EventPool; 3],
     pub(crate) free_policy: FreePolicy,
-    pub(crate) exact_sizes: bool,
+    pub(crate) reuse_memory: bool,
     pub(crate) has_counter_events: bool,
     closed: AtomicBool,
+    /// Held while the context ends, so that a second `close` does not return before the first.
+    ending: Mutex<()>,
 }
 
 impl Context {
@@ -185,12 +187,13 @@ impl Shared {
     }
 
     pub(crate) fn end(&self) -> Result<()> {
+        let _ending = self.ending.lock();
         if self.closed.swap(true, Ordering::Relaxed) {
-            return Ok(());
+            return self.raw.caller().check_health();
         }
         let finished = self.queues.close(self.raw.caller());
         self.events.iter().for_each(EventPool::close);
-        self.heap.close(Some(Deadline::patience()));
+        self.heap.close_and_drain();
         finished
     }
 }

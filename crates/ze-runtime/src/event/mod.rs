@@ -33,7 +33,8 @@ pub(crate) enum Signaller {
 
 /// An event that the host signals, to hold commands back until then.
 ///
-/// Dropping it signals it, so that no queue waits for ever. So does the end of its context.
+/// Dropping it signals it, so that nothing waits for ever. The end of its context does too, if a
+/// command waits for it.
 ///
 /// ```
 /// # ze_testing::run(|context| {
@@ -130,7 +131,7 @@ impl UserEvent {
 impl Drop for UserEvent {
     #[inline]
     fn drop(&mut self) {
-        if !self.0.lease.is_last()
+        if self.0.lease.is_watched()
             && let Err(failure) = self.signal()
         {
             // Those who wait for it would wait for ever.

@@ -43,7 +43,8 @@ struct Slot {
     raw: RawEvent,
     /// The host has signalled it, or a command will.
     fired: AtomicBool,
-    /// Set while commands wait for the host to signal it.
+    /// Set from the first wait of a command until the host signals it. The flag spares a drop the lock.
+    is_gate: AtomicBool,
     gate: Mutex<Option<ClosedGate>>,
     /// None for an imported event, which is never pooled. A spare slot and its shelf hold each
     /// other until the pool ends, which saves a count up and down on every use.
@@ -131,7 +132,8 @@ impl Shelf {
 
 impl Slot {
     fn new(raw: RawEvent, home: Option<Arc<Shelf>>) -> Arc<Self> {
-        Arc::new(Self { raw, fired: AtomicBool::new(false), gate: Mutex::new(None), home })
+        let (fired, is_gate) = (AtomicBool::new(false), AtomicBool::new(false));
+        Arc::new(Self { raw, fired, is_gate, gate: Mutex::new(None), home })
     }
 
     /// Readies a pooled slot for its next use, if it can. It must have no other owner.
@@ -183,8 +185,14 @@ impl Lease {
 
     /// Whether no other lease exists, or can come to exist but from this one.
     #[inline]
-    pub(crate) fn is_last(&self) -> bool {
+    fn is_last(&self) -> bool {
         is_only(self.slot())
+    }
+
+    /// Whether anything but this lease may care if the event is never signalled.
+    #[inline]
+    pub(crate) fn is_watched(&self) -> bool {
+        !self.is_last() || self.slot().is_gate.load(Ordering::Relaxed)
     }
 
     /// Does now the reset that dropping this lease would do. Nothing but that drop may follow.
@@ -200,11 +208,12 @@ impl Lease {
         self.slot().fired.store(true, Ordering::Relaxed);
     }
 
-    /// A command now waits for the host to signal the event.
+    /// A command is about to wait for the host to signal the event.
     pub(crate) fn hold_gate(&self, close: impl FnOnce() -> ClosedGate) {
         let mut gate = self.slot().gate.lock();
         if !self.slot().fired.load(Ordering::Relaxed) {
             gate.get_or_insert_with(close);
+            self.slot().is_gate.store(true, Ordering::Relaxed);
         }
     }
 
@@ -215,6 +224,7 @@ impl Lease {
         if !slot.fired.load(Ordering::Relaxed) {
             slot.raw.signal()?;
             slot.fired.store(true, Ordering::Relaxed);
+            slot.is_gate.store(false, Ordering::Relaxed);
             *gate = None;
         }
         Ok(())

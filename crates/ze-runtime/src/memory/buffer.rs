@@ -111,14 +111,16 @@ impl<T: Pod, L: location::Location> Buffer<T, L> {
 }
 
 impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
-    /// Waits for the commands that write the buffer, and gives its elements. The borrow keeps new
-    /// writers away.
+    /// Waits for the commands that write the buffer, or for all that use a shared one, and gives its
+    /// elements. The borrow keeps new writers away.
     ///
     /// # Errors
     ///
     /// If the wait fails or the context is poisoned.
     pub fn read(&self) -> Result<&[T]> {
-        self.storage.wait(Access::Read)?;
+        // Not every device may read shared memory while it migrates to the host.
+        let is_shared = L::KIND == MemoryKind::Shared;
+        self.storage.wait(if is_shared { Access::Write } else { Access::Read })?;
         // SAFETY: the host can reach the memory, which is aligned and holds `len` elements. Any
         // bytes are a `T`. No writer is in flight, and submitting one takes `&mut self`.
         Ok(unsafe { slice::from_raw_parts(self.storage.pointer().cast(), self.len) })

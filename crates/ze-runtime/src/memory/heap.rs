@@ -51,7 +51,7 @@ pub(crate) trait Supplier {
 /// The queues' side of the heap. Retiring a command turns pending blocks into cached ones.
 #[cfg_attr(test, mockall::automock)]
 pub(crate) trait Progress {
-    /// Retires a bounded amount of finished work.
+    /// Sends the launches that hold epochs open, and retires a bounded amount of finished work.
     fn poll(&self) -> Result<()>;
 
     /// Waits until something retires. False if nothing is in flight, or the time is up.
@@ -137,30 +137,32 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             }
         }
         self.release_down_to(room, Some(Deadline::patience()));
-        let raw = match self.supplier.allocate(place, size, origin) {
-            Err(failure) if failure.kind() == ErrorKind::OutOfMemory => {
-                self.allocate_under_pressure(place, size, origin)?
-            }
-            result => result?,
-        };
+        let raw = self.with_room(|| self.supplier.allocate(place, size, origin))?;
         self.state.lock().misses += 1;
         self.adopt(size);
         Ok(Block::new(raw, size, Some(place)))
     }
 
-    /// Trims and retries for as long as work retires, within a bounded time.
-    fn allocate_under_pressure(&self, place: Place, size: usize, origin: Origin) -> Result<S::Raw> {
+    /// Creates something in the driver's memory. If that is full, it trims and tries again for as
+    /// long as work retires, within a bounded time.
+    pub(crate) fn with_room<T>(&self, create: impl Fn() -> Result<T>) -> Result<T> {
+        let is_full = |result: &Result<T>| {
+            result.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory)
+        };
+        let first = create();
+        if !is_full(&first) {
+            return first;
+        }
         let deadline = Deadline::patience();
         let mut is_hopeful = true;
         loop {
             self.trim();
-            match self.supplier.allocate(place, size, origin) {
-                Err(failure) if failure.kind() == ErrorKind::OutOfMemory && is_hopeful => {
-                    // One more try follows either way: another thread may have retired the work.
-                    is_hopeful = self.progress.retire_some(deadline)?;
-                }
-                result => return result,
+            let result = create();
+            if !is_full(&result) || !is_hopeful {
+                return result;
             }
+            // One more try follows either way: another thread may have retired the work.
+            is_hopeful = self.progress.retire_some(deadline)?;
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::raw::MemoryKind;
 
 pub(crate) mod sealed {
+    #[doc(hidden)]
     pub trait Sealed {
         const KIND: super::MemoryKind;
     }

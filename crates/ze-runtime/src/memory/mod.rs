@@ -84,6 +84,16 @@ impl Heap {
         IndirectLaunch { heap: Arc::clone(self), epoch: self.begin_launch() }
     }
 
+    /// Frees all that the heap holds. What the launches of other contexts pin for longer than a
+    /// bounded wait is left for them to free.
+    pub(crate) fn close_and_drain(&self) {
+        let deadline = Deadline::patience();
+        self.close(Some(deadline));
+        if self.supplier.context.caller().check_health().is_ok() {
+            self.supplier.reclaimer.drain_for(&self.supplier.context, deadline);
+        }
+    }
+
     pub(crate) fn close_gate(&self) -> ClosedGate {
         self.supplier.reclaimer.close_gate()
     }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use crate::deadline::Deadline;
 use crate::queue::QueueSet;
-use crate::raw::{DriverFacts, FreeCall, RawBlock};
+use crate::raw::{DriverFacts, FreeCall, RawBlock, RawContext};
 use crate::sync::{self, Mutex};
 
 /// Launches that began just before a drain may need a few rounds to reach their queues.
@@ -27,7 +27,7 @@ pub(crate) struct Reclaimer {
 struct State {
     launches: usize,
     closed_gates: usize,
-    /// Filled by `park`; freed by whoever ends the last launch or opens the last gate.
+    /// Filled by `park`; freed by whoever ends the last launch.
     parked: Vec<RawBlock>,
     /// New launches wait for the old ones first, or a busy driver would never be idle.
     is_draining: bool,
@@ -70,7 +70,7 @@ impl Reclaimer {
             block = self.free_by_policy(block, FreeCall::Blocking)?;
         }
         let mut state = self.state.lock();
-        if self.is_quiet(&state) {
+        if state.launches == 0 {
             // SAFETY: no launch is in flight, and none can begin while the lock is held.
             return unsafe { block.free(FreeCall::Plain) };
         }
@@ -84,6 +84,17 @@ impl Reclaimer {
 
     pub(super) fn park(&self, block: RawBlock) {
         self.update(|state| state.parked.push(block));
+    }
+
+    /// Waits for the blocks that `context` has parked, even behind a gate: its owner may be another
+    /// thread, and the wait is bounded.
+    pub(super) fn drain_for(&self, context: &Arc<RawContext>, deadline: Deadline) {
+        let mut state = self.state.lock();
+        if state.parked.iter().any(|block| Arc::ptr_eq(block.context(), context)) {
+            state.is_draining = true;
+            drop(state);
+            self.drain(deadline);
+        }
     }
 
     pub(super) fn may_wait(&self) -> bool {
@@ -124,16 +135,10 @@ impl Reclaimer {
         Some(refused)
     }
 
-    /// Whether a plain free is safe, and sure to return: a driver that can block in a free may do
-    /// so in a plain one too.
-    fn is_quiet(&self, state: &State) -> bool {
-        state.launches == 0 && (state.closed_gates == 0 || !self.has(FreeCall::Blocking))
-    }
-
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
-        if self.is_quiet(&state) {
+        if state.launches == 0 {
             state.is_draining = false;
             for block in state.parked.drain(..) {
                 // SAFETY: no launch is in flight, and none can begin while the lock is held.
@@ -152,7 +157,8 @@ impl Reclaimer {
             let contexts = Vec::from_iter(state.contexts.iter().filter_map(Weak::upgrade));
             drop(state);
             // A context that fails is poisoned, and tells its own user.
-            if !contexts.iter().all(|it| it.finish_indirect(deadline).unwrap_or(false)) {
+            let mut launches = contexts.iter().flat_map(|context| context.last_indirect());
+            if !launches.all(|launch| launch.retire(deadline).unwrap_or(false)) {
                 break;
             }
             sync::yield_now();
@@ -163,6 +169,6 @@ impl Reclaimer {
 
 impl Drop for ClosedGate {
     fn drop(&mut self) {
-        self.0.update(|state| state.closed_gates -= 1);
+        self.0.state.lock().closed_gates -= 1;
     }
 }

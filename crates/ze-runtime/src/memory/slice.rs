@@ -16,7 +16,8 @@ use crate::{Buffer, Error, Result};
 #[derive(Clone, Copy)]
 pub struct Slice<'a, T> {
     storage: &'a Storage,
-    start: usize,
+    /// In bytes.
+    offset: usize,
     len: usize,
     element: PhantomData<T>,
 }
@@ -63,7 +64,28 @@ impl<'a, T: Pod> Slice<'a, T> {
                 "{start}..{end} is not a range within {len} elements"
             )));
         }
-        Ok(Self { start: self.start + start, len: end - start, ..self })
+        Ok(Self { offset: self.offset + start * size_of::<T>(), len: end - start, ..self })
+    }
+
+    /// The same bytes as elements of another type.
+    ///
+    /// # Errors
+    ///
+    /// If they are not a whole number of `U`s, or not aligned for one.
+    pub fn cast<U: Pod>(self) -> Result<Slice<'a, U>> {
+        let (bytes, size) = (self.bytes(), size_of::<U>());
+        if size == 0 || !bytes.is_multiple_of(size) || !self.pointer().cast::<U>().is_aligned() {
+            let (offset, name) = (self.offset, std::any::type_name::<U>());
+            return Err(Error::misuse(format_args!(
+                "{bytes} bytes at offset {offset} are not whole, aligned elements of `{name}`"
+            )));
+        }
+        Ok(Slice {
+            storage: self.storage,
+            offset: self.offset,
+            len: bytes / size,
+            element: PhantomData,
+        })
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -71,7 +93,7 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     pub(crate) fn pointer(&self) -> *mut c_void {
-        self.storage.pointer().wrapping_byte_add(self.start * size_of::<T>())
+        self.storage.pointer().wrapping_byte_add(self.offset)
     }
 
     /// For [`Access::Write`], the slice must come from a [`SliceMut`].
@@ -110,6 +132,15 @@ impl<'a, T: Pod> SliceMut<'a, T> {
         self.0.slice(range).map(SliceMut)
     }
 
+    /// The same bytes as elements of another type.
+    ///
+    /// # Errors
+    ///
+    /// If they are not a whole number of `U`s, or not aligned for one.
+    pub fn cast<U: Pod>(self) -> Result<SliceMut<'a, U>> {
+        self.0.cast().map(SliceMut)
+    }
+
     pub(crate) fn into_slice(self) -> Slice<'a, T> {
         self.0
     }
@@ -117,7 +148,7 @@ impl<'a, T: Pod> SliceMut<'a, T> {
 
 impl<'a, T: Pod, L: Location> From<&'a Buffer<T, L>> for Slice<'a, T> {
     fn from(buffer: &'a Buffer<T, L>) -> Self {
-        Self { storage: &buffer.storage, start: 0, len: buffer.len(), element: PhantomData }
+        Self { storage: &buffer.storage, offset: 0, len: buffer.len(), element: PhantomData }
     }
 }
 
@@ -135,7 +166,7 @@ impl<'a, T: Pod> From<&'a mut SliceMut<'_, T>> for SliceMut<'a, T> {
 
 impl<T> fmt::Debug for Slice<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (start, end) = (self.start, self.start + self.len);
-        write!(f, "Slice({start}..{end} of the buffer at {:p})", self.storage.pointer())
+        let (len, offset, buffer) = (self.len, self.offset, self.storage.pointer());
+        write!(f, "Slice({len} elements, {offset} bytes into the buffer at {buffer:p})")
     }
 }

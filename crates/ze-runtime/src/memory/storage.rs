@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::block::Block;
 use super::cache::round_up;
@@ -11,6 +12,8 @@ use crate::ledger::Origin;
 use crate::queue::{Access, Hazards, Held, Home, Use};
 use crate::raw::{Place, RawBlock};
 use crate::{Context, Error, ErrorKind, Result};
+
+const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The user's hold on a block.
 #[derive(Debug)]
@@ -46,8 +49,8 @@ impl Storage {
         if bytes > largest {
             return Err(too_large(context, bytes));
         }
-        let is_cached = policy == FreePolicy::Deferred;
-        let size = if is_cached && !shared.exact_sizes { round_up(bytes) } else { bytes.max(1) };
+        let is_cached = policy == FreePolicy::Deferred && shared.reuse_memory;
+        let size = if is_cached { round_up(bytes) } else { bytes.max(1) };
         let size = size.min(largest);
         let mut block = shared.heap.allocate(place, size, origin)?;
         block.raw.reissue(origin);
@@ -108,7 +111,7 @@ impl Storage {
 
     /// Waits for the work that can reach the memory, and leaves it for someone else to free.
     pub(crate) fn export(&self) -> Result<()> {
-        self.wait_until_unreachable()?;
+        self.wait_until_unreachable(|| true)?;
         self.block().raw.export();
         Ok(())
     }
@@ -118,18 +121,21 @@ impl Storage {
         let heap = &self.allocation.heap;
         heap.dropped(self.block().size);
         if self.blocking.is_some()
-            && heap.may_wait()
-            && let Err(failure) = self.wait_until_unreachable()
+            && let Err(failure) = self.wait_until_unreachable(|| heap.may_wait())
         {
             // The commands and epochs still hold the block, so it is merely freed later.
             self.block().raw.context().caller().report_later(failure);
         }
     }
 
-    fn wait_until_unreachable(&self) -> Result<()> {
-        self.hazards.retire()?;
-        let queues = self.allocation.heap.progress.upgrade();
-        queues.map_or(Ok(()), |queues| queues.finish_indirect(Deadline::Never).map(drop))
+    /// Retires the commands so far that can reach the memory, for as long as it `may_wait`.
+    fn wait_until_unreachable(&self, may_wait: impl Fn() -> bool) -> Result<()> {
+        let launches = self.allocation.heap.progress.upgrade().map(|queues| queues.last_indirect());
+        for command in self.hazards.last_uses().into_iter().chain(launches.into_iter().flatten()) {
+            // A command that another thread adds to the same batch may close a gate.
+            while may_wait() && !command.retire(Deadline::after(GATE_CHECK_INTERVAL))? {}
+        }
+        Ok(())
     }
 }
 

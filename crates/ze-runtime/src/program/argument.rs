@@ -18,7 +18,7 @@ use crate::{Buffer, Image, Launch, Sampler, Slice, SliceMut};
 /// |---|---|
 /// | `&buffer`, a [`Slice`] | A global pointer that the kernel only reads through |
 /// | `&mut buffer`, a [`SliceMut`] | A global pointer that it may write through |
-/// | A number | A value of that type; [`Launch::value`] takes vectors and structs |
+/// | An integer, an `f32` | A value of that type; [`Launch::value`] takes `f64`, vectors and structs |
 /// | [`Local`] | A local pointer |
 /// | `&image`, `&mut image`, `&sampler` | An image that it reads or writes; a sampler |
 pub trait Argument<'a>: sealed::Sealed<'a> {}
@@ -26,6 +26,7 @@ pub trait Argument<'a>: sealed::Sealed<'a> {}
 impl<'a, A: sealed::Sealed<'a>> Argument<'a> for A {}
 
 pub(super) mod sealed {
+    #[doc(hidden)]
     pub trait Sealed<'a> {
         fn add_to(self, launch: crate::Launch<'a>) -> crate::Launch<'a>;
     }
@@ -64,6 +65,10 @@ impl Value {
         Self::Bytes { words, len }
     }
 
+    pub(super) fn local_bytes(&self) -> usize {
+        if let Self::Local(bytes) = self { *bytes } else { 0 }
+    }
+
     pub(super) fn as_raw(&self) -> RawArgument<'_> {
         match self {
             Self::Bytes { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
@@ -82,7 +87,8 @@ macro_rules! numbers_are_arguments {
     )*};
 }
 
-numbers_are_arguments!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+// With `f64` here, `3.0` would be one, and a `float` parameter would silently get half of it.
+numbers_are_arguments!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32);
 
 impl<'a, T: Pod> sealed::Sealed<'a> for Local<T> {
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {

@@ -28,6 +28,8 @@ pub struct Kernel(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(super) name: String,
     pub(super) parameters: usize,
+    /// The bytes of local memory that its own variables take.
+    pub(super) local_bytes: usize,
     pub(super) required_group_size: Option<[u32; 3]>,
     pub(super) is_indirect: bool,
     pub(super) device: Device,
@@ -80,6 +82,7 @@ impl Kernel {
         Self(Arc::new(Shared {
             name,
             parameters: properties.numKernelArgs as usize,
+            local_bytes: properties.localMemSize as usize,
             required_group_size: (required[0] != 0).then(|| required.map(|size| size.max(1))),
             is_indirect,
             device: module.device.clone(),
@@ -94,7 +97,7 @@ impl Kernel {
     }
 
     /// How many arguments a launch must give.
-    pub fn parameters(&self) -> usize {
+    pub fn parameter_count(&self) -> usize {
         self.0.parameters
     }
 

@@ -71,7 +71,7 @@ impl<'a> Launch<'a> {
         argument.add_to(self)
     }
 
-    /// Adds the next argument, by value: a number, a vector or a struct.
+    /// Adds the next argument, by value: a number, a vector or a struct. A null pointer is `0_u64`.
     pub fn value<T: Pod>(self, value: T) -> Self {
         self.with_value(Value::of(&value))
     }
@@ -112,6 +112,14 @@ impl<'a> Launch<'a> {
         if self.arguments.values.len() != kernel.parameters {
             let (wanted, given) = (kernel.parameters, self.arguments.values.len());
             return Err(refuse(format!("it takes {wanted} arguments, and was given {given}")));
+        }
+        let local = self.arguments.values.iter().map(Value::local_bytes);
+        let (local, most) =
+            (local.fold(kernel.local_bytes, usize::saturating_add), device.local_memory_size());
+        if local > most as usize {
+            return Err(refuse(format!(
+                "it needs {local} bytes of local memory, and a group has {most}"
+            )));
         }
         let items = self.items.narrow().map_err(refuse)?;
         let chosen = self.group_size.map(Extent::narrow).transpose().map_err(refuse)?;

@@ -86,11 +86,10 @@ impl Context {
         let Code { format, bytes, flags, constants } = code;
         let flags = &c_string("the compiler's options", flags)?;
         let code = ModuleCode { format, bytes, flags, constants: &constants };
-        let device = self.device().clone();
+        let (device, origin) = (self.device().clone(), Location::caller());
         // SAFETY: the caller's promise.
-        let raw = unsafe {
-            RawModule::build(&self.shared.raw, device.native(), code, Location::caller())
-        }?;
+        let build = || unsafe { RawModule::build(&self.shared.raw, device.native(), code, origin) };
+        let raw = self.shared.heap.with_room(build)?;
         Ok(Module { raw: Arc::new(raw), device })
     }
 }

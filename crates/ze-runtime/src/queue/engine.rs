@@ -9,6 +9,8 @@ use crate::raw::{EngineAddress, RawFence, RawList, RawQueue};
 
 /// Finished batches beyond this many are destroyed.
 const SPARE_BATCHES: usize = 8;
+/// After this many fills, an immediate list that has never been seen idle is drained.
+const UNTIDY_FILLS: u32 = 4096;
 
 #[derive(Debug)]
 pub(crate) enum Engine {
@@ -68,6 +70,23 @@ impl Engine {
     pub(super) fn flush_through(&mut self, position: u64) -> Result<()> {
         match self {
             Self::Batched(batcher) if batcher.is_recording(position) => batcher.flush(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the list holds so much for its fills that it should run dry once, for `tidy`.
+    pub(super) fn take_wish_to_idle(&mut self) -> bool {
+        match self {
+            Self::Immediate { list, in_order: true } => list.take_fills_if_above(UNTIDY_FILLS),
+            _ => false,
+        }
+    }
+
+    /// Intel's driver keeps what an immediate list needed for its fills, and its kernels' `printf`
+    /// output, until the list itself is seen idle. Drivers with in-order lists can all be asked.
+    pub(super) fn tidy(&mut self) -> Result<()> {
+        match self {
+            Self::Immediate { list, in_order: true } => list.query().map(drop),
             _ => Ok(()),
         }
     }

@@ -57,9 +57,9 @@ impl Hazards {
         conflicts.iter().try_for_each(|it| it.wait(Deadline::Never).map(drop))
     }
 
-    /// Waits until the last commands that used the object have retired.
-    pub(crate) fn retire(&self) -> Result<()> {
-        self.select(Access::Write, |_| true).iter().try_for_each(Ticket::retire)
+    /// The last commands that used the object.
+    pub(crate) fn last_uses(&self) -> SmallVec<[Ticket; 2]> {
+        self.select(Access::Write, |_| true)
     }
 
     fn select(&self, access: Access, wanted: impl Fn(&Ticket) -> bool) -> SmallVec<[Ticket; 2]> {

@@ -1,6 +1,8 @@
 //! Queues, and the one path by which every command is submitted.
 
+mod backlog;
 mod builder;
+mod command;
 mod engine;
 mod hazards;
 mod needs;
@@ -12,14 +14,15 @@ mod transfer;
 use std::sync::Arc;
 
 pub use builder::{QueueBuilder, QueueMode};
+use command::Command;
+pub(crate) use command::Held;
 pub(crate) use engine::{Batcher, Engine};
 pub(crate) use hazards::{Access, Hazards};
 pub(crate) use needs::{Home, Needs, Use};
 pub(crate) use set::QueueSet;
 use smallvec::SmallVec;
 pub(crate) use ticket::Ticket;
-pub(crate) use track::Held;
-use track::{Command, Track};
+use track::Track;
 
 use crate::event::Signaller;
 use crate::raw::{Edges, Flavor, Operation, RawList};
@@ -43,8 +46,8 @@ use crate::{Context, Event, Result};
 ///
 /// # Errors
 ///
-/// A command that is refused or that the driver fails has not been submitted. Every method fails
-/// once the context is poisoned or closed.
+/// A command that fails will not run, unless the failure poisons the context. Every method fails once
+/// the context is poisoned or closed.
 #[derive(Debug)]
 pub struct Queue {
     track: Arc<Track>,
@@ -112,7 +115,7 @@ impl Queue {
         let shared = &*self.context.shared;
         shared.raw.caller().check_health()?;
         needs.check(&self.context)?;
-        if self.track.make_room(|| shared.heap.may_wait())? {
+        if self.track.make_room(|| shared.heap.may_wait())? || !shared.reuse_memory {
             shared.heap.release_surplus();
         }
 
@@ -139,16 +142,17 @@ impl Queue {
 
         let ticket = self.track.submit(command, needs.origin, record)?;
         accesses.into_iter().for_each(|(hazards, access)| hazards.record(access, &ticket));
-        for event in needs.after.iter().filter(|it| matches!(it.signaller, Signaller::User)) {
-            event.lease.hold_gate(|| shared.heap.close_gate());
-        }
         Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
     }
 
     fn put_after(&self, command: &mut Command, event: &Event) -> Result<()> {
         match &event.signaller {
             Signaller::Command(ticket) => return self.put_after_command(command, ticket),
-            Signaller::User => command.gates.push(event.lease.clone()),
+            Signaller::User => {
+                // Before the device waits for it, or another thread might begin to wait for the device.
+                event.lease.hold_gate(|| self.context.shared.heap.close_gate());
+                command.gates.push(event.lease.clone());
+            }
             // Nobody tells us when it is signalled, so it counts as closed until the command retires.
             Signaller::Foreign => {
                 command.held.push(Held::Object(Arc::new(self.context.shared.heap.close_gate())));

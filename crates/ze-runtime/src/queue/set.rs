@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use super::Ticket;
 use super::track::Track;
 use crate::deadline::Deadline;
 use crate::memory::Progress;
@@ -44,11 +45,9 @@ impl QueueSet {
         self.for_each(Track::finish)
     }
 
-    /// Waits for the launches with indirect access so far, and says whether they are all done.
-    pub(crate) fn finish_indirect(&self, deadline: Deadline) -> Result<bool> {
-        let mut finished = true;
-        self.for_each(|track| track.finish_indirect(deadline).map(|done| finished &= done))?;
-        Ok(finished)
+    /// The last launch with indirect access of each queue.
+    pub(crate) fn last_indirect(&self) -> Vec<Ticket> {
+        self.tracks().iter().map(|track| track.last_indirect()).collect()
     }
 
     pub(crate) fn trim(&self) {
@@ -97,7 +96,10 @@ impl QueueSet {
 /// The heap refers to the queues weakly, because their commands refer to the heap.
 impl Progress for Weak<QueueSet> {
     fn poll(&self) -> Result<()> {
-        self.upgrade().map_or(Ok(()), |queues| queues.poll())
+        let Some(queues) = self.upgrade() else { return Ok(()) };
+        // A launch that waits in a batch would keep every later block from being reused.
+        queues.last_indirect().iter().try_for_each(|launch| launch.pending_signal().map(drop))?;
+        queues.poll()
     }
 
     fn retire_some(&self, deadline: Deadline) -> Result<bool> {

@@ -73,11 +73,11 @@ impl Ticket {
         self.unless_complete(true, |track| track.wait(self.position, deadline))
     }
 
-    /// Waits until the command has let go of what it held.
-    pub(super) fn retire(&self) -> Result<()> {
+    /// Waits until the command has let go of what it held, and says whether it has.
+    pub(crate) fn retire(&self, deadline: Deadline) -> Result<bool> {
         match self.timeline.track.upgrade() {
-            Some(track) => track.retire_through(self.position, Deadline::Never).map(drop),
-            None => self.timeline.caller.check_health(),
+            Some(track) => track.retire_through(self.position, deadline),
+            None => self.timeline.caller.check_health().map(|()| true),
         }
     }
 

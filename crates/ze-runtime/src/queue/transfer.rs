@@ -82,7 +82,8 @@ impl Queue {
 
     #[track_caller]
     fn fill_by_copies<T: Pod>(&self, mut to: Slice<'_, T>, value: T) -> Result<Event> {
-        let mut piece = self.staging((STAGED_FILL_BYTES / size_of::<T>()).clamp(1, to.len()))?;
+        let mut piece =
+            self.context.staging_buffer((STAGED_FILL_BYTES / size_of::<T>()).clamp(1, to.len()))?;
         piece.write()?.fill(value);
         loop {
             let count = piece.len().min(to.len());
@@ -113,10 +114,16 @@ impl Queue {
     /// Copies a buffer to the host, and blocks until it is there.
     #[track_caller]
     pub fn read<'a, T: Pod>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
+        Ok(self.fetch(from.into())?.read()?.to_vec())
+    }
+
+    /// Copies a buffer into a slice of equal length, and blocks until it is there.
+    #[track_caller]
+    pub fn read_into<'a, T: Pod>(&self, from: impl Into<Slice<'a, T>>, to: &mut [T]) -> Result<()> {
         let from = from.into();
-        let mut staging = self.staging(from.len())?;
-        self.copy(from, &mut staging)?;
-        Ok(staging.read()?.to_vec())
+        check_lengths(from.len(), to.len())?;
+        to.copy_from_slice(self.fetch(from)?.read()?);
+        Ok(())
     }
 
     /// Copies pixels, row by row with no padding, into the whole of an image.
@@ -127,7 +134,7 @@ impl Queue {
         to: &mut Image<P>,
     ) -> Result<Event> {
         let from = from.into();
-        check_lengths(from.len(), to.pixels())?;
+        check_lengths(from.len(), to.pixel_count())?;
         let needs = Needs::new([from.as_use(Access::Read), to.as_use(Access::Write)]);
         // SAFETY: both are in `needs`, and have the same number of pixels.
         unsafe {
@@ -144,7 +151,7 @@ impl Queue {
     ) -> Result<Event> {
         let to = to.into();
         let to = to.as_slice();
-        check_lengths(from.pixels(), to.len())?;
+        check_lengths(from.pixel_count(), to.len())?;
         let needs = Needs::new([from.as_use(Access::Read), to.as_use(Access::Write)]);
         // SAFETY: both are in `needs`, and have the same number of pixels.
         unsafe {
@@ -153,13 +160,15 @@ impl Queue {
     }
 
     #[track_caller]
-    fn staging<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
-        self.context.staging_buffer(len)
+    fn fetch<T: Pod>(&self, from: Slice<'_, T>) -> Result<HostBuffer<T>> {
+        let mut staging = self.context.staging_buffer(from.len())?;
+        self.copy(from, &mut staging)?;
+        Ok(staging)
     }
 
     #[track_caller]
     fn stage<T: Pod>(&self, data: &[T]) -> Result<HostBuffer<T>> {
-        let mut staging = self.staging(data.len())?;
+        let mut staging = self.context.staging_buffer(data.len())?;
         staging.write()?.copy_from_slice(data);
         Ok(staging)
     }

@@ -1,8 +1,8 @@
 //! Command lists, and the commands that go into them.
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
+use std::{mem, ptr};
 
 use level_zero_sys::*;
 
@@ -13,7 +13,11 @@ use crate::ledger::Origin;
 
 /// A regular or an immediate list. `&mut` gives the exclusive use that the driver asks for.
 #[derive(Debug)]
-pub(crate) struct RawList(Object<ze_command_list_handle_t, RawContext>);
+pub(crate) struct RawList {
+    object: Object<ze_command_list_handle_t, RawContext>,
+    /// Since it was last seen idle.
+    fills: u32,
+}
 
 /// What a command does.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +56,10 @@ pub(crate) struct Edges<'a> {
 }
 
 impl RawList {
+    fn new(object: Object<ze_command_list_handle_t, RawContext>) -> Self {
+        Self { object, fills: 0 }
+    }
+
     pub(crate) fn immediate(
         context: &Arc<RawContext>,
         engine: EngineAddress,
@@ -65,7 +73,7 @@ impl RawList {
         Object::create(context, origin, |caller, out| unsafe {
             call!(caller, zeCommandListCreateImmediate(owner, device, &descriptor, out))
         })
-        .map(Self)
+        .map(Self::new)
     }
 
     pub(crate) fn regular(
@@ -83,7 +91,7 @@ impl RawList {
         Object::create(context, origin, |caller, out| unsafe {
             call!(caller, zeCommandListCreate(context.handle(), engine.device, &descriptor, out))
         })
-        .map(Self)
+        .map(Self::new)
     }
 
     /// # Safety
@@ -96,20 +104,37 @@ impl RawList {
         origin: Origin,
     ) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { Object::import(context, handle, ownership, origin) })
+        Self::new(unsafe { Object::import(context, handle, ownership, origin) })
     }
 
     pub(crate) fn handle(&self) -> ze_command_list_handle_t {
-        self.0.handle
+        self.object.handle
     }
 
     pub(crate) fn export(&self) {
-        self.0.export();
+        self.object.export();
+    }
+
+    /// Whether an immediate list is idle.
+    pub(crate) fn query(&mut self) -> Result<bool> {
+        // SAFETY: the list is alive, and no other thread uses it.
+        let reply =
+            unsafe { call!(self.object.caller(), zeCommandListHostSynchronize(self.handle(), 0)) };
+        let is_idle = reply.is_ready()?;
+        if is_idle {
+            self.fills = 0;
+        }
+        Ok(is_idle)
+    }
+
+    /// Whether there have been more than `most` fills since this last said so or the list was idle.
+    pub(crate) fn take_fills_if_above(&mut self, most: u32) -> bool {
+        self.fills > most && mem::take(&mut self.fills) > 0
     }
 
     pub(crate) fn close(&mut self) -> Result<()> {
         // SAFETY: the list is alive, and no other thread uses it.
-        unsafe { call!(self.0.caller(), zeCommandListClose(self.handle())) }.check()
+        unsafe { call!(self.object.caller(), zeCommandListClose(self.handle())) }.check()
     }
 
     /// # Safety
@@ -117,7 +142,7 @@ impl RawList {
     /// The host must have seen the list's last run complete.
     pub(crate) unsafe fn reset(&mut self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { call!(self.0.caller(), zeCommandListReset(self.handle())) }.check()
+        unsafe { call!(self.object.caller(), zeCommandListReset(self.handle())) }.check()
     }
 
     /// # Safety
@@ -130,7 +155,8 @@ impl RawList {
         operation: Operation<'_>,
         edges: Edges<'_>,
     ) -> Result<()> {
-        let (caller, list, signal) = (self.0.caller(), self.handle(), edges.signal);
+        self.fills = self.fills.saturating_add(matches!(operation, Operation::Fill { .. }).into());
+        let (caller, list, signal) = (self.object.caller(), self.handle(), edges.signal);
         let count = edges.waits.len() as u32;
         let waits = if count == 0 { ptr::null_mut() } else { edges.waits.as_ptr().cast_mut() };
         macro_rules! append {

@@ -1,61 +1,19 @@
 //! Images and samplers.
 
+mod pixel;
+
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use level_zero_sys::*;
+
+use pixel::format_of;
+pub use pixel::{Normalized, Pixel};
 
 use crate::queue::{Access, Hazards, Held, Home, Use};
 use crate::raw::{RawImage, RawSampler};
 use crate::{Context, Device, Error, ErrorKind, Extent, Result};
-
-/// What an [`Image`] is made of: `u8`, `u16`, `u32`, `i8`, `i16`, `i32` or `f32`, alone or as an
-/// array of 2 or 4 channels.
-pub trait Pixel: Pod + sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed {
-        const LAYOUT: level_zero_sys::ze_image_format_layout_t;
-        const TYPE: level_zero_sys::ze_image_format_type_t;
-        const CHANNELS: usize;
-    }
-}
-
-macro_rules! pixels {
-    ($($channel:ty: $type:ident, $one:ident, $two:ident, $four:ident;)*) => {$(
-        pixels!(@one $channel, 1, $type, $one);
-        pixels!(@one [$channel; 2], 2, $type, $two);
-        pixels!(@one [$channel; 4], 4, $type, $four);
-    )*};
-    (@one $pixel:ty, $channels:literal, $type:ident, $layout:ident) => {
-        impl Pixel for $pixel {}
-        impl sealed::Sealed for $pixel {
-            const LAYOUT: ze_image_format_layout_t = $layout;
-            const TYPE: ze_image_format_type_t = $type;
-            const CHANNELS: usize = $channels;
-        }
-    };
-}
-
-use {
-    ZE_IMAGE_FORMAT_LAYOUT_8 as R8, ZE_IMAGE_FORMAT_LAYOUT_8_8 as RG8,
-    ZE_IMAGE_FORMAT_LAYOUT_8_8_8_8 as RGBA8, ZE_IMAGE_FORMAT_LAYOUT_16 as R16,
-    ZE_IMAGE_FORMAT_LAYOUT_16_16 as RG16, ZE_IMAGE_FORMAT_LAYOUT_16_16_16_16 as RGBA16,
-    ZE_IMAGE_FORMAT_LAYOUT_32 as R32, ZE_IMAGE_FORMAT_LAYOUT_32_32 as RG32,
-    ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32 as RGBA32,
-};
-
-pixels! {
-    u8: ZE_IMAGE_FORMAT_TYPE_UINT, R8, RG8, RGBA8;
-    u16: ZE_IMAGE_FORMAT_TYPE_UINT, R16, RG16, RGBA16;
-    u32: ZE_IMAGE_FORMAT_TYPE_UINT, R32, RG32, RGBA32;
-    i8: ZE_IMAGE_FORMAT_TYPE_SINT, R8, RG8, RGBA8;
-    i16: ZE_IMAGE_FORMAT_TYPE_SINT, R16, RG16, RGBA16;
-    i32: ZE_IMAGE_FORMAT_TYPE_SINT, R32, RG32, RGBA32;
-    f32: ZE_IMAGE_FORMAT_TYPE_FLOAT, R32, RG32, RGBA32;
-}
 
 /// Pixels in one to three dimensions, in the device's own layout.
 ///
@@ -138,9 +96,9 @@ impl Context {
             depth: sizes[2] as u32,
             ..Default::default()
         };
-        let device = self.device().native();
-        let raw =
-            Arc::new(RawImage::create(&self.shared.raw, device, descriptor, Location::caller())?);
+        let (device, origin) = (self.device().native(), Location::caller());
+        let create = || RawImage::create(&self.shared.raw, device, descriptor, origin);
+        let raw = Arc::new(self.shared.heap.with_room(create)?);
         Ok(Image {
             raw,
             device: self.device().clone(),
@@ -187,18 +145,6 @@ impl Context {
     }
 }
 
-fn format_of<P: Pixel>() -> ze_image_format_t {
-    let channel = |index, present, absent| if index < P::CHANNELS { present } else { absent };
-    ze_image_format_t {
-        layout: P::LAYOUT,
-        type_: P::TYPE,
-        x: ZE_IMAGE_FORMAT_SWIZZLE_R,
-        y: channel(1, ZE_IMAGE_FORMAT_SWIZZLE_G, ZE_IMAGE_FORMAT_SWIZZLE_0),
-        z: channel(2, ZE_IMAGE_FORMAT_SWIZZLE_B, ZE_IMAGE_FORMAT_SWIZZLE_0),
-        w: channel(3, ZE_IMAGE_FORMAT_SWIZZLE_A, ZE_IMAGE_FORMAT_SWIZZLE_1),
-    }
-}
-
 impl<P: Pixel> Image<P> {
     /// Its width, height and depth. A dimension that it lacks is 1.
     pub fn size(&self) -> [usize; 3] {
@@ -206,7 +152,7 @@ impl<P: Pixel> Image<P> {
     }
 
     /// The number of its pixels.
-    pub fn pixels(&self) -> usize {
+    pub fn pixel_count(&self) -> usize {
         self.size.iter().product()
     }
 
