@@ -38,7 +38,7 @@ pub(crate) struct Driver<'a> {
     device: ze_device_handle_t,
     context: ze_context_handle_t,
     list: ze_command_list_handle_t,
-    /// Whether the driver has in-order lists. Without them, each launch waits for the one before.
+    /// Whether driver and loader have in-order lists. If not, each launch waits for the last.
     in_order: bool,
     free_policy: ze_driver_memory_free_policy_ext_flags_t,
     module: ze_module_handle_t,
@@ -56,7 +56,7 @@ impl<'a> Driver<'a> {
         let (driver, device) = (device.driver().native(), device.native());
         let context = ze_new!(table, zeContextCreate(driver, &Default::default()));
         let version: ze_api_version_t = ze_new!(table, zeDriverGetApiVersion(driver));
-        let in_order = version >= ZE_API_VERSION_1_9;
+        let in_order = version >= ZE_API_VERSION_1_9 && table.zeCommandListIsImmediate.is_some();
         let queue = ze_command_queue_desc_t {
             flags: if in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,

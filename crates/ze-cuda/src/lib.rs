@@ -122,6 +122,7 @@ fn entry_points() -> Table {
     t.zeCommandListCreate = entry(list::create);
     t.zeCommandListCreateImmediate = entry(list::create_immediate);
     t.zeCommandListDestroy = entry(abi::destroy::<list::List>);
+    t.zeCommandListIsImmediate = entry(list::is_immediate);
     t.zeCommandListClose = entry(list::close);
     t.zeCommandListReset = entry(list::reset);
     t.zeCommandListHostSynchronize = entry(list::synchronize);

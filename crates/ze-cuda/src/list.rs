@@ -84,6 +84,11 @@ pub(crate) fn create_immediate(
     Ok(())
 }
 
+pub(crate) fn is_immediate(list: &List, answer: Out<ze_bool_t>) -> Result {
+    answer.write(matches!(list.mode, Mode::Immediate(_)).into());
+    Ok(())
+}
+
 pub(crate) fn close(list: &List) -> Result {
     if let Mode::Regular(recording) = &list.mode {
         recording.lock().closed = true;

@@ -84,8 +84,11 @@ impl<'a> QueueBuilder<'a> {
         queue.join_context().map(|()| queue)
     }
 
+    /// The loader must know version 1.9 too, or its validation layer refuses the flag. One that does
+    /// has that version's functions.
     pub(crate) fn has_in_order_lists(&self) -> bool {
-        self.context.device().driver().api_version() >= (1, 9)
+        let driver = self.context.device().driver();
+        driver.api_version() >= (1, 9) && driver.0.api.table.zeCommandListIsImmediate.is_some()
     }
 
     /// Checks the settings, and finds the engine.
