@@ -80,7 +80,7 @@ pub fn profiling_gives_each_command_its_own_times(rig: &Rig) -> Result<()> {
         let filled = queue.fill(&mut buffer, value)?;
         if rig.target() == Target::IntelSim {
             // What never ran has no times.
-            continue;
+            return queue.finish();
         }
         let timing = filled.timing()?;
         drop(filled);
