@@ -158,7 +158,7 @@ fn growth() {
         ("100,000 commands, in order", |driver, source| driver.block(source, 1, 100_000, IN_ORDER)),
         ("100,000 commands, unordered", |driver, source| driver.block(source, 1, 100_000, 0)),
         ("100,000 commands, 10,000 lists", |driver, source| {
-            driver.block(source, 10_000, 10, IN_ORDER)
+            driver.block(source, 10_000, 10, IN_ORDER);
         }),
     ];
     println!("{:32}{}", "alive or pending", OPERATIONS.map(|name| format!("{name:>22}")).concat());

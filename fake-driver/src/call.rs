@@ -8,6 +8,7 @@ use std::time::Duration;
 use level_zero_sys::*;
 use ze_report::Rule;
 
+use crate::abi::unwind::StackMark;
 use crate::abi::{Class, Entry};
 use crate::findings::{Draft, a};
 use crate::instance::Instance;
@@ -36,15 +37,22 @@ const LOCKED: &str = "a call holds the lock whenever its handler runs";
 
 impl<'a> Call<'a> {
     /// Takes the lock for something that the program did not call.
+    #[inline]
     pub(crate) fn internal(instance: &'a Arc<Instance>, function: &'static str) -> Self {
         let mut state = instance.lock();
-        state.current = Current { function, site: None };
+        state.current = Current { function: state.functions.id(function), mark: None, site: None };
         Self { instance, state: Some(state) }
     }
 
     /// Takes the lock and counts the call. It fails if a fault is due or the device is lost.
-    pub(crate) fn begin(instance: &'a Arc<Instance>, entry: Entry) -> Outcome<Self> {
+    #[inline]
+    pub(crate) fn begin(
+        instance: &'a Arc<Instance>,
+        entry: Entry,
+        mark: StackMark,
+    ) -> Outcome<Self> {
         let mut call = Self::internal(instance, entry.name);
+        call.current.mark = Some(mark);
         call.count_and_inject(entry)?;
         if call.scheduler.is_lost && entry.class == Class::Work {
             return Err(call.fail(ZE_RESULT_ERROR_DEVICE_LOST, "the device was lost"));
@@ -96,6 +104,7 @@ impl<'a> Call<'a> {
         result
     }
 
+    #[inline]
     fn unlock(&mut self) {
         if let Some(mut state) = self.state.take() {
             self.instance.announce(&mut state);
@@ -211,8 +220,9 @@ impl State {
         self.report(self.with_life(draft, id).help("take a lock, or give each thread its own"));
     }
 
-    pub(crate) fn report_panic(&mut self, function: &str) {
+    pub(crate) fn report_panic(&mut self, function: &str) -> ze_result_t {
         let message = format!("the fake itself failed in {function}");
-        self.report(Draft::new(Rule::Unsupported, message).error().help("please report this bug"));
+        let draft = Draft::new(Rule::Unsupported, message).error().help("please report this bug");
+        self.refuse(draft, ZE_RESULT_ERROR_UNKNOWN)
     }
 }

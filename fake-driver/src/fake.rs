@@ -13,7 +13,8 @@ use crate::{Fault, Schedule, Settings, registry};
 
 /// One software driver, isolated from every other in the process.
 ///
-/// Dropping it frees all the memory that it gave out. Its handles then get `UNINITIALIZED`.
+/// Once it is dropped its handles get `UNINITIALIZED`, and the memory that it gave out is not to be
+/// used.
 pub struct Fake {
     pub(crate) number: u32,
     instance: Arc<Instance>,
@@ -71,13 +72,13 @@ impl Fake {
         state.wind_down();
         let mut report = Report::default();
         state.log.findings().into_iter().chain(state.alive_since(0)).for_each(|it| report.add(it));
-        report.balance = state.objects.balance();
+        report.balance = state.balance();
         report
     }
 
     /// The successful creates and destroys so far.
     pub fn balance(&self) -> Balance {
-        self.lock().objects.balance()
+        self.lock().balance()
     }
 
     /// How many objects of a kind are alive.
@@ -110,12 +111,16 @@ impl Fake {
 
     /// How often `function` has been called, whatever it returned.
     pub fn calls(&self, function: Function) -> u64 {
-        self.lock().calls.by_function.get(function.name()).copied().unwrap_or(0)
+        self.count_calls(|name| name == function.name())
     }
 
     /// How many calls there have been, as [`Fault::nth_call`] counts them.
     pub fn total_calls(&self) -> u64 {
-        self.lock().calls.by_function.values().sum()
+        self.count_calls(|_| true)
+    }
+
+    fn count_calls(&self, is_chosen: impl Fn(&str) -> bool) -> u64 {
+        self.lock().functions.iter().filter(|it| is_chosen(it.name)).map(|it| it.calls).sum()
     }
 
     /// How many calls there have been, as [`Fault::nth_fallible_call`] counts them.
@@ -188,7 +193,7 @@ impl Default for Fake {
 
 impl Drop for Fake {
     fn drop(&mut self) {
-        registry::remove(self.number);
+        registry::remove(self.number, &self.instance);
         let mut state = self.lock();
         if let (Schedule::Random(seed), true) = (state.settings.schedule, std::thread::panicking())
         {

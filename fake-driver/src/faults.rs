@@ -1,7 +1,6 @@
 //! Counts calls, and makes chosen ones fail.
 
 use level_zero_sys::*;
-use rustc_hash::FxHashMap;
 
 use crate::abi::{Class, Entry};
 use crate::call::Outcome;
@@ -90,10 +89,9 @@ impl Fault {
     }
 }
 
-/// The calls that an instance has had, failed ones included.
+/// The faults of an instance, and the calls that they have counted.
 #[derive(Default)]
 pub(crate) struct Calls {
-    pub by_function: FxHashMap<&'static str, u64>,
     pub fallible: u64,
     pub faults: Vec<Fault>,
     pub injected: u64,
@@ -101,8 +99,13 @@ pub(crate) struct Calls {
 
 impl State {
     pub(crate) fn count_and_inject(&mut self, entry: Entry) -> Outcome {
-        *self.calls.by_function.entry(entry.name).or_default() += 1;
+        self.functions[self.current.function].calls += 1;
         self.calls.fallible += u64::from(entry.class != Class::CleanUp);
+        if self.calls.faults.is_empty() { Ok(()) } else { self.inject(entry) }
+    }
+
+    #[cold]
+    fn inject(&mut self, entry: Entry) -> Outcome {
         let hits = self.calls.faults.iter_mut().filter_map(|it| it.hits(entry).then(|| it.clone()));
         let mut outcome = Ok(());
         for fault in Vec::from_iter(hits) {

@@ -2,6 +2,7 @@
 //!
 //! These are the standard library's locks, which keep no list of threads and so survive `fork`.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use crate::state::State;
 pub(crate) struct Instance {
     state: Mutex<State>,
     progress: Condvar,
+    /// Cleared when its `Fake` is dropped, for the threads that remember it.
+    pub is_registered: AtomicBool,
 }
 
 #[derive(Default)]
@@ -23,7 +26,11 @@ pub(crate) struct Sleepers {
 
 impl Instance {
     pub(crate) fn new(state: State) -> Self {
-        Self { state: Mutex::new(state), progress: Condvar::new() }
+        Self {
+            state: Mutex::new(state),
+            progress: Condvar::new(),
+            is_registered: AtomicBool::new(true),
+        }
     }
 
     /// A panic under the lock is a finding, after which the program goes on.

@@ -33,6 +33,7 @@ mod engine;
 mod fake;
 mod faults;
 mod findings;
+mod functions;
 mod instance;
 mod kernels;
 #[allow(unsafe_code, reason = "the backing of allocations")]

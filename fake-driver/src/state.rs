@@ -6,9 +6,11 @@ use std::mem;
 use rustc_hash::FxHashMap;
 
 use crate::Settings;
+use crate::abi::unwind::StackMark;
 use crate::engine::{Bridge, Callbacks, Engine, Scheduler, Shadow};
 use crate::faults::Calls;
 use crate::findings::{Log, Site};
+use crate::functions::{FunctionId, Functions};
 use crate::instance::Sleepers;
 use crate::memory::AddressSpace;
 use crate::objects::{Id, Objects};
@@ -17,7 +19,9 @@ use crate::profile::{Release, Spec};
 /// The call that holds the lock.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Current {
-    pub function: &'static str,
+    pub function: FunctionId,
+    /// `None` if the program did not make the call.
+    pub mark: Option<StackMark>,
     /// Captured when first needed, since most calls need none.
     pub site: Option<Site>,
 }
@@ -36,6 +40,7 @@ pub(crate) struct State {
     pub callbacks: Callbacks,
     pub bridge: Bridge,
     pub calls: Calls,
+    pub functions: Functions,
     pub log: Log,
     /// Work that was submitted up to this tick is not held against the program, which has been told
     /// that the device is lost and has no way left to see that work end.
@@ -61,6 +66,7 @@ impl State {
             callbacks: Callbacks::default(),
             bridge: Bridge::default(),
             calls: Calls::default(),
+            functions: Functions::default(),
             log: Log::new(&settings),
             abandoned_until: 0,
             last_errors: FxHashMap::default(),
@@ -103,12 +109,20 @@ impl State {
 
     /// The function that the program is in.
     pub(crate) fn function(&self) -> &'static str {
-        self.current.function
+        self.functions[self.current.function].name
     }
 
     /// Where the program made the current call.
+    #[inline]
     pub(crate) fn here(&mut self) -> Site {
-        *self.current.site.get_or_insert_with(|| self.log.sites.here(self.current.function))
+        let Current { function, mark, site } = &mut self.current;
+        let sites = &mut self.log.sites;
+        *site.get_or_insert_with(|| match mark.filter(|_| self.settings.num_callers > 0) {
+            Some(mark) => sites.of_stack(*function, mark),
+            None => {
+                *self.functions[*function].bare_site.get_or_insert_with(|| sites.bare(*function))
+            }
+        })
     }
 
     pub(crate) fn lose_device(&mut self) {

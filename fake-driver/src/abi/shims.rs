@@ -1,13 +1,15 @@
 //! The `extern "C"` functions, which route a call to its instance and run its safe handler.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use level_zero_sys::*;
 
 use super::busy::Busy;
+use super::unwind::StackMark;
 use super::{Entry, In};
 use crate::call::{Call, Outcome};
+use crate::instance::Instance;
 use crate::objects::Id;
 use crate::registry;
 
@@ -66,23 +68,27 @@ pub(crate) fn dispatch<R: Reply>(
     handle: Option<Id>,
     handler: &dyn Fn(&mut Call) -> Outcome<R::Success>,
 ) -> R {
+    let mark = StackMark::here();
     let busy = handle.filter(|_| entry.is_exclusive).map(Busy::mark).transpose();
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
-        let instance = registry::route(handle).ok_or(ZE_RESULT_ERROR_UNINITIALIZED)?;
-        let mut call = Call::begin(&instance, entry)?;
-        if let Err(id) = busy {
-            call.report_concurrent_use(id);
-        }
-        let outcome = handler(&mut call);
-        call.end();
+    let run = |instance: &Arc<Instance>| {
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+            let mut call = Call::begin(instance, entry, mark)?;
+            if let Err(id) = busy {
+                call.report_concurrent_use(id);
+            }
+            let outcome = handler(&mut call);
+            call.end();
+            outcome
+        }));
+        outcome.unwrap_or_else(|_| Err(instance.lock().report_panic(entry.name)))
+    };
+    // Making the default instance and reporting a panic run the embedder's code, which may panic too.
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| registry::route(handle, run)));
+    R::from_outcome(
         outcome
-    }));
-    R::from_outcome(outcome.unwrap_or_else(|_| {
-        let _ = panic::catch_unwind(|| {
-            registry::route(handle).map(|instance| instance.lock().report_panic(entry.name))
-        });
-        Err(ZE_RESULT_ERROR_UNKNOWN)
-    }))
+            .unwrap_or(Some(Err(ZE_RESULT_ERROR_UNKNOWN)))
+            .unwrap_or(Err(ZE_RESULT_ERROR_UNINITIALIZED)),
+    )
 }
 
 /// A type that a C function returns.

@@ -80,7 +80,7 @@ pub(crate) fn zeContextCreateEx(
     let (desc, out) = (desc.descriptor(call)?, out.required(call)?);
     call.check_range("flags", desc.flags, ZE_CONTEXT_FLAG_TBD)?;
     let context = Context { devices: Visibility::read(call, count, devices)? };
-    let function = call.function();
+    let function = call.current.function;
     out.set(call.create_counted(None, function, context)?.handle());
     Ok(())
 }

@@ -72,7 +72,7 @@ pub(crate) fn zeDeviceGetModuleProperties(
     let chain = from_spec(call, device, out, Spec::module)?;
     chain.describe(call.spec().float_atomics());
     chain.update(|hints: &mut ze_scheduling_hint_exp_properties_t| {
-        hints.schedulingHintFlags = 0b111
+        hints.schedulingHintFlags = 0b111;
     });
     chain.describe(ze_device_raytracing_ext_properties_t::default());
     Ok(())

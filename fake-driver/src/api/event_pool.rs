@@ -111,12 +111,9 @@ pub(crate) fn zeEventDestroy(call: &mut Call, event: ze_event_handle_t) -> Outco
     let destroyed = call.destroy::<Event>(event)?;
     if let Some((pool, index)) = destroyed.body::<Event>().and_then(|event| event.slot)
         && let Some(pool) = call.objects.key::<Pool>(pool)
-        && let std::collections::hash_map::Entry::Occupied(mut slot) = call[pool].slots.entry(index)
+        && let Some(slot) = call[pool].slots.get_mut(&index)
     {
-        slot.get_mut().retain(|key| event != key.handle());
-        if slot.get().is_empty() {
-            slot.remove();
-        }
+        slot.retain(|key| event != key.handle());
     }
     Ok(())
 }

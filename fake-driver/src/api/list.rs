@@ -143,10 +143,7 @@ pub(crate) fn zeCommandListCreateImmediate(
 }
 
 pub(crate) fn zeCommandListDestroy(call: &mut Call, list: ze_command_list_handle_t) -> Outcome {
-    let id = call.find_to_destroy::<List>(list)?.id;
-    call.destroy::<List>(list)?;
-    call.close_stream(id);
-    Ok(())
+    call.destroy::<List>(list).map(drop)
 }
 
 pub(crate) fn zeCommandListClose(call: &mut Call, list: ze_command_list_handle_t) -> Outcome {

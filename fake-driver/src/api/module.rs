@@ -105,8 +105,8 @@ impl State {
         text: &str,
     ) -> Outcome {
         if !out.is_null() {
-            let log =
-                self.create_counted(None, "zeModuleBuildLogCreate", BuildLog(text.to_owned()))?;
+            let function = self.functions.id("zeModuleBuildLogCreate");
+            let log = self.create_counted(None, function, BuildLog(text.to_owned()))?;
             out.set(log.handle());
         }
         Ok(())

@@ -173,10 +173,7 @@ pub(crate) fn zeCommandQueueCreate(
 }
 
 pub(crate) fn zeCommandQueueDestroy(call: &mut Call, queue: ze_command_queue_handle_t) -> Outcome {
-    let id = call.find_to_destroy::<Queue>(queue)?.id;
-    call.destroy::<Queue>(queue)?;
-    call.close_stream(id);
-    Ok(())
+    call.destroy::<Queue>(queue).map(drop)
 }
 
 pub(crate) fn zeCommandQueueExecuteCommandLists(

@@ -74,7 +74,7 @@ impl State {
         flag.signal.clear();
     }
 
-    /// Lets go of a queue or an immediate list that has been destroyed.
+    /// Lets go of a queue or an immediate list that is being destroyed.
     pub(crate) fn close_stream(&mut self, stream: Id) {
         // Any work that is left has been reported, and Intel's driver would finish it.
         if let Some(target) = self.engine.all_of(stream)

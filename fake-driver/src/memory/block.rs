@@ -35,6 +35,8 @@ enum Backing {
     Pages {
         start: *mut libc::c_void,
         size: usize,
+        /// Whether a file was ever mapped in their place.
+        shows_file: bool,
     },
     Heap(Layout),
     /// Part of another block.
@@ -62,7 +64,7 @@ impl Block {
             return None;
         }
         let start = NonNull::new(pages.cast::<u8>().map_addr(|it| it.next_multiple_of(alignment)))?;
-        let backing = Backing::Pages { start: pages, size: mapped };
+        let backing = Backing::Pages { start: pages, size: mapped, shows_file: false };
         Some(Self { start, size, extent, backing })
     }
 
@@ -116,6 +118,9 @@ impl Block {
         assert!(offset + range.len() <= file.size, "a page past the end of a file would fault");
         let (start, flags) =
             (self.pointer_to(&range).as_ptr().cast(), libc::MAP_SHARED | libc::MAP_FIXED);
+        if let Backing::Pages { shows_file, .. } = &mut self.backing {
+            *shows_file = true;
+        }
         // SAFETY: the pages are the block's, and the file cannot shrink.
         let pages = unsafe {
             libc::mmap(
@@ -189,9 +194,8 @@ impl Block {
 
     /// Poisons a block of our own that was freed, and gives back most of a large one.
     pub(super) fn spoil(&mut self) {
-        let mut poisoned = self.size;
-        if self.owns_pages() {
-            poisoned = self.size.min(KEPT);
+        let poisoned = if self.owns_pages() { self.size.min(KEPT) } else { self.size };
+        if poisoned < self.size || matches!(self.backing, Backing::Pages { shows_file: true, .. }) {
             self.clear();
         }
         self.bytes()[..poisoned].fill(FREED);
@@ -207,7 +211,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         match self.backing {
             // SAFETY: this is the mapping that `in_pages` made.
-            Backing::Pages { start, size } => unsafe {
+            Backing::Pages { start, size, .. } => unsafe {
                 libc::munmap(start, size);
             },
             // SAFETY: this is the allocation that `on_heap` made.

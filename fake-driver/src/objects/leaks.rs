@@ -1,8 +1,8 @@
-//! The objects that are still alive, grouped by the place that made them.
+//! The objects that are still alive: as a balance, and grouped by the place that made them.
 
 use std::collections::BTreeMap;
 
-use ze_report::{Finding, Report, Rule};
+use ze_report::{Balance, Finding, Report, Rule};
 
 use super::Id;
 use crate::findings::{Bytes, Draft, a};
@@ -18,6 +18,11 @@ struct Group {
 }
 
 impl State {
+    pub(crate) fn balance(&self) -> Balance {
+        let mut balance = Balance::default();
+        self.functions.iter().for_each(|function| balance.add(function.name, function.in_balance));
+        balance
+    }
     /// A `leak` for the live objects that were made after `tick`, oldest first.
     pub(crate) fn alive_since(&self, tick: u64) -> Vec<Finding> {
         let mut groups = BTreeMap::new();

@@ -7,19 +7,20 @@ use super::{Id, Key, Object, Tracked};
 use crate::call::{Layer, Outcome};
 use crate::engine::{Use, Uses};
 use crate::findings::{Draft, a};
+use crate::functions::FunctionId;
 use crate::state::State;
 
 impl State {
     /// Makes an object that `parent` has to outlive, and counts the current call in the balance.
     pub(crate) fn create<T: Tracked>(&mut self, parent: impl Into<Id>, body: T) -> Outcome<Key<T>> {
-        self.create_counted(Some(parent.into()), self.function(), body)
+        self.create_counted(Some(parent.into()), self.current.function, body)
     }
 
     /// Like [`Self::create`], with no parent or under another name in the balance.
     pub(crate) fn create_counted<T: Tracked>(
         &mut self,
         parent: Option<Id>,
-        function: &'static str,
+        function: FunctionId,
         body: T,
     ) -> Outcome<Key<T>> {
         if let Some(&cap) = self.settings.caps.get(&T::KIND)
@@ -28,7 +29,7 @@ impl State {
             let cause = format!("the cap of {cap} live objects of kind {} is reached", T::KIND);
             return Err(self.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, &cause));
         }
-        self.objects.count_call(function);
+        self.functions[function].in_balance += 1;
         Ok(self.create_uncounted(parent, body))
     }
 
@@ -38,21 +39,26 @@ impl State {
         let (created, born) = (self.here(), self.next_tick());
         let (uses, body) = (Uses::default(), Box::new(body));
         let object = Object { parent, context, created, born, uses, children: 0, body };
-        Key::new(self.objects.insert(self.instance, T::KIND, object))
+        Key::new(self.objects.insert(self.instance, T::KIND, Box::new(object)))
     }
 
     /// Destroys what `handle` names, with every check, and returns what is left of it.
-    pub(crate) fn destroy<T: Tracked>(&mut self, handle: impl Handle) -> Outcome<Object> {
+    pub(crate) fn destroy<T: Tracked>(&mut self, handle: impl Handle) -> Outcome<Box<Object>> {
         let id = self.find_to_destroy::<T>(handle)?.id;
-        self.check_childless(id)?;
+        if self.objects.get(id).is_some_and(|object| object.children > 0) {
+            self.report_children(id)?;
+        }
         self.check_idle(id, Rule::DestroyInFlight);
+        if matches!(T::KIND, ObjectKind::Queue | ObjectKind::CommandList) {
+            self.close_stream(id);
+        }
         self.remove(id)
     }
 
     /// Destroys a live object with no check, and counts the current call in the balance.
-    pub(crate) fn remove(&mut self, id: Id) -> Outcome<Object> {
+    pub(crate) fn remove(&mut self, id: Id) -> Outcome<Box<Object>> {
         let site = self.here();
-        self.objects.count_call(self.function());
+        self.functions[self.current.function].in_balance += 1;
         self.objects.remove(id, site).ok_or(ZE_RESULT_ERROR_INVALID_NULL_HANDLE)
     }
 
@@ -67,7 +73,13 @@ impl State {
             Some(ObjectKind::Context) => self.engine.unseen_use_in(id),
             _ => self.unseen_use(id),
         };
-        let Some(user) = user else { return };
+        if let Some(user) = user {
+            self.report_busy(id, rule, &user);
+        }
+    }
+
+    #[cold]
+    fn report_busy(&mut self, id: Id, rule: Rule, user: &Use) {
         let (verb, label) = match rule {
             Rule::ResetInFlight => ("reset", "reset at"),
             _ => ("destroyed", "destroyed at"),
@@ -76,7 +88,7 @@ impl State {
         let message = format!("{} was {verb} while {what} may still use it", a(id.noun()));
         let draft = Draft::new(rule, message).site(label, self.here());
         let help = format!("wait for {} first", user.work.stream);
-        self.report_in_flight(self.with_life(draft, id).help(help), &user);
+        self.report_in_flight(self.with_life(draft, id).help(help), user);
     }
 
     /// Reports `draft` with the story of `user`, unless a failed wait has left no way to see it end.
@@ -86,10 +98,8 @@ impl State {
         }
     }
 
-    fn check_childless(&mut self, id: Id) -> Outcome {
-        if self.objects.get(id).is_none_or(|object| object.children == 0) {
-            return Ok(());
-        }
+    #[cold]
+    fn report_children(&mut self, id: Id) -> Outcome {
         // Memory comes last, since Intel's layer lets only that outlive its context.
         let is_memory = |child: &Id| child.kind() == Some(ObjectKind::Memory);
         let children = self.objects.iter().filter(|(_, object)| object.parent == Some(id));

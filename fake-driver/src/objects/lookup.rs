@@ -62,14 +62,20 @@ impl State {
     }
 
     /// Like [`Self::check_usable`], for what a command of a list names that was appended at a site.
+    #[inline]
     pub(crate) fn check_recorded(&mut self, id: Id, appended: Option<Site>) -> bool {
         let object = self.objects.get(id);
         let is_alive = object.is_some();
         let dead_context =
             object.and_then(|it| it.context).filter(|&it| self.objects.get(it).is_none());
-        if is_alive && dead_context.is_none() {
-            return true;
+        if !is_alive || dead_context.is_some() {
+            self.report_unusable(id, dead_context, appended);
         }
+        is_alive
+    }
+
+    #[cold]
+    fn report_unusable(&mut self, id: Id, dead_context: Option<Id>, appended: Option<Site>) {
         let after = match (dead_context, id.kind()) {
             (Some(_), _) => "its context was destroyed",
             (None, Some(ObjectKind::Memory)) => "it was freed",
@@ -84,7 +90,6 @@ impl State {
             draft = draft.help("destroy the context last");
         }
         self.report(draft);
-        is_alive
     }
 
     /// Adds `id` to a finding, with where it was destroyed and created.

@@ -5,6 +5,7 @@ mod id;
 mod leaks;
 mod lifetime;
 mod lookup;
+mod pages;
 mod table;
 mod topology;
 

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
-use ze_report::{Balance, ObjectKind};
+use ze_report::ObjectKind;
 
 use super::id::TAGS;
+use super::pages::Pages;
 use super::{Id, Key};
 use crate::engine::Uses;
 use crate::findings::Site;
@@ -65,11 +65,10 @@ pub(super) struct Counts {
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    live: FxHashMap<Id, Object>,
+    live: Pages<Object>,
     graves: VecDeque<Grave>,
     pub(super) counts: [Counts; TAGS],
-    /// Successful creates and destroys, by function.
-    calls: FxHashMap<&'static str, u64>,
+
     /// The parent process's table, to say where an inherited object came from.
     pub(super) parent: Option<Box<Self>>,
 }
@@ -85,7 +84,7 @@ impl Objects {
         }
     }
 
-    pub(super) fn insert(&mut self, instance: u32, kind: ObjectKind, object: Object) -> Id {
+    pub(super) fn insert(&mut self, instance: u32, kind: ObjectKind, object: Box<Object>) -> Id {
         let counts = &mut self.counts[kind as usize];
         counts.made += 1;
         counts.live += 1;
@@ -98,8 +97,8 @@ impl Objects {
         id
     }
 
-    pub(super) fn remove(&mut self, id: Id, destroyed: Site) -> Option<Object> {
-        let object = self.live.remove(&id)?;
+    pub(super) fn remove(&mut self, id: Id, destroyed: Site) -> Option<Box<Object>> {
+        let object = self.live.remove(id)?;
         self.counts[id.tag()].live -= 1;
         if let Some(parent) = object.parent.and_then(|parent| self.get_mut(parent)) {
             parent.children -= 1;
@@ -111,12 +110,14 @@ impl Objects {
         Some(object)
     }
 
+    #[inline]
     pub(crate) fn get(&self, id: Id) -> Option<&Object> {
-        self.live.get(&id)
+        self.live.get(id)
     }
 
+    #[inline]
     pub(crate) fn get_mut(&mut self, id: Id) -> Option<&mut Object> {
-        self.live.get_mut(&id)
+        self.live.get_mut(id)
     }
 
     /// The key of `id`, if it is alive and a `T`.
@@ -125,7 +126,7 @@ impl Objects {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Id, &Object)> {
-        self.live.iter().map(|(&id, object)| (id, object))
+        self.live.iter()
     }
 
     pub(super) fn grave(&self, id: Id) -> Option<Grave> {
@@ -143,16 +144,6 @@ impl Objects {
 
     pub(crate) fn peak(&self, kind: ObjectKind) -> u64 {
         self.counts[kind as usize].peak
-    }
-
-    pub(super) fn count_call(&mut self, function: &'static str) {
-        *self.calls.entry(function).or_default() += 1;
-    }
-
-    pub(crate) fn balance(&self) -> Balance {
-        let mut balance = Balance::default();
-        self.calls.iter().for_each(|(function, &times)| balance.add(function, times));
-        balance
     }
 }
 

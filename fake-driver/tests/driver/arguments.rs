@@ -176,10 +176,8 @@ fn the_last_error_says_what_was_wrong() {
     queue(&gpu, 0, 99);
     let text = get!(zeDriverGetLastErrorDescription(gpu.driver));
     // SAFETY: the text lives until this thread's next failure.
-    assert_eq!(
-        unsafe { CStr::from_ptr(text) },
-        c"zeCommandQueueCreate: the index is 99, of 1 queues"
-    );
+    let text = unsafe { CStr::from_ptr(text) };
+    assert_eq!(text, c"zeCommandQueueCreate: the index is 99, of 1 queues");
 }
 
 /// Calls every function with each handle in turn as its first argument, and 0 for all others.

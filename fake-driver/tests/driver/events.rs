@@ -40,9 +40,9 @@ fn an_event_that_has_fired_still_has_its_waiters() {
         barrier(gpu.immediate(), done, &[]);
         barrier(waiter, NO_EVENT, &[done]);
         if bug {
-            wait(done)
+            wait(done);
         } else {
-            finish(waiter)
+            finish(waiter);
         }
         ok!(zeEventHostReset(done));
     });

@@ -63,7 +63,7 @@ fn a_wild_null_or_heap_pointer_is_out_of_bounds() {
         [null_mut(), std::ptr::without_provenance_mut(usize::MAX - 8), heap.as_mut_ptr().cast()]
     {
         breaks(&[Rule::OutOfBounds], &settings(), |gpu| {
-            run(gpu, gpu.kernel(c"number", &[pointer]), 64)
+            run(gpu, gpu.kernel(c"number", &[pointer]), 64);
         });
     }
     assert_eq!(heap, [0; WORDS]);
@@ -169,9 +169,9 @@ fn resident_memory_is_in_flight_if_a_kernel_touches_it() {
             launch(list, number_through(gpu, memory[1], 0), WORDS);
             let victim = memory[usize::from(bug)];
             if is_evicted {
-                ok!(zeContextEvictMemory(gpu.context, gpu.device, victim, BYTES))
+                ok!(zeContextEvictMemory(gpu.context, gpu.device, victim, BYTES));
             } else {
-                gpu.free(victim)
+                gpu.free(victim);
             }
             finish(list);
         });
@@ -254,7 +254,7 @@ fn an_argument_that_is_short_or_missing_is_invalid() {
         if bug { set_argument(kernel, 0, &0_u16) } else { set_argument(kernel, 0, &0_u32) }
     });
     twins(Rule::InvalidArgument, |gpu, bug| {
-        run(gpu, gpu.kernel(if bug { c"exotic" } else { c"idle" }, &[]), 64)
+        run(gpu, gpu.kernel(if bug { c"exotic" } else { c"idle" }, &[]), 64);
     });
 }
 

@@ -154,9 +154,9 @@ fn a_bare_signal_is_no_barrier() {
         let (list, done, memory) = (gpu.immediate(), gpu.event(), gpu.memory());
         fill(list, memory, NO_EVENT, &[]);
         if bug {
-            ok!(zeCommandListAppendSignalEvent(list, done))
+            ok!(zeCommandListAppendSignalEvent(list, done));
         } else {
-            barrier(list, done, &[])
+            barrier(list, done, &[]);
         }
         wait(done);
         gpu.free(memory);

@@ -109,9 +109,9 @@ fn use_after_destroy_by_a_list_only_if_it_is_submitted() {
             let (queue, list, memory, event) = (gpu.queue(), gpu.list(), gpu.memory(), gpu.event());
             fill(list, memory, event, &[]);
             if destroys_event {
-                ok!(zeEventDestroy(event))
+                ok!(zeEventDestroy(event));
             } else {
-                gpu.free(memory)
+                gpu.free(memory);
             }
             if bug {
                 submit(queue, list);
@@ -133,7 +133,7 @@ fn an_object_of_a_dead_context_may_only_be_destroyed() {
         ok!(zeCommandQueueDestroy(queue));
     };
     breaks(&[Rule::ContextBeforeChild, Rule::UseAfterDestroy], &settings(), |gpu| {
-        program(gpu, true)
+        program(gpu, true);
     });
     breaks(&[Rule::ContextBeforeChild], &settings(), |gpu| program(gpu, false));
 }
