@@ -17,13 +17,18 @@ pub(super) struct Busy(Option<&'static AtomicU64>);
 
 impl Busy {
     /// Marks `id`, or returns it as the error if another thread has.
+    #[inline]
     pub(super) fn mark(id: Id) -> Result<Self, Id> {
         let hash = id.bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS);
         let slot = &SLOTS[hash as usize];
-        match slot.compare_exchange(0, id.bits(), Ordering::Acquire, Ordering::Relaxed) {
-            Ok(_) => Ok(Self(Some(slot))),
-            Err(holder) if holder == id.bits() => Err(id),
-            Err(_) => Ok(Self(None)),
+        // Two threads may both find the slot free. That is a miss, which costs less than an exchange.
+        match slot.load(Ordering::Relaxed) {
+            0 => {
+                slot.store(id.bits(), Ordering::Relaxed);
+                Ok(Self(Some(slot)))
+            }
+            holder if holder == id.bits() => Err(id),
+            _ => Ok(Self(None)),
         }
     }
 }
@@ -31,7 +36,7 @@ impl Busy {
 impl Drop for Busy {
     fn drop(&mut self) {
         if let Some(slot) = self.0 {
-            slot.store(0, Ordering::Release);
+            slot.store(0, Ordering::Relaxed);
         }
     }
 }

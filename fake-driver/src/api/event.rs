@@ -1,5 +1,6 @@
 //! Events as the host sees them: signals, resets, waits and timestamps.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +10,8 @@ use crate::engine::{Goal, Signal, SignalRef};
 use crate::profile::Spec;
 
 pub(crate) struct Event {
-    pub signal: Arc<Signal>,
+    /// Made when it is first needed, so that a spare event costs little.
+    pub signal: OnceCell<Arc<Signal>>,
     /// Its pool and its index there.
     pub slot: Option<(Id, u32)>,
     /// Its `ze_event_scope_flags_t` for a signal and for a wait.
@@ -31,7 +33,11 @@ impl State {
     }
 
     pub(crate) fn event_flag(&self, event: Key<Event>) -> SignalRef {
-        let signal = Arc::clone(&self[event].signal);
+        let Event { signal, counter_based, .. } = &self[event];
+        let make = || {
+            if counter_based.is_some() { Signal::counter_based() } else { Signal::ordinary(false) }
+        };
+        let signal = Arc::clone(signal.get_or_init(make));
         SignalRef { id: event.id, created: self.object(event).created, signal }
     }
 
@@ -125,7 +131,7 @@ fn create_counter_based(
         return Err(call.refuse(draft, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE));
     }
     let event = Event {
-        signal: Signal::counter_based(),
+        signal: OnceCell::new(),
         slot: None,
         scopes: call.scopes(desc.signal, desc.wait)?,
         has_timestamps: desc.flags & TIMESTAMPS != 0,

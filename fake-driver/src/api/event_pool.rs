@@ -1,13 +1,12 @@
 //! Event pools, and the events in their slots.
 
-use std::sync::Arc;
+use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::prelude::*;
 use super::{Event, Visibility};
-use crate::engine::Signal;
 
 pub(crate) struct Pool {
     pub flags: u32,
@@ -93,10 +92,9 @@ pub(crate) fn zeEventCreate(
             let note =
                 format!("{} has index {index} of {}; the two share one state", holder.id, pool.id);
             call.report(draft.note(note).help("destroy that event first, or take a free index"));
-            Arc::clone(&call[holder].signal)
+            call.event_flag(holder).signal.into()
         }
-        None if counter_based.is_some() => Signal::counter_based(),
-        None => Signal::ordinary(false),
+        None => OnceCell::new(),
     };
     let has_timestamps = flags & TIMESTAMPS != 0;
     let event =

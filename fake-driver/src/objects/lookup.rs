@@ -4,6 +4,7 @@ use level_zero_sys::*;
 use ze_report::{ObjectKind, Rule};
 
 use super::id::tag_noun;
+use super::table::Counts;
 use super::{Id, Key, Tracked};
 use crate::call::Outcome;
 use crate::findings::{Draft, Site, a};
@@ -43,7 +44,10 @@ impl State {
     /// The object that a call is about to destroy. Its context may be gone.
     pub(crate) fn find_to_destroy<T: Tracked>(&mut self, handle: impl Handle) -> Outcome<Key<T>> {
         let id = self.identify(handle, T::KIND as usize)?;
-        self.objects.key(id).ok_or_else(|| self.destroyed_twice(id, BAD_HANDLE))
+        match self.objects.get(id) {
+            Some(_) => Ok(Key::new(id)),
+            None => Err(self.destroyed_twice(id, BAD_HANDLE)),
+        }
     }
 
     pub(crate) fn destroyed_twice(&mut self, id: Id, result: ze_result_t) -> ze_result_t {
@@ -119,7 +123,18 @@ impl State {
     }
 
     /// The object that `handle` names, dead or alive, if this instance made it with this tag.
+    #[inline]
     pub(super) fn identify(&mut self, handle: impl Handle, tag: usize) -> Outcome<Id> {
+        let Counts { made, inherited, .. } = self.objects.counts[tag];
+        let is_own = |id: &Id| {
+            (id.instance(), id.tag()) == (self.instance, tag)
+                && (inherited + 1..=made).contains(&id.serial())
+        };
+        Id::decode(handle.addr()).filter(is_own).map_or_else(|| self.identify_odd(handle, tag), Ok)
+    }
+
+    /// [`Self::identify`] for a driver or a device, or for a handle with something wrong.
+    fn identify_odd(&mut self, handle: impl Handle, tag: usize) -> Outcome<Id> {
         let wanted = tag_noun(tag);
         if handle.is_null() {
             return Err(self.invalid(BAD_HANDLE, format!("the {wanted} handle is null")));
@@ -132,10 +147,10 @@ impl State {
             let draft = self.misuse(Rule::InvalidArgument, problem);
             return Err(self.refuse(self.with_life(draft, id), BAD_HANDLE));
         }
-        let counts = self.objects.counts[tag];
+        let made = self.objects.counts[tag].made;
         let is_inherited = match id.kind() {
             None => self.objects.parent.is_some() && !self.is_initialized,
-            Some(_) if (1..=counts.made).contains(&id.serial()) => id.serial() <= counts.inherited,
+            Some(_) if (1..=made).contains(&id.serial()) => true,
             Some(_) => return Err(self.unknown_handle(tag)),
         };
         if is_inherited { Err(self.used_after_fork(id)) } else { Ok(id) }
