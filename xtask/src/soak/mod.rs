@@ -79,7 +79,7 @@ const MUTATED: [Mutated; 2] = [
         ],
         tests: "ze-runtime,ze-suite",
     },
-    Mutated { files: &["fake-driver/src/engine/{clock,order,uses}.rs"], tests: "ze-fake" },
+    Mutated { files: &["fake-driver/src/engine/{clock,order,signal,uses}.rs"], tests: "ze-fake" },
 ];
 
 fn mutate(mutated: &Mutated) -> Result<()> {
