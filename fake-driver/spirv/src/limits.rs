@@ -10,10 +10,12 @@ pub(crate) const NESTING: u32 = 256;
 pub(crate) const TYPE_BYTES: u64 = 1 << 36;
 /// Bytes in all the global variables of a module.
 pub(crate) const DATA_BYTES: u64 = 1 << 30;
-/// Scalars in a value that is held in registers.
-pub(crate) const VALUE_SCALARS: u64 = 1 << 16;
+/// Scalars and composites in all their initial values, other than zeros.
+pub(crate) const DATA_PARTS: u64 = 1 << 26;
+/// Scalars and composites in a value that is held in registers.
+pub(crate) const VALUE_PARTS: u64 = 1 << 16;
 /// Work to lower a kernel, roughly in scalar instructions.
-pub(crate) const LOWERING_WORK: usize = 1 << 23;
+pub(crate) const LOWERING_WORK: usize = 1 << 22;
 /// Local and private variables that a kernel reaches.
 pub(crate) const OBJECTS: usize = 1 << 20;
 /// Depth of recursion, and the words that all the copies of recursive functions may take together.

@@ -62,7 +62,7 @@ impl<'a> Setup<'a> {
             ));
         }
         for (index, ((argument, parameter), binding)) in
-            arguments.iter().zip(parameters).zip(&self.code.bindings).enumerate()
+            arguments.iter().zip(parameters.iter()).zip(&self.code.bindings).enumerate()
         {
             match (binding, argument) {
                 (&Binding::Local(register), &Argument::Local(size)) => {

@@ -14,6 +14,7 @@ impl Translator<'_> {
         if registers.len() != self.module.scalars(ty)? {
             return Err(malformed!("the operands of %{id} do not fit its type"));
         }
+        self.builder.spend(self.module.ty(ty)?.nodes as usize / 4)?;
         self.values.insert(id, Value { ty, registers });
         Ok(())
     }
@@ -29,7 +30,7 @@ impl Translator<'_> {
                 value
             }
         };
-        self.builder.spend(value.registers.len() / 8)?;
+        self.builder.spend(self.module.ty(value.ty)?.nodes as usize / 4)?;
         Ok(value)
     }
 

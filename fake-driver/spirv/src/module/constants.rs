@@ -1,5 +1,7 @@
 //! Constants, with specialisation applied and expressions evaluated.
 
+use std::sync::Arc;
+
 use spirv::{Op, SamplerAddressingMode};
 
 use super::{Contents, Definition, Id, Instruction};
@@ -21,7 +23,7 @@ pub(crate) enum Constant {
         offset: u64,
     },
     /// One constant or variable for each member of the type, each of that member's layout.
-    Composite(std::sync::Arc<[Id]>),
+    Composite(Arc<[Id]>),
 }
 
 impl Contents {
@@ -123,9 +125,7 @@ impl Contents {
         for (index, &member) in (0..).zip(members) {
             let (given, wanted) =
                 (self.ty(self.constant(member)?.0)?, self.ty(self.member(ty, index)?.ty)?);
-            if (given.size, given.scalars, given.depth)
-                != (wanted.size, wanted.scalars, wanted.depth)
-            {
+            if !given.is_like(wanted) {
                 return Err(malformed!(
                     "member {index} of a constant of type %{ty} has the wrong type"
                 ));

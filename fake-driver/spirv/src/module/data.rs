@@ -61,9 +61,20 @@ impl Contents {
         let ty = self.ty(self.pointee(pointer)?)?;
         let initializer = inst.word(3).ok();
         if let Some(initializer) = initializer
-            && self.ty(self.constant(initializer)?.0)?.size != ty.size
+            && !self.ty(self.constant(initializer)?.0)?.is_like(ty)
         {
             return Err(malformed!("the initial value of %{id} has the wrong type"));
+        }
+        let listed = matches!(
+            initializer.map(|value| self.constant(value)),
+            Some(Ok((_, Constant::Composite(_))))
+        );
+        let parts = self.data_parts.saturating_add(if listed { ty.nodes } else { 0 });
+        if parts > limits::DATA_PARTS {
+            return Err(malformed!(
+                "its variables list more than {} initial values",
+                limits::DATA_PARTS
+            ));
         }
         let decorations = self.decorations(id);
         let (size, alignment) =
@@ -95,6 +106,7 @@ impl Contents {
                 size,
             }));
         }
+        self.data_parts = parts;
         Ok(Variable { pointer, size, home, initializer })
     }
 

@@ -1,5 +1,7 @@
 //! Entry points and their signatures.
 
+use std::sync::Arc;
+
 use spirv::{ExecutionMode, Op, StorageClass};
 
 use super::{Contents, Id, Instruction, Kind};
@@ -34,23 +36,23 @@ impl Parameter {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct EntryPoint {
     pub(crate) name: String,
     pub(crate) function: Id,
-    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) parameters: Arc<[Parameter]>,
     pub(crate) group_size: Option<[u32; 3]>,
     pub(crate) sub_group_size: Option<u32>,
 }
 
 impl Contents {
-    /// Reads an `OpEntryPoint` and its execution modes, once the whole module is known.
+    /// Reads the signature and execution modes of a kernel, once the whole module is known.
     pub(super) fn read_entry_point(
         &self,
-        inst: Instruction<'_>,
+        id: Id,
+        name: String,
         modes: &[Instruction<'_>],
     ) -> Result<EntryPoint> {
-        let (id, name) = (inst.word(1)?, inst.string(2)?.0);
         let function = self.function(id).ok().filter(|function| !function.blocks.is_empty());
         let function = function.ok_or_else(|| {
             malformed!("kernel `{name}` has no body; the module may be cut short")

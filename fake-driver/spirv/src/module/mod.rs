@@ -145,7 +145,8 @@ pub(crate) struct Contents {
     /// The variables in the data block, by offset.
     pub(crate) extents: Vec<Extent>,
     globals: Vec<Global>,
-    pub(crate) data_size: u64,
+    data_size: u64,
+    data_parts: u64,
 }
 
 impl Contents {

@@ -5,7 +5,7 @@ use spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
 
 use super::constants::Specialization;
 use super::words::{self, Instructions};
-use super::{Contents, Decorations, Definition, Id, Instruction, InstructionSet};
+use super::{Contents, Decorations, Definition, EntryPoint, Id, Instruction, InstructionSet};
 use crate::error::{Problem, Result, malformed, unsupported};
 
 pub(super) fn read(bytes: &[u8], specialization: Specialization<'_>) -> Result<Contents> {
@@ -190,13 +190,19 @@ impl<'a> Reader<'a> {
                 "it has no OpMemoryModel or nothing after it; it may be cut short"
             ));
         }
-        let mut seen = rustc_hash::FxHashSet::default();
+        // One function may go by many names.
+        let mut known: FxHashMap<Id, EntryPoint> = FxHashMap::default();
         for inst in self.entry_points {
-            if !seen.insert(inst.word(1)?) {
-                return Err(unsupported!("two entry points on function %{}", inst.word(1)?));
-            }
-            let modes = self.modes.get(&inst.word(1)?).map_or(&[][..], Vec::as_slice);
-            let entry = self.module.read_entry_point(inst, modes)?;
+            let (function, name) = (inst.word(1)?, inst.string(2)?.0);
+            let entry = match known.remove(&function) {
+                Some(entry) => EntryPoint { name, ..entry },
+                None => self.module.read_entry_point(
+                    function,
+                    name,
+                    &self.modes.remove(&function).unwrap_or_default(),
+                )?,
+            };
+            known.insert(function, entry.clone());
             self.module.entry_points.push(entry);
         }
         match self.ids.first_missing() {

@@ -34,6 +34,8 @@ pub(crate) struct Type {
     pub(crate) alignment: u64,
     /// How many scalars a value has. It is 0 exactly when the size is.
     pub(crate) scalars: u64,
+    /// How many steps a walk over a value takes, which empty members and nesting add to.
+    pub(crate) nodes: u64,
     pub(super) depth: u32,
 }
 
@@ -86,7 +88,7 @@ impl Type {
             Kind::Scalar(scalar) => scalar.size().into(),
             _ => 8,
         };
-        Self { kind, size, alignment: size.max(1), scalars: size.min(1), depth: 0 }
+        Self { kind, size, alignment: size.max(1), scalars: size.min(1), nodes: 1, depth: 0 }
     }
 
     /// How many direct parts it has.
@@ -96,6 +98,12 @@ impl Type {
             Kind::Struct(members) => members.len() as u64,
             _ => 0,
         }
+    }
+
+    /// Whether it can stand in for `other`. Compilers declare equal types more than once.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.size, self.scalars, self.nodes, self.depth)
+            == (other.size, other.scalars, other.nodes, other.depth)
     }
 
     /// Whether it is a scalar, a pointer or a handle.
@@ -161,9 +169,9 @@ impl Contents {
 
     /// How many registers a value takes.
     pub(crate) fn scalars(&self, id: Id) -> Result<usize> {
-        match self.ty(id)?.scalars {
-            count @ ..=limits::VALUE_SCALARS => Ok(count as usize),
-            count => Err(unsupported!("a value of {count} scalars outside memory")),
+        match self.ty(id)? {
+            ty if ty.nodes <= limits::VALUE_PARTS => Ok(ty.scalars as usize),
+            ty => Err(unsupported!("a value of {} parts outside memory", ty.nodes)),
         }
     }
 
@@ -282,6 +290,7 @@ impl Contents {
             size,
             alignment: size,
             scalars: count,
+            nodes: count + 1,
             depth: 1,
         })
     }
@@ -293,15 +302,17 @@ impl Contents {
             size: ty.size.saturating_mul(count),
             alignment: ty.alignment,
             scalars: ty.scalars.saturating_mul(count),
+            nodes: if ty.size == 0 { 1 } else { ty.nodes.saturating_mul(count).saturating_add(1) },
             depth: ty.depth + 1,
         })
     }
 
     fn structure(&self, ids: &[Id], packed: bool) -> Result<Type> {
-        if ids.len() as u64 > limits::VALUE_SCALARS {
+        if ids.len() as u64 > limits::VALUE_PARTS {
             return Err(unsupported!("a struct of {} members", ids.len()));
         }
         let (mut size, mut alignment, mut scalars, mut depth) = (0_u64, 1, 0, 1);
+        let mut nodes = 1_u64;
         let mut members = Vec::with_capacity(ids.len());
         for &id in ids {
             let ty = self.ty(id)?;
@@ -311,10 +322,11 @@ impl Contents {
             size = offset + ty.size;
             alignment = alignment.max(needed);
             scalars += ty.scalars;
+            nodes = nodes.saturating_add(if ty.size == 0 { 1 } else { ty.nodes });
             depth = depth.max(ty.depth + 1);
         }
         let size = size.next_multiple_of(alignment);
-        within_limits(Type { kind: Kind::Struct(members), size, alignment, scalars, depth })
+        within_limits(Type { kind: Kind::Struct(members), size, alignment, scalars, nodes, depth })
     }
 }
 

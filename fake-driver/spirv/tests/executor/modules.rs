@@ -108,6 +108,28 @@ fn specialisation_reaches_expressions_and_array_lengths() {
 }
 
 #[test]
+fn a_small_module_cannot_ask_for_endless_work() {
+    let mut kernel = Assembler::new();
+    let (byte, wide) = (kernel.ty(Int(8)), kernel.constant(64, 50_000));
+    let array = kernel.declare(Op::TypeArray, &[byte, wide]);
+    for _ in 0..2000 {
+        kernel.compute(Op::Undef, array, &[]);
+    }
+    let unsupported = Device::new(&kernel.finish()).program.kernels()[0].unsupported();
+    assert_eq!(unsupported, ["a kernel of more than 4194304 scalar instructions"]);
+
+    let mut kernel = Assembler::new();
+    let byte = (kernel.ty(Int(8)), kernel.constant(8, 1));
+    let (ty, value) = (0..29).fold(byte, |(ty, value), _| {
+        let pair = kernel.declare(Op::TypeStruct, &[ty, ty]);
+        (pair, kernel.global(Op::ConstantComposite, pair, &[value, value]))
+    });
+    let pointer = kernel.pointer(StorageClass::CrossWorkgroup, ty);
+    kernel.global(Op::Variable, pointer, &[StorageClass::CrossWorkgroup as u32, value]);
+    assert!(log(&kernel.finish()).contains("more than 67108864 initial values"));
+}
+
+#[test]
 fn either_byte_order_is_read() {
     let swapped: Vec<u8> = IMPORTER.chunks(4).flat_map(|word| word.iter().rev().copied()).collect();
     assert_eq!(Device::new(&swapped).program.kernels()[0].name(), "linked");

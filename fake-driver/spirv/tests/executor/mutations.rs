@@ -1,9 +1,9 @@
 //! Damaged modules are refused or run, and never panic, hang or differ from run to run.
 
 use fastrand::Rng;
-use ze_spirv::{Argument, Encoding, Image, Kernel, Module, Outcome, Parameter};
 
-use crate::device::{Device, FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY, line};
+use crate::device::{FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY};
+use crate::exercise::exercise;
 use crate::random;
 
 fn damage(binary: &[u8], random: &mut Rng) -> Vec<u8> {
@@ -32,48 +32,17 @@ fn damage(binary: &[u8], random: &mut Rng) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
-fn run(module: &Module, kernel: &Kernel) -> Outcome {
-    let mut device = Device::linking(std::slice::from_ref(module));
-    let argument = |parameter: &Parameter| match parameter {
-        Parameter::Pointer => Argument::Pointer(device.put(&[1_u32; 256])),
-        Parameter::Image => {
-            Argument::Image(Image::new(device.put(&[1_u32; 8]), [2; 3], [8; 4], Encoding::Signed))
-        }
-        Parameter::Local => Argument::Local(64),
-        _ => Argument::Value([3].into_iter().chain([0; 127]).collect()),
-    };
-    let launch =
-        line(2, 5).step_limit(300).arguments(kernel.parameters().iter().map(argument).collect());
-    kernel.run(&launch.data(device.data.clone()), &mut device)
-}
-
 #[test]
 fn damaged_modules() {
     let mut random = random::generator();
     let binaries = [FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY].concat();
     let (mut refused, mut ran) = (0, 0);
-    for _ in 0..random::rounds(300) {
-        let module =
-            match Module::parse(&damage(binaries[random.usize(..binaries.len())], &mut random)) {
-                Ok(module) if module.data_size() < 1 << 20 => module,
-                Ok(_) => continue,
-                Err(log) => {
-                    assert!(log.to_string().starts_with("error: "));
-                    refused += 1;
-                    continue;
-                }
-            };
-        for kernel in ze_spirv::Program::link(std::slice::from_ref(&module)).kernels() {
-            if kernel.local_memory_size().max(kernel.private_memory_size()) < 1 << 20 {
-                let outcome = run(&module, kernel);
-                assert!(
-                    outcome.completed || !outcome.faults.is_empty(),
-                    "a kernel was skipped in silence"
-                );
-                assert_eq!(outcome, run(&module, kernel));
-                ran += 1;
-            }
+    for _ in 0..random::rounds(400) {
+        match exercise(&damage(binaries[random.usize(..binaries.len())], &mut random)) {
+            Ok(kernels) => ran += kernels,
+            Err(_) => refused += 1,
         }
     }
-    assert!(refused > 30 && ran > 300, "{refused} modules were refused and {ran} kernels ran");
+    println!("{refused} modules were refused and {ran} kernels ran");
+    assert!(refused > 30 && ran > 300);
 }
