@@ -57,7 +57,7 @@ impl Launch {
 
     /// The steps after which a work-group counts as endless.
     ///
-    /// A step is one scalar instruction for up to 16 work-items.
+    /// A step is one scalar instruction for up to 16 work-items. Atomics, copies and `printf` cost more.
     #[must_use]
     pub fn step_limit(self, step_limit: u64) -> Self {
         Self { step_limit, ..self }

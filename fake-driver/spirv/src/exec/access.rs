@@ -8,122 +8,41 @@ use super::group::Runner;
 use super::regions::Attempt;
 use super::registers::Registers;
 use super::strands::Strand;
-use super::touched::ByteSet;
+use super::window::{self, Backing, Scalars, View, Window};
 use crate::code::{Manner, Place, Pointer, Register, Site};
 use crate::ops::Operation;
 use crate::{Access, FaultKind, Space, address};
 
-/// An allocation or variable that may be accessed.
-#[derive(Clone, Copy)]
-struct Window {
-    base: u64,
-    size: u64,
-    /// Where it starts in its backing, and how far apart the lanes' copies are.
-    start: usize,
-    stride: usize,
-    backing: Backing,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Backing {
-    Private,
-    Local,
-    Region(usize),
-}
-
-/// A window opened for one instruction.
-struct View<'v> {
-    registers: &'v mut Registers,
-    bytes: &'v mut [u8],
-    touched: Option<&'v mut ByteSet>,
-    window: Window,
-}
-
-impl View<'_> {
-    /// Calls `access` with the bytes of each lane up to the first that leaves the window.
-    /// Returns how many that were.
-    #[inline(always)]
-    fn each<const SIZE: usize>(
-        self,
-        place: &Place,
-        lanes: &[Lane],
-        mut access: impl FnMut(&mut Registers, Lane, &mut [u8; SIZE]),
-    ) -> usize {
-        let Self { registers, bytes, mut touched, window } = self;
-        let (bias, last) = (place.offset.wrapping_sub(window.base), window.size - SIZE as u64);
-        let (mut done, mut run) = (0, 0..0);
-        while done < lanes.len() {
-            let lane = lanes[done];
-            let offset = registers.get(place.pointer.address, lane).wrapping_add(bias);
-            if offset > last {
-                break;
-            }
-            let offset = offset as usize;
-            let Some(cell) =
-                bytes[window.start + window.stride * lane as usize + offset..].first_chunk_mut()
-            else {
-                break;
-            };
-            access(registers, lane, cell);
-            if let Some(touched) = &mut touched {
-                if offset == run.end {
-                    run.end += SIZE;
-                } else if offset < run.start || offset + SIZE > run.end {
-                    touched.insert(std::mem::replace(&mut run, offset..offset + SIZE));
-                }
-            }
-            done += 1;
-        }
-        if let Some(touched) = touched {
-            touched.insert(run);
-        }
-        done
-    }
-}
-
-/// Calls `View::each` for the size of the place.
-macro_rules! each {
-    ($view:expr, $place:expr, $lanes:expr, $access:expr) => {
-        match $place.size {
-            1 => $view.each::<1>($place, $lanes, $access),
-            2 => $view.each::<2>($place, $lanes, $access),
-            4 => $view.each::<4>($place, $lanes, $access),
-            _ => $view.each::<8>($place, $lanes, $access),
-        }
-    };
-}
-
-/// The value of up to eight bytes.
-#[inline(always)]
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
-    match *bytes {
-        [a] => a as u64,
-        [a, b] => u16::from_le_bytes([a, b]) as u64,
-        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]) as u64,
-        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
-        _ => 0,
-    }
-}
-
-#[inline(always)]
-fn write<const SIZE: usize>(cell: &mut [u8; SIZE], value: u64) {
-    if let Some(low) = value.to_le_bytes().first_chunk() {
-        *cell = *low;
-    }
-}
-
 impl Runner<'_, '_> {
     pub(super) fn load(&mut self, result: Register, place: &Place, strand: &Strand) {
         let access = if place.manner == Manner::Atomic { Access::AtomicRead } else { Access::Read };
-        self.sweep(place, access, Some(result), strand, |view, lanes| {
-            each!(
-                view,
-                place,
-                lanes,
-                #[inline(always)]
-                |registers, lane, cell| registers.set(result, lane, little_endian(cell))
-            )
-        });
+        let mut lanes = &strand.lanes[..];
+        while let Some(&lane) = lanes.first() {
+            let attempt =
+                self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
+            let done = match self.locate(attempt, place.site, strand, lane) {
+                Ok(window) => {
+                    let (view, registers) = self.open(window, access);
+                    let (results, addresses) =
+                        registers.written_and_read(result, place.pointer.address);
+                    view.gather(
+                        Scalars { lanes, addresses, offset: place.offset, size: place.size },
+                        results,
+                    )
+                }
+                Err(kind) => {
+                    self.group.registers.set(result, lane, 0);
+                    match (&kind, place.manner) {
+                        (FaultKind::OutOfBounds { space: Space::Local, .. }, Manner::Plain) => {
+                            self.doubt(result, kind, place.site, strand, lane)
+                        }
+                        _ => self.fault(kind, place.site, strand, lane),
+                    }
+                    1
+                }
+            };
+            lanes = &lanes[done.max(1)..];
+        }
         if place.manner != Manner::Plain {
             self.note_poll(result, place, strand);
         }
@@ -132,18 +51,27 @@ impl Runner<'_, '_> {
     pub(super) fn store(&mut self, value: Register, place: &Place, strand: &Strand) {
         let access =
             if place.manner == Manner::Atomic { Access::AtomicWrite } else { Access::Write };
-        let mut shared = false;
-        self.sweep(place, access, None, strand, |view, lanes| {
-            shared |= view.window.backing != Backing::Private;
-            each!(
-                view,
-                place,
-                lanes,
-                #[inline(always)]
-                |registers, lane, cell| write(cell, registers.get(value, lane))
-            )
-        });
-        self.shared.progress.changes += u64::from(shared);
+        let mut lanes = &strand.lanes[..];
+        while let Some(&lane) = lanes.first() {
+            let attempt =
+                self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
+            let done = match self.locate(attempt, place.site, strand, lane) {
+                Ok(window) => {
+                    self.shared.progress.changes += u64::from(window.backing != Backing::Private);
+                    let (view, registers) = self.open(window, access);
+                    let addresses = registers.column(place.pointer.address);
+                    view.scatter(
+                        Scalars { lanes, addresses, offset: place.offset, size: place.size },
+                        registers.column(value),
+                    )
+                }
+                Err(kind) => {
+                    self.fault(kind, place.site, strand, lane);
+                    1
+                }
+            };
+            lanes = &lanes[done.max(1)..];
+        }
     }
 
     pub(super) fn update(
@@ -151,20 +79,30 @@ impl Runner<'_, '_> {
         result: Register,
         place: &Place,
         operation: &Operation,
-        [a, b]: [Register; 2],
+        operands: [Register; 2],
         strand: &Strand,
     ) {
         let mut changed = false;
-        self.sweep(place, Access::AtomicWrite, Some(result), strand, |view, lanes| {
-            each!(view, place, lanes, |registers, lane, cell| {
-                let old = little_endian(cell);
-                let new = operation.apply([old, registers.get(a, lane), registers.get(b, lane)]);
-                write(cell, new);
-                registers.set(result, lane, old);
+        for &lane in &strand.lanes {
+            let [a, b] = operands.map(|operand| self.group.registers.get(operand, lane));
+            let attempt = self.attempt(
+                place.pointer,
+                place.offset,
+                place.size.into(),
+                Access::AtomicWrite,
+                lane,
+            );
+            let old = self.reach(attempt, place.site, strand, lane).map_or(0, |bytes| {
+                let old = window::little_endian(bytes);
+                let new = operation.apply([old, a, b]);
+                bytes.copy_from_slice(&new.to_le_bytes()[..bytes.len()]);
                 changed |= new != old;
-            })
-        });
-        if changed {
+                old
+            });
+            self.group.registers.set(result, lane, old);
+        }
+        self.group.steps += strand.lanes.len() as u64;
+if changed {
             self.shared.progress.changes += 1;
         } else {
             self.note_poll(result, place, strand);
@@ -214,47 +152,7 @@ impl Runner<'_, '_> {
             .locate(attempt, site, strand, lane)
             .map_err(|kind| self.fault(kind, site, strand, lane))
             .ok()?;
-        let view = self.open(window, attempt.access);
-        let (offset, size) = ((attempt.address - window.base) as usize, attempt.size as usize);
-        if let Some(touched) = view.touched {
-            touched.insert(offset..offset + size);
-        }
-        view.bytes[window.start + window.stride * usize::from(lane) + offset..].get_mut(..size)
-    }
-
-    /// Gives `run` each stretch of lanes that starts with a sound access. A faulty lane's result is 0.
-    #[inline(always)]
-    fn sweep(
-        &mut self,
-        place: &Place,
-        access: Access,
-        result: Option<Register>,
-        strand: &Strand,
-        mut run: impl FnMut(View<'_>, &[Lane]) -> usize,
-    ) {
-        let mut lanes = &strand.lanes[..];
-        while let Some(&lane) = lanes.first() {
-            let attempt =
-                self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
-            let done = match self.locate(attempt, place.site, strand, lane) {
-                Ok(window) => run(self.open(window, access), lanes),
-                Err(kind) => {
-                    match (&kind, place.manner, result) {
-                        (
-                            FaultKind::OutOfBounds { space: Space::Local, .. },
-                            Manner::Plain,
-                            Some(result),
-                        ) => self.doubt(result, kind, place.site, strand, lane),
-                        _ => self.fault(kind, place.site, strand, lane),
-                    }
-                    0
-                }
-            };
-            if let (0, Some(result)) = (done, result) {
-                self.group.registers.set(result, lane, 0);
-            }
-            lanes = &lanes[done.max(1)..];
-        }
+        self.open(window, attempt.access).0.one(lane, attempt.address, attempt.size)
     }
 
     #[inline]
@@ -321,7 +219,7 @@ impl Runner<'_, '_> {
     }
 
     #[inline]
-    fn open(&mut self, window: Window, access: Access) -> View<'_> {
+    fn open(&mut self, window: Window, access: Access) -> (View<'_>, &mut Registers) {
         let (bytes, touched) = match window.backing {
             Backing::Private => (&mut self.group.private[..], None),
             Backing::Local => (&mut self.group.local[..], None),
@@ -333,7 +231,7 @@ impl Runner<'_, '_> {
                 )
             }
         };
-        View { registers: &mut self.group.registers, bytes, touched, window }
+        (View { window, bytes, touched }, &mut self.group.registers)
     }
 
     /// Counts a read that saw the same as the last time, which is what waiting looks like.

@@ -19,6 +19,7 @@ mod registers;
 mod setup;
 mod strands;
 mod touched;
+mod window;
 
 use std::collections::VecDeque;
 

@@ -24,6 +24,20 @@ impl Registers {
         &mut self.values[register as usize * self.lanes..][..self.lanes]
     }
 
+    /// The columns of two different registers.
+    #[inline]
+    pub(super) fn written_and_read(
+        &mut self,
+        written: Register,
+        read: Register,
+    ) -> (&mut [u64], &[u64]) {
+        let ranges = [written, read]
+            .map(|register| register as usize * self.lanes..(register as usize + 1) * self.lanes);
+        let [written, read] =
+            self.values.get_disjoint_mut(ranges).expect("no instruction reads its result");
+        (written, read)
+    }
+
     #[inline(always)]
     pub(super) fn get(&self, register: Register, lane: Lane) -> u64 {
         self.values[register as usize * self.lanes + lane as usize]

@@ -5,6 +5,7 @@ use super::geometry::{self, Geometry};
 use super::group::Group;
 use super::registers::Registers;
 use super::strands::Strands;
+use super::window;
 use crate::code::{Binding, Code, Object, Preset, Register, Start};
 use crate::module::EntryPoint;
 use crate::{Argument, FaultKind, Launch, Parameter, Space, address, limits, ops};
@@ -85,7 +86,7 @@ impl<'a> Setup<'a> {
                     if bytes.len() >= parameter.size() =>
                 {
                     for (register, leaf) in registers {
-                        let bits = super::access::little_endian(
+                        let bits = window::little_endian(
                             &bytes[leaf.offset as usize..][..leaf.scalar.size().into()],
                         );
                         self.uniform.push((*register, bits & ops::mask(leaf.scalar.bits)));
