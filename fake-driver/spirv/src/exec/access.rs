@@ -34,7 +34,7 @@ impl Runner<'_, '_> {
                     self.group.registers.set(result, lane, 0);
                     match (&kind, place.manner) {
                         (FaultKind::OutOfBounds { space: Space::Local, .. }, Manner::Plain) => {
-                            self.doubt(result, kind, place.site, strand, lane)
+                            self.doubt(result, kind, place.site, strand, lane);
                         }
                         _ => self.fault(kind, place.site, strand, lane),
                     }
@@ -102,7 +102,7 @@ impl Runner<'_, '_> {
             self.group.registers.set(result, lane, old);
         }
         self.group.steps += strand.lanes.len() as u64;
-if changed {
+        if changed {
             self.shared.progress.changes += 1;
         } else {
             self.note_poll(result, place, strand);
