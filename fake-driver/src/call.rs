@@ -63,6 +63,7 @@ impl<'a> Call<'a> {
 
     pub(crate) fn end(mut self) {
         self.serve_bridge();
+        self.serve_watchdog();
         self.serve_callbacks();
     }
 

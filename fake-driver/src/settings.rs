@@ -60,6 +60,7 @@ pub struct Settings {
     pub(crate) sub_devices: u32,
     pub(crate) affinity_mask: String,
     pub(crate) schedule: Schedule,
+    pub(crate) longest_delay: Option<Duration>,
     pub(crate) num_callers: usize,
     pub(crate) memory_budget: Option<u64>,
     pub(crate) reuse_addresses: bool,
@@ -80,6 +81,7 @@ impl Default for Settings {
             sub_devices: 0,
             affinity_mask: String::new(),
             schedule: Schedule::default(),
+            longest_delay: None,
             num_callers: 24,
             memory_budget: None,
             reuse_addresses: false,
@@ -123,6 +125,12 @@ impl Settings {
     /// Sets when commands run.
     pub fn schedule(self, schedule: Schedule) -> Self {
         Self { schedule, ..self }
+    }
+
+    /// Runs a command that is ready within this time even if no call asks for it, so that a program
+    /// which spins on memory goes on. That takes a thread. [`Schedule::Manual`] ignores it.
+    pub fn longest_delay(self, delay: Duration) -> Self {
+        Self { longest_delay: Some(delay), ..self }
     }
 
     /// Gives the driver a capability or takes it away, whatever the profile has.

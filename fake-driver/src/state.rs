@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Settings;
 use crate::abi::unwind::StackMark;
-use crate::engine::{Bridge, Callbacks, Engine, Scheduler, Shadow};
+use crate::engine::{Bridge, Callbacks, Engine, Scheduler, Shadow, Watchdog};
 use crate::faults::Calls;
 use crate::findings::{Log, Site};
 use crate::functions::{FunctionId, Functions};
@@ -39,6 +39,7 @@ pub(crate) struct State {
     pub shadow: Shadow,
     pub callbacks: Callbacks,
     pub bridge: Bridge,
+    pub watchdog: Watchdog,
     pub calls: Calls,
     pub functions: Functions,
     pub log: Log,
@@ -65,6 +66,7 @@ impl State {
             shadow: Shadow::default(),
             callbacks: Callbacks::default(),
             bridge: Bridge::default(),
+            watchdog: Watchdog::default(),
             calls: Calls::default(),
             functions: Functions::default(),
             log: Log::new(&settings),

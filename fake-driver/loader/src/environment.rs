@@ -1,5 +1,6 @@
 //! The only place that reads the environment.
 
+use std::time::Duration;
 use std::{env, fs};
 
 use level_zero_sys::{Function, ze_result_t};
@@ -19,6 +20,7 @@ impl Environment {
     pub(crate) fn read() -> Self {
         const BALANCE_BIT: i64 = 4;
         let settings = Settings::default()
+            .longest_delay(Duration::from_secs(1))
             .affinity_mask(env::var("ZE_AFFINITY_MASK").unwrap_or_default())
             .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
             .blanket_indirect_access(has_sycl())

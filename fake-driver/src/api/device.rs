@@ -193,3 +193,14 @@ pub(crate) fn zeDeviceGetCounterBasedEventMaxValue(
     call.device(device)?;
     out.answer(call, u64::MAX)
 }
+
+/// The devices are not joined by a fabric.
+pub(crate) fn zeFabricVertexGetExp(
+    call: &mut Call,
+    driver: ze_driver_handle_t,
+    count: Out<u32>,
+    _vertices: Address,
+) -> Outcome {
+    call.driver(driver)?;
+    count.answer(call, 0)
+}

@@ -26,7 +26,9 @@ impl State {
 
 pub(crate) fn zeInit(call: &mut Call, flags: u32) -> Outcome {
     call.check_range("flags", flags, ZE_INIT_FLAG_GPU_ONLY | ZE_INIT_FLAG_VPU_ONLY)?;
-    call.initialize(flags != ZE_INIT_FLAG_VPU_ONLY)
+    // Any driver that is already initialised makes it succeed.
+    let wants_gpus = flags != ZE_INIT_FLAG_VPU_ONLY || call.is_initialized;
+    call.initialize(wants_gpus)
 }
 
 pub(crate) fn zeInitDrivers(

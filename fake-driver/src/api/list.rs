@@ -6,6 +6,7 @@ use super::prelude::*;
 use super::{Engine, Queue, QueueOptions};
 use crate::engine::{Command, Ordering};
 
+#[derive(Clone)]
 pub(crate) struct List {
     pub engine: Engine,
     /// `None` for a regular list.
@@ -88,8 +89,10 @@ impl Call<'_> {
         events: Events,
     ) -> Outcome {
         self.connect(list, &mut command, events)?;
-        let &List { engine, immediate, .. } = &self[list];
+        let &List { engine, immediate, is_closed, .. } = &self[list];
         let Some(options) = immediate else {
+            // Intel's driver puts it behind the end of the list, where it never runs.
+            command.is_faulty |= is_closed;
             self[list].commands.push(Arc::new(command));
             return Ok(());
         };
@@ -139,6 +142,22 @@ pub(crate) fn zeCommandListCreateImmediate(
     let list =
         List { engine, immediate, flags: 0, is_in_order, is_closed: false, commands: Vec::new() };
     out.set(call.create(engine.context, list)?.handle());
+    Ok(())
+}
+
+pub(crate) fn zeCommandListCreateCloneExp(
+    call: &mut Call,
+    list: ze_command_list_handle_t,
+    out: Out<ze_command_list_handle_t>,
+) -> Outcome {
+    let (list, out) = (call.find::<List>(list)?, out.required(call)?);
+    if call[list].flags & ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE == 0 || !call[list].is_closed {
+        let draft = call.misuse(Rule::ListState, "the list is open, or was not made cloneable");
+        let draft = call.with_life(draft, list.id);
+        return Err(call.refuse(draft, ZE_RESULT_ERROR_INVALID_ARGUMENT));
+    }
+    let clone = call[list].clone();
+    out.set(call.create(list, clone)?.handle());
     Ok(())
 }
 

@@ -1,13 +1,13 @@
 //! Keeps the events of pools that are shared with other processes in step with them.
 //!
-//! A shared file has a byte for each slot, which counts its signals and resets, so it is odd while
-//! the event is signalled. Another process may be waiting for work that this one never waits for.
-//! So that work runs as soon as it can, and counts as seen: the other process may say that it is.
+//! A shared file counts the signals and resets of each slot, so a count is odd while the event is
+//! signalled. Another process may be waiting for work that this one never waits for. So that work
+//! runs as soon as it can, and counts as seen: the other process may say that it is done.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, mem, thread};
+use std::{io, mem};
 
 use rustc_hash::FxHashMap;
 
@@ -24,17 +24,21 @@ const PERIOD: Duration = Duration::from_millis(1);
 /// The file starts with the pool's flags.
 const HEADER: usize = size_of::<u32>();
 
+/// A slot in the file: its count, and when the work that last signalled it began and ended.
+type Record = [[u8; size_of::<u64>()]; 3];
+
 pub(crate) struct SharedPool {
     pub file: Arc<SharedFile>,
     /// Whether another process made it.
     pub is_opened: bool,
     /// The count of each slot as this process last read or wrote it.
-    counts: FxHashMap<u32, u8>,
+    counts: FxHashMap<u32, u64>,
 }
 
 impl SharedPool {
     pub(crate) fn export(flags: u32, slots: u32) -> io::Result<Self> {
-        let file = SharedFile::new(Contents::EventPool, HEADER + slots as usize)?;
+        let file =
+            SharedFile::new(Contents::EventPool, HEADER + slots as usize * size_of::<Record>())?;
         file.write(0, &flags.to_ne_bytes())?;
         Ok(Self { file: Arc::new(file), is_opened: false, counts: FxHashMap::default() })
     }
@@ -43,7 +47,7 @@ impl SharedPool {
     pub(crate) fn open(file: SharedFile) -> io::Result<(Self, u32, u32)> {
         let mut flags = [0; HEADER];
         file.read(0, &mut flags)?;
-        let slots = (file.size - HEADER) as u32;
+        let slots = ((file.size - HEADER) / size_of::<Record>()) as u32;
         let pool = Self { file: Arc::new(file), is_opened: true, counts: FxHashMap::default() };
         Ok((pool, u32::from_ne_bytes(flags), slots))
     }
@@ -102,19 +106,24 @@ impl State {
         slot: u32,
         flag: &SignalRef,
     ) -> io::Result<bool> {
-        let (offset, mut theirs) = (HEADER + slot as usize, [0]);
-        shared.file.read(offset, &mut theirs)?;
+        let (offset, mut record) =
+            (HEADER + slot as usize * size_of::<Record>(), Record::default());
+        shared.file.read(offset, record.as_flattened_mut())?;
+        let [theirs, start, end] = record.map(u64::from_ne_bytes);
         let ours = shared.counts.entry(slot).or_default();
         let is_signalled = self.pursue(&Goal::of(flag), Patience::Wait);
         if is_signalled != (*ours % 2 == 1) {
             // What happened here came after all that the file holds.
-            *ours =
-                theirs[0].wrapping_add(if is_signalled == (theirs[0] % 2 == 1) { 2 } else { 1 });
-            shared.file.write(offset, &[*ours])?;
-        } else if mem::replace(ours, theirs[0]) != theirs[0] {
+            *ours = theirs.wrapping_add(if is_signalled == (theirs % 2 == 1) { 2 } else { 1 });
+            let times = flag.signal.times().unwrap_or_default();
+            let record = [*ours, times.start, times.end].map(u64::to_ne_bytes);
+            // The count goes last, so that whoever reads it finds its times.
+            shared.file.write(offset + record[0].len(), record[1..].as_flattened())?;
+            shared.file.write(offset, &record[0])?;
+        } else if mem::replace(ours, theirs) != theirs {
             flag.signal.clear();
-            if theirs[0] % 2 == 1 {
-                self.signal_from_host(flag);
+            if theirs % 2 == 1 {
+                self.signal_with_times(flag, start..end);
             }
         } else {
             return Ok(false);
@@ -130,19 +139,10 @@ impl Call<'_> {
         if self.bridge.pools.is_empty() || self.bridge.has_thread {
             return;
         }
-        let instance = Arc::downgrade(self.instance());
-        let thread = thread::Builder::new().name("ze-fake-ipc".into()).spawn(move || {
-            while let Some(instance) = instance.upgrade() {
-                let mut call = Call::internal(&instance, "another process");
-                call.bridge.has_thread = !call.bridge.pools.is_empty();
-                if !call.bridge.has_thread {
-                    break;
-                }
-                call.exchange_events();
-                drop(call);
-                thread::sleep(PERIOD);
-            }
+        self.bridge.has_thread = self.repeat(PERIOD, |state| {
+            state.exchange_events();
+            state.bridge.has_thread = !state.bridge.pools.is_empty();
+            state.bridge.has_thread
         });
-        self.bridge.has_thread = thread.is_ok();
     }
 }

@@ -12,6 +12,7 @@
 //! The host has a clock too, which advances only when a wait or a query succeeds. Every lifetime
 //! rule asks that clock, so no verdict depends on what happens to have run.
 
+mod background;
 mod bridge;
 mod bus;
 mod callbacks;
@@ -27,6 +28,7 @@ mod uses;
 mod wait;
 mod work;
 
+pub(crate) use background::Watchdog;
 pub(crate) use bridge::{Bridge, SharedPool};
 pub(crate) use bus::Bus;
 pub(crate) use callbacks::Callbacks;

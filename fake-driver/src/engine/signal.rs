@@ -17,10 +17,10 @@ const PAST_GENERATIONS: usize = 4;
 /// What signalled a flag. A wait learns this and no more, whatever has signalled it since.
 #[derive(Clone)]
 pub(super) enum Source {
-    /// The host, with what it knew, at a time of the device's clock.
+    /// The host, with what it knew, at times of the device's clock.
     Host {
         clock: Arc<Clock>,
-        time: u64,
+        times: Range<u64>,
         site: Option<Site>,
     },
     Work(Arc<Work>),
@@ -29,7 +29,7 @@ pub(super) enum Source {
 impl Source {
     /// For a flag that is born signalled.
     fn birth() -> Self {
-        Self::Host { clock: Arc::default(), time: 0, site: None }
+        Self::Host { clock: Arc::default(), times: 0..0, site: None }
     }
 
     fn site(&self) -> Option<Site> {
@@ -86,7 +86,7 @@ impl Signal {
     /// When what signalled it began and ended, if that has run.
     pub(crate) fn times(&self) -> Option<Range<u64>> {
         match self.lock().current.as_ref()? {
-            Source::Host { time, .. } => Some(*time..*time),
+            Source::Host { times, .. } => Some(times.clone()),
             Source::Work(work) => work.times(),
         }
     }

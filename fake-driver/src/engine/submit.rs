@@ -1,5 +1,6 @@
 //! What the host does to the device: submitting commands and signalling events.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ze_report::{ObjectKind, Rule};
@@ -61,8 +62,13 @@ impl State {
     }
 
     pub(crate) fn signal_from_host(&mut self, flag: &SignalRef) {
-        let (clock, time) = (Arc::clone(self.engine.host()), self.scheduler.now());
-        let source = Source::Host { clock, time, site: Some(self.here()) };
+        let now = self.scheduler.now();
+        self.signal_with_times(flag, now..now);
+    }
+
+    pub(super) fn signal_with_times(&mut self, flag: &SignalRef, times: Range<u64>) {
+        let clock = Arc::clone(self.engine.host());
+        let source = Source::Host { clock, times, site: Some(self.here()) };
         self.next_tick();
         self.engine.signal_from_host(flag, source, &mut self.log);
         self.engine.order(&mut self.log);

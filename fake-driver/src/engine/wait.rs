@@ -152,7 +152,8 @@ impl Call<'_> {
         if self.callbacks.is_busy() && !self.scheduler.is_held {
             return false;
         }
-        let stuck = 1 + self.stuck_threads() + usize::from(self.callbacks.has_thread());
+        let ours = usize::from(self.callbacks.has_thread()) + usize::from(self.watchdog.has_thread);
+        let stuck = 1 + self.stuck_threads() + ours;
         quiet >= self.settings.deadlock_grace || threads().is_some_and(|threads| threads <= stuck)
     }
 }

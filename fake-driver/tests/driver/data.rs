@@ -1,6 +1,7 @@
 //! The bytes that commands move, and what memory holds when it is read too early or too late.
 
 use std::ptr::null_mut;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
 use ze_report::Rule;
@@ -166,4 +167,46 @@ fn allocations_keep_their_alignment_however_many_there_are() {
         let memory: Memory = get!(zeMemAllocHost(gpu.context, &Default::default(), 1, alignment));
         assert!(memory.addr().is_multiple_of(alignment));
     }
+}
+
+#[test]
+fn a_program_that_spins_on_memory_goes_on_after_the_longest_delay() {
+    let gpu = Gpu::new(settings().longest_delay(Duration::from_millis(2)));
+    let (memory, start) = (gpu.memory(), Instant::now());
+    fill(gpu.in_order(), memory, NO_EVENT, &[]);
+    while gpu.fake.pending() > 0 {
+        assert!(start.elapsed() < Duration::from_secs(60), "the fill never ran");
+        std::thread::yield_now();
+    }
+    assert_eq!(last(memory), 7);
+    // That it ran is nothing that the program could have known.
+    gpu.free(memory);
+    assert_eq!(gpu.rules(), [Rule::FreeInFlight].into());
+}
+
+#[test]
+fn a_command_behind_the_end_of_a_closed_list_moves_no_bytes() {
+    breaks(&[Rule::ListState], &settings(), |gpu| {
+        let (queue, list, memory) = (gpu.queue(), gpu.list(), gpu.memory());
+        ok!(zeCommandListClose(list));
+        fill(list, memory, NO_EVENT, &[]);
+        submit(queue, list);
+        drain(queue);
+        assert_eq!(last(memory), 0xcdcd_cdcd);
+    });
+}
+
+#[test]
+fn a_clone_runs_the_commands_of_its_source_and_goes_first() {
+    twins(Rule::ParentBeforeChild, |gpu, bug| {
+        let (queue, memory) = (gpu.queue(), gpu.memory());
+        let source = gpu.list_with(ZE_COMMAND_LIST_FLAG_EXP_CLONEABLE);
+        fill(source, memory, NO_EVENT, &[]);
+        ok!(zeCommandListClose(source));
+        let clone = get!(zeCommandListCreateCloneExp(source));
+        submit(queue, clone);
+        drain(queue);
+        assert_eq!(last(memory), 7);
+        ok!(zeCommandListDestroy(if bug { source } else { clone }));
+    });
 }

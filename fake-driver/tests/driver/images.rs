@@ -110,18 +110,17 @@ fn a_view_shares_the_pixels_and_dies_with_them() {
 
 #[test]
 fn an_image_has_to_outlive_its_copies() {
-    let evict = |gpu: &Gpu, image| ok!(zeContextEvictImage(gpu.context, gpu.device, image));
-    let destroy = |_: &Gpu, image| ok!(zeImageDestroy(image));
-    let ends: [(_, &dyn Fn(&Gpu, Image)); 2] =
-        [(Rule::DestroyInFlight, &destroy), (Rule::FreeInFlight, &evict)];
-    for (rule, end) in ends {
+    for rule in [Rule::DestroyInFlight, Rule::FreeInFlight] {
         twins(rule, |gpu, bug| {
             let (list, image) = (gpu.in_order(), image(gpu, ZE_IMAGE_TYPE_2D));
             number(gpu, list, image);
             if !bug {
                 finish(list);
             }
-            end(gpu, image);
+            match rule {
+                Rule::DestroyInFlight => ok!(zeImageDestroy(image)),
+                _ => ok!(zeContextEvictImage(gpu.context, gpu.device, image)),
+            }
         });
     }
 }

@@ -20,8 +20,8 @@ fn open(gpu: &Gpu, handle: ze_ipc_mem_handle_t) -> Memory {
 
 /// A pool of two events in `owner`, and the same pool as `other` opens it.
 fn shared_pool(owner: &Gpu, other: &Gpu) -> [Pool; 2] {
-    let desc =
-        ze_event_pool_desc_t { flags: ZE_EVENT_POOL_FLAG_IPC, count: 2, ..Default::default() };
+    let flags = ZE_EVENT_POOL_FLAG_IPC | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    let desc = ze_event_pool_desc_t { flags, count: 2, ..Default::default() };
     let pool = get!(zeEventPoolCreate(owner.context, &desc, 0, null_mut()));
     [pool, get!(zeEventPoolOpenIpcHandle(other.context, get!(zeEventPoolGetIpcHandle(pool))))]
 }
@@ -112,6 +112,9 @@ fn events_order_work_across_processes_with_no_call_on_the_other_side() {
             ok!(zeEventHostSignal(remote_start));
             wait(remote_done);
             assert_eq!(last(opened), 7);
+            let [here, there]: [ze_kernel_timestamp_result_t; 2] =
+                [done, remote_done].map(|it| get!(zeEventQueryKernelTimestamp(it)));
+            assert_eq!(here.global.kernelStart, there.global.kernelStart);
             ok!(zeEventHostReset(remote_start));
             ok!(zeEventHostReset(remote_done));
             assert_eq!(ze!(zeEventQueryStatus(done)), ZE_RESULT_NOT_READY);
