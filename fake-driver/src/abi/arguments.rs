@@ -9,6 +9,7 @@ use ze_report::Rule;
 
 use super::Chain;
 use crate::call::{Layer, Outcome};
+use crate::findings::Draft;
 use crate::memory::foreign::{self, PAGE};
 use crate::state::State;
 
@@ -155,24 +156,24 @@ impl<T: Structure> In<T> {
     pub(crate) fn descriptor(self, state: &mut State) -> Outcome<T> {
         let value = self.required(state)?;
         let ze_base_desc_t { stype, pNext } = self.cast().required(state)?;
-        self.check_stype(state, stype, T::STYPE)?;
+        if let Some(draft) = self.wrong_stype(state, stype, T::STYPE) {
+            state.tolerate(draft, Layer::Parameters, ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
+        }
         Chain::of(pNext).check(state)?;
         Ok(value)
     }
 
-    /// Whether the `stype` that was found is the expected one. It reports if not.
-    pub(super) fn check_stype(
+    /// The finding for an `stype` that is not the expected one.
+    pub(super) fn wrong_stype(
         self,
         state: &mut State,
         found: ze_structure_type_t,
         expected: ze_structure_type_t,
-    ) -> Outcome<bool> {
-        if found != expected {
+    ) -> Option<Draft> {
+        (found != expected).then(|| {
             let problem = format!("`{}` has stype {found:?}, not {expected:?}", self.name);
-            let draft = state.misuse(Rule::WrongStype, problem).help("set `stype`");
-            state.tolerate(draft, Layer::Parameters, ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
-        }
-        Ok(found == expected)
+            state.misuse(Rule::WrongStype, problem).help("set `stype`")
+        })
     }
 }
 
@@ -270,15 +271,6 @@ impl<T: Copy> Out<T> {
             change(&mut value);
             self.set(value);
         }
-    }
-}
-
-impl<T: Structure> Out<T> {
-    /// Checks a properties structure as a descriptor, and fills it in.
-    pub(crate) fn properties(self, state: &mut State, fill: impl FnOnce(&mut T)) -> Outcome {
-        self.input().descriptor(state)?;
-        self.update(fill);
-        Ok(())
     }
 }
 

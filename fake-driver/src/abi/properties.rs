@@ -1,4 +1,4 @@
-//! Answering with whole structures, whose `stype` and `pNext` stay the caller's.
+//! Answering with structures, whose `stype` and `pNext` stay the caller's.
 
 use level_zero_sys::*;
 
@@ -21,17 +21,28 @@ fn replace_body<T: Structure>(old: &mut T, new: T) {
 }
 
 impl<T: Structure> Out<T> {
+    /// Checks the caller's header, and returns its chain.
+    fn check_header(self, state: &mut State, expected: ze_structure_type_t) -> Outcome<Chain> {
+        let ze_base_desc_t { stype, pNext } = header(&self.input().required(state)?);
+        // Programs pass these structures uninitialised, so that `pNext` is garbage too. Neither
+        // Intel's driver nor its validation layer minds.
+        match self.input().wrong_stype(state, stype, expected) {
+            Some(draft) => state.report(draft),
+            None => Chain::of(pNext).check(state)?,
+        }
+        Ok(Chain::of(pNext))
+    }
+
+    /// Fills in some fields.
+    pub(crate) fn properties(self, state: &mut State, fill: impl FnOnce(&mut T)) -> Outcome {
+        self.check_header(state, T::STYPE).map(|_| self.update(fill))
+    }
+
     /// Writes `value`, whose `stype` the caller's should match, and returns the caller's chain.
     pub(crate) fn describe(self, state: &mut State, value: T) -> Outcome<Chain> {
-        let ze_base_desc_t { stype, pNext } = header(&self.input().required(state)?);
-        // Programs pass these structures uninitialised, which works on Intel's driver, and then
-        // `pNext` is garbage too.
-        let is_initialized = self.input().check_stype(state, stype, header(&value).stype)?;
-        if is_initialized {
-            Chain::of(pNext).check(state)?;
-        }
+        let chain = self.check_header(state, header(&value).stype)?;
         self.update(|old| replace_body(old, value));
-        Ok(Chain::of(pNext))
+        Ok(chain)
     }
 
     /// [`Self::enumerate`] for structures, with `extend` called on the chain of each.

@@ -1,6 +1,6 @@
 //! Copies, fills and hints about memory.
 
-use crate::memory::Access;
+use crate::memory::{Access, foreign};
 
 use super::prelude::*;
 use super::{Events, List};
@@ -100,6 +100,16 @@ pub(crate) fn zeCommandListAppendMemoryFill(
         let problem = format!("the pattern has {pattern_size} bytes, not a power of two{limit}");
         return Err(call.invalid(ZE_RESULT_ERROR_INVALID_SIZE, problem));
     }
+    if !size.is_multiple_of(pattern_size) {
+        let problem = format!("the size is {size}, not a multiple of the pattern's {pattern_size}");
+        call.dubious(ZE_RESULT_ERROR_INVALID_SIZE, problem)?;
+    }
+    if call.space.overlapping(to..to.saturating_add(size.max(1))).is_none()
+        && foreign::is_mapped(to, 1)
+    {
+        let problem = "only a copy can write the host's own memory";
+        return Err(call.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
+    }
     let pattern = pattern.cast::<u8>().array(call, pattern_size)?;
     let mut command = Command::new("a fill", call.here());
     call.list_operand(&mut command, list, Access::Write, to, size);
@@ -190,18 +200,20 @@ impl Rows {
 }
 
 impl State {
-    pub(super) fn check_same_size(&mut self, to: Rows, from: Rows) -> Outcome {
-        if (to.width, to.height, to.depth) == (from.width, from.height, from.depth) {
-            return Ok(());
-        }
-        Err(self.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the two regions differ in size"))
-    }
-
-    pub(super) fn check_apart(&mut self, to: Rows, from: Rows) -> Outcome {
-        if !to.overlaps(from) {
-            return Ok(());
-        }
-        Err(self.invalid(ZE_RESULT_ERROR_OVERLAPPING_REGIONS, "the two regions overlap"))
+    /// Whether one region can be copied to the other. Intel's driver accepts those that cannot.
+    pub(super) fn check_regions(&mut self, to: Rows, from: Rows) -> bool {
+        let problem = if (to.width, to.height, to.depth) != (from.width, from.height, from.depth) {
+            "the two regions differ in size"
+        } else if !to.is_disjoint() {
+            "the destination's pitches are too small for its rows"
+        } else if to.overlaps(from) {
+            "the two regions overlap"
+        } else {
+            return true;
+        };
+        let draft = self.misuse(Rule::InvalidArgument, problem);
+        self.report(draft);
+        false
     }
 }
 
@@ -224,11 +236,6 @@ pub(crate) fn zeCommandListAppendMemoryCopyRegion(
     let (to_base, from_base) = (to.required(call)?, from.required(call)?);
     let to = Rows::new(to_base, to_region.required(call)?, to_pitch, to_slice_pitch);
     let from = Rows::new(from_base, from_region.required(call)?, from_pitch, from_slice_pitch);
-    call.check_same_size(to, from)?;
-    if !to.is_disjoint() {
-        let problem = "the destination's pitches are too small for its rows";
-        return Err(call.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
-    }
     let mut command = Command::new("a region copy", call.here());
     for (access, base, rows) in [(Access::Write, to_base, to), (Access::Read, from_base, from)] {
         // From the base, so that an origin far outside an allocation is still held against it.
@@ -236,9 +243,7 @@ pub(crate) fn zeCommandListAppendMemoryCopyRegion(
         let size = (rows.start - start).saturating_add(rows.span());
         call.list_operand(&mut command, list, access, start, size);
     }
-    if !command.is_faulty {
-        call.check_apart(to, from)?;
-    }
+    command.is_faulty = command.is_faulty || !call.check_regions(to, from);
     let command = command.action(move |bus| to.copy_from(from, bus));
     call.append(list, command, Events(signal, count, waits))
 }

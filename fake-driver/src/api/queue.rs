@@ -135,11 +135,7 @@ impl State {
         }
         if own.ordinal != engine.ordinal {
             let draft = self.misuse(Rule::WrongContext, "a list was made for another queue group");
-            let draft = self.with_life(draft, key.id).help("give the list the queue's ordinal");
-            if own.can_compute() != engine.can_compute() {
-                return Err(self.refuse(draft, ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE));
-            }
-            self.report(draft);
+            self.report(self.with_life(draft, key.id).help("give the list the queue's ordinal"));
         }
         Ok(key)
     }

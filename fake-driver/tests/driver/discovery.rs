@@ -196,7 +196,7 @@ fn a_chain_is_filled_in_and_keeps_its_links() {
 
 #[test]
 fn uninitialised_properties_are_only_a_warning() {
-    let gpu = Gpu::default();
+    let gpu = Gpu::new(settings().parameter_validation(true));
     let (stype, garbage) =
         (ze_structure_type_t(0xdead), std::ptr::without_provenance_mut(0xdead_0000));
     let mut properties =

@@ -16,6 +16,7 @@ mod oracle;
 mod ordering;
 mod random;
 mod reports;
+mod results;
 mod rules;
 mod threads;
 mod virtual_memory;

@@ -78,11 +78,8 @@ pub(crate) fn zeCommandListAppendImageCopyRegion(
     let mut command = Command::new("an image copy", call.here());
     let (_, to) = image_operand(call, &mut command, list, (to, to_region))?;
     let (_, from) = image_operand(call, &mut command, list, (from, from_region))?;
-    if let Some((to, from)) = to.zip(from) {
-        call.check_same_size(to, from)?;
-        call.check_apart(to, from)?;
-    }
-    append_rows(call, list, command, to.zip(from), Events(signal, count, waits))
+    let rows = to.zip(from).filter(|&(to, from)| call.check_regions(to, from));
+    append_rows(call, list, command, rows, Events(signal, count, waits))
 }
 
 /// The side of a copy that is not an image. A pitch of 0 means that there is no padding.
