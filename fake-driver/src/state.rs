@@ -12,7 +12,7 @@ use crate::faults::Calls;
 use crate::findings::{Log, Site};
 use crate::functions::{FunctionId, Functions};
 use crate::instance::Sleepers;
-use crate::memory::AddressSpace;
+use crate::memory::{AddressSpace, DoomedRegions};
 use crate::objects::{Id, Objects};
 use crate::profile::{Release, Spec};
 
@@ -34,6 +34,7 @@ pub(crate) struct State {
     pub default_context: Option<Id>,
     pub objects: Objects,
     pub space: AddressSpace,
+    pub doomed: DoomedRegions,
     pub engine: Engine,
     pub scheduler: Scheduler,
     pub shadow: Shadow,
@@ -61,6 +62,7 @@ impl State {
             default_context: None,
             objects: Objects::default(),
             space: AddressSpace::default(),
+            doomed: DoomedRegions::default(),
             engine: Engine::default(),
             scheduler: Scheduler::new(settings.schedule),
             shadow: Shadow::default(),
@@ -132,6 +134,6 @@ impl State {
         self.abandoned_until = u64::MAX;
         self.callbacks.cancel();
         self.next_tick();
-        self.release_idle_memory();
+        self.release_all_memory();
     }
 }

@@ -5,7 +5,7 @@ use super::prelude::*;
 use crate::engine::FOREVER;
 use crate::findings::{Bytes, noun};
 use crate::memory::foreign::PAGE;
-use crate::memory::{Allocation, MemoryKind, Region, Release, was_freed};
+use crate::memory::{Allocation, MemoryKind, Region, was_freed};
 use crate::profile::Spec;
 
 /// What the three allocating calls have in common.
@@ -215,7 +215,7 @@ pub(crate) fn zeMemFreeExt(
     }
     // Even a blocking free may have users left: those that other threads submitted meanwhile.
     let is_resident = call.space.at(base).is_some_and(|region| !region.resident.is_empty());
-    let release = if is_resident { Release::Deferred } else { call.release_of(base) };
+    let release = if is_resident { call.deferral(base) } else { call.release_of(base) };
     call.unmap_region(base, release);
     call.remove(id).map(drop)
 }

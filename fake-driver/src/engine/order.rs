@@ -1,6 +1,6 @@
 //! Lanes, and the ordering of their commands by happens-before.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -79,6 +79,8 @@ pub(crate) struct Engine {
     pub(super) grown: Vec<LaneId>,
     /// For each command that has not run, by the tick of its submission, what the host knew then.
     pub(super) pending: BTreeMap<u64, Arc<Clock>>,
+    /// The ticks of those that launch kernels.
+    pub(super) pending_launches: BTreeSet<u64>,
     /// Fences that the host has seen by inference, and that have still to be run.
     pub(super) inferred: Vec<Arc<Work>>,
     /// The tick of the latest submission.
@@ -154,6 +156,7 @@ impl Engine {
             self.woken.push_back(id);
         }
         self.latest = submitted;
+        self.pending_launches.extend(command.indirect.map(|_| submitted));
         self.pending.insert(submitted, Arc::clone(&self.host));
         let command = Arc::clone(command);
         lane.blocked.push_back(Pending { command, work: Arc::clone(&work), awaited, is_faulty });

@@ -115,9 +115,11 @@ impl State {
         self.engine.pending.len()
     }
 
-    pub(super) fn has_run(&self, Target { work, prefix }: &Target) -> bool {
-        let oldest = self.engine.lanes[work.lane].ready.front();
-        work.times().is_some() && oldest.is_none_or(|oldest| oldest.work.position > *prefix)
+    /// The tick of a command of `target` that has not run. `None` if all have.
+    pub(crate) fn still_to_run(&self, Target { work, prefix }: &Target) -> Option<u64> {
+        let oldest = self.engine.lanes[work.lane].ready.front().map(|pending| &pending.work);
+        let earlier = || oldest.filter(|oldest| oldest.position <= *prefix);
+        Some(work).filter(|work| work.times().is_none()).or_else(earlier).map(|work| work.submitted)
     }
 
     /// Runs `target`, which is ordered, with what happens before it and nothing else.
@@ -144,7 +146,7 @@ impl State {
         needed.sort_by_key(rank);
         needed.iter().for_each(|pending| self.run(pending, &floor));
         self.next_tick();
-        self.release_idle_memory();
+        needed.iter().for_each(|pending| self.release_memory_of(pending.work.submitted));
     }
 
     /// Lets the host learn that `target`, which has run, has finished.
@@ -160,6 +162,7 @@ impl State {
     fn run(&mut self, Pending { command, work, is_faulty, .. }: &Pending, floor: &Clock) {
         let start = self.scheduler.now();
         self.engine.pending.remove(&work.submitted);
+        self.engine.pending_launches.remove(&work.submitted);
         if let Some(action) = command.action.as_ref().filter(|_| !is_faulty) {
             let mut bus = Bus::new(self, work);
             action(&mut bus);
@@ -179,9 +182,9 @@ impl State {
         }
     }
 
-    /// The tick of the submission of the oldest command that is still to run.
-    pub(crate) fn oldest_pending_tick(&self) -> Option<u64> {
-        self.engine.pending.keys().next().copied().filter(|_| !self.scheduler.is_lost)
+    /// The tick of the last kernel that was submitted within `ticks` and has not run.
+    pub(crate) fn launch_to_run(&self, ticks: Range<u64>) -> Option<u64> {
+        self.engine.pending_launches.range(ticks).next_back().copied()
     }
 }
 

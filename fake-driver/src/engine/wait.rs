@@ -83,7 +83,7 @@ impl State {
         if targets.iter().any(|target| target.work.clock().is_none()) {
             return false;
         }
-        if !targets.iter().all(|target| self.has_run(target)) {
+        if targets.iter().any(|target| self.still_to_run(target).is_some()) {
             let is_poll = patience == Patience::Poll;
             if self.scheduler.is_stopped()
                 || (is_poll && self.scheduler.schedule == Schedule::Manual)

@@ -7,7 +7,7 @@ use super::foreign::PAGE;
 use super::region::Freed;
 use super::{Block, MemoryKind, Protection, Region};
 use crate::call::Outcome;
-use crate::engine::{Goal, Use};
+use crate::engine::{Goal, Target, Use};
 use crate::findings::{Bytes, Draft, Site};
 use crate::objects::{Device, Id, Tracked};
 use crate::profile::Spec;
@@ -24,12 +24,11 @@ impl Tracked for Allocation {
 }
 
 /// What is known of the commands that use a region as it is freed.
-#[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Release {
     /// The host has seen all finish that are known to use it.
     Idle,
-    /// Some may still run, and that is allowed or has been reported.
-    Deferred,
+    /// Some may still run, and that is allowed or has been reported. These are those that name it.
+    Deferred(Vec<Target>),
 }
 
 impl State {
@@ -41,7 +40,7 @@ impl State {
     /// Fails unless the budget of a root device has room for `size` more bytes.
     pub(crate) fn make_room(&mut self, root: u32, size: usize) -> Outcome {
         let left = |state: &Self| state.memory_budget().saturating_sub(state.space.charged(root));
-        if left(self) < size as u64 && !self.space.doomed.is_empty() {
+        if left(self) < size as u64 && !self.doomed.is_empty() {
             // A device would have got round to these frees by itself.
             self.run_all();
         }
@@ -116,7 +115,17 @@ impl State {
 
     /// How the region at `base` can be released, with no finding.
     pub(crate) fn release_of(&mut self, base: usize) -> Release {
-        if self.unseen_user(base).is_some() { Release::Deferred } else { Release::Idle }
+        if self.unseen_user(base).is_some() { self.deferral(base) } else { Release::Idle }
+    }
+
+    /// Releasing the region at `base` after whatever uses it.
+    pub(crate) fn deferral(&self, base: usize) -> Release {
+        Release::Deferred(self.named_users(base).collect())
+    }
+
+    fn named_users(&self, base: usize) -> impl Iterator<Item = Target> {
+        let owner = self.space.at(base).and_then(|region| self.objects.get(region.owner));
+        owner.into_iter().flat_map(|owner| owner.uses.targets_since(0))
     }
 
     /// Reports if the region at `base` is in use. `label` is "freed at", "evicted at" or the like.
@@ -138,18 +147,17 @@ impl State {
             }
             self.report_in_flight(draft, &user);
         }
-        Release::Deferred
+        self.deferral(base)
     }
 
     /// What a blocking free of the region at `base` waits for.
     pub(crate) fn users_of(&mut self, base: usize) -> Goal {
-        let mut targets = Vec::new();
-        if let Some(&Region { owner, kind, born, ref resident, .. }) = self.space.at(base) {
+        let mut targets = Vec::from_iter(self.named_users(base));
+        if let Some(&Region { kind, born, ref resident, .. }) = self.space.at(base) {
             if resident.contains(&self.tick()) {
                 targets.extend(self.space.launches.all.targets_since(resident.start));
             }
             targets.extend(self.space.launches.indirect(kind).targets_since(born));
-            targets.extend(self.objects.get(owner).iter().flat_map(|it| it.uses.targets_since(0)));
         }
         Goal::Work(targets)
     }
@@ -160,29 +168,20 @@ impl State {
         let has_launches = self.space.launches.all.latest_unseen(self.engine.host()).is_some();
         let is_blanket = self.settings.blanket_indirect_access;
         let Some(region) = self.space.at_mut(base) else { return };
-        let is_settled = release == Release::Deferred;
-        region.freed = Some(Freed { tick, site, is_settled });
-        // Only running a kernel tells whether it reaches memory that it did not name.
-        if is_settled || (has_launches && (is_blanket || !region.resident.is_empty())) {
-            self.space.doomed.push_back((tick, base));
-            self.release_idle_memory();
-        } else {
-            self.retire(base);
+        region.freed =
+            Some(Freed { tick, site, is_settled: matches!(release, Release::Deferred(_)) });
+        let (addresses, life) = (region.block.range(), region.born..tick);
+        match release {
+            Release::Deferred(users) => self.doom(addresses, life, users),
+            // Only running a kernel tells whether it reaches memory that it did not name.
+            Release::Idle if has_launches && (is_blanket || !region.resident.is_empty()) => {
+                self.doom(addresses, life, Vec::new());
+            }
+            Release::Idle => self.retire(base),
         }
     }
 
-    /// Retires the doomed regions that no command can reach any more.
-    pub(crate) fn release_idle_memory(&mut self) {
-        if self.space.doomed.is_empty() {
-            return;
-        }
-        let oldest = self.oldest_pending_tick().unwrap_or(u64::MAX);
-        while let Some((_, base)) = self.space.doomed.pop_front_if(|(freed, _)| *freed < oldest) {
-            self.retire(base);
-        }
-    }
-
-    fn retire(&mut self, base: usize) {
+    pub(super) fn retire(&mut self, base: usize) {
         self.space.retire(base).into_iter().for_each(|range| self.shadow.forget(range));
     }
 }

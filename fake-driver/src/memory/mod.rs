@@ -1,6 +1,7 @@
 //! The address space: allocations, their backing, and the program's own memory beside them.
 
 mod block;
+mod doomed;
 pub(crate) mod foreign;
 mod lifetime;
 mod operand;
@@ -12,6 +13,7 @@ mod space;
 mod window;
 
 pub(crate) use block::Block;
+pub(crate) use doomed::DoomedRegions;
 pub(crate) use lifetime::{Allocation, Release};
 pub(crate) use pages::{Mapping, Physical, Reservation};
 pub(crate) use reach::Reach;

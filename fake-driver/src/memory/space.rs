@@ -41,9 +41,6 @@ impl Launches {
 pub(crate) struct AddressSpace {
     regions: BTreeMap<usize, Box<Region>>,
     pub launches: Launches,
-    /// Regions that were freed while in use, with the tick of the free. They keep their contents
-    /// until every command from before then has run.
-    pub(super) doomed: VecDeque<(u64, usize)>,
     /// Regions that are poisoned and kept only to recognise their addresses, oldest first.
     quarantine: VecDeque<usize>,
     quarantined_bytes: usize,

@@ -236,3 +236,31 @@ fn counts_and_checkpoints_tell_growth_from_a_cache() {
     );
     assert_eq!((gpu.fake.total_calls(), gpu.fake.fallible_calls()), (11, 10));
 }
+
+#[test]
+fn a_deferred_free_does_not_wait_for_strangers() {
+    let gpu = Gpu::default();
+    let (gated, gate) = (gpu.in_order(), gpu.event());
+    let kernel = gpu.kernel(c"idle", &[]);
+    let held = gpu.fake.device_bytes();
+    barrier(gated, NO_EVENT, &[gate]);
+    launch(gated, kernel, 64);
+    let (list, memory) = (gpu.in_order(), gpu.memory());
+    fill(list, memory, NO_EVENT, &[]);
+    assert_eq!(gpu.free_with(DEFERRED, memory), OK);
+    assert_eq!(gpu.fake.device_bytes(), held + BYTES as u64);
+    finish(list);
+    assert_eq!(gpu.fake.device_bytes(), held);
+}
+
+#[test]
+fn deferred_frees_do_not_pile_up() {
+    let (gpu, size) = (Gpu::default(), 200 << 20);
+    let list = gpu.in_order();
+    for _ in 0..3 {
+        let memory = gpu.shared(size);
+        fill(list, memory, NO_EVENT, &[]);
+        assert_eq!(gpu.free_with(DEFERRED, memory), OK);
+        assert!(gpu.fake.device_bytes() <= size as u64);
+    }
+}

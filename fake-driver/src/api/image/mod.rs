@@ -126,8 +126,9 @@ pub(crate) use zeImageViewCreateExt as zeImageViewCreateExp;
 
 pub(crate) fn zeImageDestroy(call: &mut Call, image: ze_image_handle_t) -> Outcome {
     let key = call.find_to_destroy::<Image>(image)?;
-    let release = if call.unseen_use(key.id).is_some() { Release::Deferred } else { Release::Idle };
     if let Image { base, viewed: None, .. } = call[key] {
+        let release =
+            if call.unseen_use(key.id).is_some() { call.deferral(base) } else { Release::Idle };
         call.unmap_region(base, release);
     }
     call.destroy::<Image>(image).map(drop)
