@@ -63,7 +63,16 @@ def loop(xp: ModuleType, a: Any) -> Iterator[Any]:
     yield a
 
 
-GROUPS: list[Group] = [elementwise, reductions, scans, sort, masks, strided, matmul, loop]
+GROUPS: list[Group] = [
+    elementwise,
+    reductions,
+    scans,
+    sort,
+    masks,
+    strided,
+    matmul,
+    loop,
+]
 
 
 def main() -> None:
