@@ -84,7 +84,7 @@ pub enum Argument {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {
-    /// The mistakes, one for each instruction that made any.
+    /// The mistakes, one for each kind, instruction and chain of calls.
     pub faults: Vec<Fault>,
     /// The global memory that was accessed.
     pub touched: Vec<Touched>,

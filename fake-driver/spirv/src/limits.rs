@@ -32,7 +32,7 @@ pub(crate) const GROUP_BYTES: u64 = 1 << 30;
 /// Groups that may wait for each other, and the bytes that they may hold together.
 pub(crate) const WAITING_GROUPS: usize = 1 << 10;
 pub(crate) const WAITING_BYTES: u64 = 1 << 27;
-/// Distinct faults kept from a launch.
+/// Distinct faults of one kind kept from a launch.
 pub(crate) const FAULTS: usize = 64;
 /// Bytes of `printf` output kept from a launch.
 pub(crate) const OUTPUT_BYTES: usize = 1 << 24;

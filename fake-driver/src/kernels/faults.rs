@@ -1,6 +1,6 @@
 //! From what the executor saw to findings.
 
-use ze_report::{Frame, Rule};
+use ze_report::{Frame, Rule, Site};
 use ze_spirv::{Fault, FaultKind, Space};
 
 use crate::engine::Work;
@@ -12,16 +12,16 @@ impl State {
     pub(super) fn report_fault(&mut self, fault: &Fault, work: &Work) {
         let (rule, problem, region) = self.classify(&fault.kind);
         let [x, y, z] = fault.work_item;
-        let place = match (&fault.kind, fault.frames.first()) {
+        let site = Site::new("in the kernel at", fault.frames.iter().map(frame));
+        let place = match (&fault.kind, site.program_frames().next()) {
             (FaultKind::InvalidLaunch { .. }, _) => String::new(),
-            (_, Some(ze_spirv::Frame { file: Some(file), line: Some(line), .. })) => {
+            (_, Some(Frame { file: Some(file), line: Some(line), .. })) => {
                 format!(", work-item ({x}, {y}, {z}), {file}:{line}")
             }
             _ => format!(", work-item ({x}, {y}, {z})"),
         };
         let draft = Draft::new(rule, format!("{}{place}: {problem}", work.what)).error();
-        let draft =
-            draft.map(|it| it.with_site("in the kernel at", fault.frames.iter().map(frame)));
+        let draft = draft.map(|it| it.with_site(site.label, site.frames));
         let mut draft = work.with_origin(draft).help(help(rule));
         if let Some(region) = region {
             draft = region.named_in(draft);

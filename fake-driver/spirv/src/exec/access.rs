@@ -16,33 +16,7 @@ use crate::{Access, FaultKind, Space, address};
 impl Runner<'_, '_> {
     pub(super) fn load(&mut self, result: Register, place: &Place, strand: &Strand) {
         let access = if place.manner == Manner::Atomic { Access::AtomicRead } else { Access::Read };
-        let mut lanes = &strand.lanes[..];
-        while let Some(&lane) = lanes.first() {
-            let attempt =
-                self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
-            let done = match self.locate(attempt, place.site, strand, lane) {
-                Ok(window) => {
-                    let (view, registers) = self.open(window, access);
-                    let (results, addresses) =
-                        registers.written_and_read(result, place.pointer.address);
-                    view.gather(
-                        Scalars { lanes, addresses, offset: place.offset, size: place.size },
-                        results,
-                    )
-                }
-                Err(kind) => {
-                    self.group.registers.set(result, lane, 0);
-                    match (&kind, place.manner) {
-                        (FaultKind::OutOfBounds { space: Space::Local, .. }, Manner::Plain) => {
-                            self.doubt(result, kind, place.site, strand, lane);
-                        }
-                        _ => self.fault(kind, place.site, strand, lane),
-                    }
-                    1
-                }
-            };
-            lanes = &lanes[done.max(1)..];
-        }
+        self.transfer(result, place, access, strand);
         if place.manner != Manner::Plain {
             self.note_poll(result, place, strand);
         }
@@ -51,27 +25,59 @@ impl Runner<'_, '_> {
     pub(super) fn store(&mut self, value: Register, place: &Place, strand: &Strand) {
         let access =
             if place.manner == Manner::Atomic { Access::AtomicWrite } else { Access::Write };
-        let mut lanes = &strand.lanes[..];
+        self.transfer(value, place, access, strand);
+    }
+
+    /// Moves a scalar between `register` and memory, for one stretch of lanes after another.
+    #[inline(always)]
+    fn transfer(&mut self, register: Register, place: &Place, access: Access, strand: &Strand) {
+        let (&Place { pointer, offset, size, site, .. }, mut lanes) = (place, &strand.lanes[..]);
         while let Some(&lane) = lanes.first() {
-            let attempt =
-                self.attempt(place.pointer, place.offset, place.size.into(), access, lane);
-            let done = match self.locate(attempt, place.site, strand, lane) {
-                Ok(window) => {
+            let attempt = self.attempt(pointer, offset, size.into(), access, lane);
+            let done = match self.locate(attempt, site, strand, lane) {
+                Ok(window) if access.writes() => {
                     self.shared.progress.changes += u64::from(window.backing != Backing::Private);
                     let (view, registers) = self.open(window, access);
-                    let addresses = registers.column(place.pointer.address);
+                    let addresses = registers.column(pointer.address);
                     view.scatter(
-                        Scalars { lanes, addresses, offset: place.offset, size: place.size },
-                        registers.column(value),
+                        Scalars { lanes, addresses, offset, size },
+                        registers.column(register),
                     )
                 }
+                Ok(window) => {
+                    let (view, registers) = self.open(window, access);
+                    let (results, addresses) =
+                        registers.written_and_read(register, pointer.address);
+                    view.gather(Scalars { lanes, addresses, offset, size }, results)
+                }
                 Err(kind) => {
-                    self.fault(kind, place.site, strand, lane);
+                    self.refuse(kind, (!access.writes()).then_some(register), place, strand, lane);
                     1
                 }
             };
             lanes = &lanes[done.max(1)..];
         }
+    }
+
+    /// A store is dropped, and a load gives 0 in its `result`.
+    #[cold]
+    fn refuse(
+        &mut self,
+        kind: FaultKind,
+        result: Option<Register>,
+        place: &Place,
+        strand: &Strand,
+        lane: Lane,
+    ) {
+        if let Some(result) = result {
+            self.group.registers.set(result, lane, 0);
+            if place.manner == Manner::Plain
+                && matches!(kind, FaultKind::OutOfBounds { space: Space::Local, .. })
+            {
+                return self.doubt(result, kind, place.site, strand, lane);
+            }
+        }
+        self.fault(kind, place.site, strand, lane);
     }
 
     pub(super) fn update(

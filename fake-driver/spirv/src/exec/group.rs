@@ -261,7 +261,6 @@ impl Runner<'_, '_> {
 
     #[cold]
     fn stop(&mut self, kind: FaultKind, site: Site, strand: &Strand) -> Stopped {
-        self.shared.faults.make_room();
         self.fault(kind, site, strand, strand.lanes[0]);
         Stopped
     }

@@ -117,7 +117,7 @@ fn run_groups(setup: &Setup<'_>, shared: &mut Shared<'_>) -> Result<(), Stopped>
                     > limits::GROUP_BYTES =>
             {
                 let what = format!("a barrier for more than {} groups", meeting.len());
-                shared.faults.make_room();
+
                 shared.faults.add(
                     FaultKind::Unsupported { what },
                     site,

@@ -68,6 +68,26 @@ fn a_fault_has_the_lines_of_its_calls() {
 }
 
 #[test]
+fn each_caller_of_one_store_has_its_own_fault() {
+    for mut device in devices(FAULTS) {
+        let outcome = device.launch("store_twice", line(1, 3), &[Pointer(0), Pointer(8)]);
+        assert_eq!(outcome.faults.iter().map(|fault| fault.count).collect::<Vec<_>>(), [3, 3]);
+    }
+}
+
+#[test]
+fn a_flood_of_one_kind_of_fault_hides_no_other() {
+    let mut device = Device::new(FAULTS[0]);
+    let mut pointers = [0; 100].map(|fill| device.put(&[fill]));
+    pointers.iter().for_each(|&address| device.block(address).resident = false);
+    pointers[99] = 0;
+    let (table, out) = (device.put(&pointers), device.zeros::<i32>(100));
+    let outcome = device.launch("follow", line(1, 100), &[Pointer(table), Pointer(out)]);
+    assert_eq!(outcome.faults.len(), 65);
+    assert!(matches!(outcome.faults[64].kind, FaultKind::Unmapped { .. }));
+}
+
+#[test]
 fn a_scalar_that_straddles_the_end_is_out_of_bounds() {
     for mut device in devices(FAULTS) {
         let out = device.zeros::<u8>(7);

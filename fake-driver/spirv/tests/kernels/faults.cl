@@ -8,6 +8,11 @@ kernel void store_in_callee(global int *out, long shift) {
   put(out + get_global_id(0) + shift); // outer
 }
 
+kernel void store_twice(global int *first, global int *second) {
+  put(first);
+  put(second);
+}
+
 kernel void strided_copy(global const int *in, global int *out, long stride, long shift) {
   long at = get_global_id(0) * stride + shift;
   out[at] = in[at];
