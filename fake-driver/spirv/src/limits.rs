@@ -14,6 +14,8 @@ pub(crate) const DATA_BYTES: u64 = 1 << 30;
 pub(crate) const DATA_PARTS: u64 = 1 << 26;
 /// Scalars and composites in a value that is held in registers.
 pub(crate) const VALUE_PARTS: u64 = 1 << 16;
+/// Members of composites that constant expressions take apart or build.
+pub(crate) const EXPRESSION_PARTS: u32 = 1 << 20;
 /// Work to lower a kernel, roughly in scalar instructions.
 pub(crate) const LOWERING_WORK: usize = 1 << 22;
 /// Local and private variables that a kernel reaches.

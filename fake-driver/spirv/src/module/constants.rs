@@ -1,4 +1,4 @@
-//! Constants, with specialisation applied and expressions evaluated.
+//! Constants, with specialisation applied.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use spirv::{Op, SamplerAddressingMode};
 
 use super::{Contents, Definition, Id, Instruction};
 use crate::error::{Problem, Result, malformed, unsupported};
-use crate::ops::{self, Shape};
+use crate::ops;
 use crate::{Addressing, Sampler};
 
 /// Gives the bits of the specialisation constant with this id and size.
@@ -52,17 +52,17 @@ impl Contents {
     }
 
     pub(super) fn read_constant(
-        &self,
+        &mut self,
         op: Op,
         inst: Instruction<'_>,
         specialization: Specialization<'_>,
     ) -> Result<Constant> {
         let ty = inst.word(0)?;
-        let simple = self.ty(ty)?.is_simple();
+
         let value = match op {
-            Op::Undef | Op::ConstantNull => return Ok(Constant::Zero),
+            Op::Undef | Op::ConstantNull => Constant::Zero,
             Op::ConstantComposite | Op::SpecConstantComposite => {
-                return self.composite(ty, inst.rest(2));
+                Constant::Composite(inst.rest(2).into())
             }
             Op::SpecConstantOp => self.expression(
                 ty,
@@ -91,6 +91,12 @@ impl Contents {
             }
             _ => return Err(Problem::Unsupported(inst.name())),
         };
+        self.checked(ty, value)
+    }
+
+    /// `value`, if it fits `ty`.
+    pub(super) fn checked(&self, ty: Id, value: Constant) -> Result<Constant> {
+        let simple = self.ty(ty)?.is_simple();
         match value {
             Constant::Composite(members) => self.composite(ty, &members),
             Constant::Bits(_) | Constant::Address { .. } if !simple => {
@@ -133,57 +139,5 @@ impl Contents {
         }
         let all_zero = members.iter().all(|&member| matches!(self.constant_bits(member), Ok(0)));
         Ok(if all_zero { Constant::Zero } else { Constant::Composite(members.into()) })
-    }
-
-    fn expression(&self, ty: Id, inst: Instruction<'_>) -> Result<Constant> {
-        let refuse = || unsupported!("{} in this OpSpecConstantOp", inst.name());
-        let op = inst.op().ok_or_else(refuse)?;
-        let (first_ty, first) = self.constant(inst.word(0)?)?;
-        let displaced = |by: u64| match first {
-            Constant::Address { of, offset } => {
-                Ok(Constant::Address { of, offset: offset.wrapping_add(by) })
-            }
-            _ => Ok(Constant::Bits(self.constant_bits(inst.word(0)?)?.wrapping_add(by))),
-        };
-        match op {
-            Op::AccessChain
-            | Op::InBoundsAccessChain
-            | Op::PtrAccessChain
-            | Op::InBoundsPtrAccessChain => {
-                match self.chain(op, self.pointee(first_ty)?, inst.rest(1))? {
-                    (offset, scaled) if scaled.is_empty() => displaced(offset),
-                    _ => Err(refuse()),
-                }
-            }
-            Op::Select => {
-                let chosen = if self.constant_bits(inst.word(0)?)? == 0 { 2 } else { 1 };
-                Ok(self.constant(inst.word(chosen)?)?.1)
-            }
-            Op::CompositeExtract => {
-                inst.rest(1).iter().try_fold(first.clone(), |whole, &index| match whole {
-                    Constant::Composite(members) => {
-                        Ok(self.constant(*members.get(index as usize).ok_or_else(refuse)?)?.1)
-                    }
-                    Constant::Zero => Ok(Constant::Zero),
-                    _ => Err(refuse()),
-                })
-            }
-            _ if !self.ty(ty)?.is_simple() => Err(refuse()),
-            _ => {
-                let shape =
-                    Shape::converting(self.component(first_ty)?.bits, self.component(ty)?.bits);
-                if ops::keeps_bits(op, shape) {
-                    return displaced(0);
-                }
-                if op == Op::IAdd && shape.to == 64 {
-                    return displaced(self.constant_bits(inst.word(1)?)?);
-                }
-                let mut operands = [0; 3];
-                for (operand, &id) in operands.iter_mut().zip(inst.operands) {
-                    *operand = self.constant_bits(id)?;
-                }
-                Ok(Constant::Bits(ops::core(op, shape).ok_or_else(refuse)?.apply(operands)))
-            }
-        }
     }
 }

@@ -4,6 +4,7 @@ mod constants;
 mod data;
 mod decorations;
 mod entry;
+mod expressions;
 mod functions;
 mod reader;
 mod source;
@@ -146,7 +147,9 @@ pub(crate) struct Contents {
     pub(crate) extents: Vec<Extent>,
     globals: Vec<Global>,
     data_size: u64,
+    /// How many initial values have been listed, and how many constants made up for expressions.
     data_parts: u64,
+    made_up: u32,
 }
 
 impl Contents {

@@ -108,6 +108,27 @@ fn specialisation_reaches_expressions_and_array_lengths() {
 }
 
 #[test]
+fn constant_expressions_work_on_vectors() {
+    let mut kernel = Assembler::new();
+    let short = kernel.ty(Int(16));
+    let vector = kernel.declare(Op::TypeVector, &[short, 4]);
+    let members = [1, 2, 3, 4].map(|value| kernel.constant(16, value));
+    let (counting, zeros) = (
+        kernel.global(Op::SpecConstantComposite, vector, &members),
+        kernel.global(Op::ConstantNull, vector, &[]),
+    );
+    let mut expression = |ty, op: Op, operands: &[u32]| {
+        kernel.global(Op::SpecConstantOp, ty, &[&[op as u32], operands].concat())
+    };
+    let squares = expression(vector, Op::IMul, &[counting, counting]);
+    let nine = expression(short, Op::CompositeExtract, &[squares, 2]);
+    let sparse = expression(vector, Op::CompositeInsert, &[nine, zeros, 1]);
+    let mixed = expression(vector, Op::VectorShuffle, &[squares, sparse, 3, 5, 4, 1]);
+    kernel.give(vector, mixed);
+    assert_eq!(kernel.evaluate(&[[0; 3]]), [bytemuck::cast::<_, u64>([16_u16, 9, 0, 4])]);
+}
+
+#[test]
 fn a_small_module_cannot_ask_for_endless_work() {
     let mut kernel = Assembler::new();
     let (byte, wide) = (kernel.ty(Int(8)), kernel.constant(64, 50_000));
