@@ -3,7 +3,9 @@
 //! The mark is made before the instance's lock is taken, since that lock would put the calls in a
 //! row and hide the overlap.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use crate::objects::Id;
 
@@ -25,11 +27,24 @@ impl Busy {
         match slot.load(Ordering::Relaxed) {
             0 => {
                 slot.store(id.bits(), Ordering::Relaxed);
+                linger();
                 Ok(Self(Some(slot)))
             }
             holder if holder == id.bits() => Err(id),
             _ => Ok(Self(None)),
         }
+    }
+}
+
+/// Stays in a thread's 1st, 2nd, 4th and later marks for a while. Calls are so short that on few
+/// cores two threads would seldom meet in one, and this costs a run only milliseconds in all.
+#[inline]
+fn linger() {
+    thread_local! {
+        static MARKS: Cell<u64> = const { Cell::new(1) };
+    }
+    if MARKS.with(|marks| marks.replace(marks.get() + 1)).is_power_of_two() {
+        std::thread::sleep(Duration::from_micros(200));
     }
 }
 

@@ -155,7 +155,7 @@ pub(crate) fn zeEventHostSynchronize(
     timeout: u64,
 ) -> Outcome {
     let event = call.find::<Event>(event)?;
-    call.wait(&Goal::of(&call.event_flag(event)), timeout)
+    call.wait_on(event.id, &Goal::of(&call.event_flag(event)), timeout)
 }
 
 pub(crate) fn zeEventQueryStatus(call: &mut Call, event: ze_event_handle_t) -> Outcome {

@@ -45,7 +45,7 @@ pub(crate) fn zeFenceHostSynchronize(
     timeout: u64,
 ) -> Outcome {
     let fence = call.find::<Fence>(fence)?;
-    call.wait(&Goal::Flag(call.fence_flag(fence)), timeout)
+    call.wait_on(fence.id, &Goal::Flag(call.fence_flag(fence)), timeout)
 }
 
 pub(crate) fn zeFenceQueryStatus(call: &mut Call, fence: ze_fence_handle_t) -> Outcome {

@@ -85,7 +85,7 @@ impl Queue {
 impl Call<'_> {
     /// Waits for all that has been submitted to a queue or an immediate list.
     pub(super) fn synchronize(&mut self, stream: Id, timeout: u64) -> Outcome {
-        self.wait(&Goal::from_iter(self.engine.all_of(stream)), timeout)
+        self.wait_on(stream, &Goal::from_iter(self.engine.all_of(stream)), timeout)
     }
 
     /// Ends a submission, which in synchronous mode means waiting for it.

@@ -34,7 +34,11 @@ pub(crate) fn zeCommandListAppendMemoryRangesBarrier(
 ) -> Outcome {
     let list = call.open_list(list)?;
     sizes.array(call, ranges as usize)?;
-    addresses.array(call, ranges as usize)?;
+    let context = call[list].engine.context;
+    for address in addresses.array(call, ranges as usize)? {
+        // The ranges are only checked: Intel's driver orders all memory, whatever they are.
+        call.named_region(context, address.addr()).ok();
+    }
     let barrier = Command::instant("a barrier", call.here(), Ordering::AfterFinish);
     call.append(list, barrier, Events(signal, count, waits))
 }

@@ -9,6 +9,7 @@ use super::signal::Source;
 use super::{SignalRef, Target};
 use crate::Schedule;
 use crate::call::{Call, Outcome};
+use crate::objects::Id;
 use crate::state::State;
 
 /// The timeout that means no limit.
@@ -114,6 +115,15 @@ impl Call<'_> {
         let outcome = self.block(goal, Duration::from_nanos(timeout));
         let (function, end) = (self.function(), self.scheduler.now());
         self.trace(|| ("host".to_owned(), function.to_owned()), start..end);
+        outcome
+    }
+
+    /// [`Self::wait`] in a call on `id`, which no other thread may destroy meanwhile.
+    pub(crate) fn wait_on(&mut self, id: Id, goal: &Goal, timeout: u64) -> Outcome {
+        let outcome = self.wait(goal, timeout);
+        if timeout > 0 && self.objects.get(id).is_none() {
+            self.check_usable(id);
+        }
         outcome
     }
 

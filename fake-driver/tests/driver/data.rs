@@ -210,3 +210,21 @@ fn a_clone_runs_the_commands_of_its_source_and_goes_first() {
         ok!(zeCommandListDestroy(if bug { source } else { clone }));
     });
 }
+
+#[test]
+fn a_barrier_names_only_live_ranges() {
+    twins(Rule::UseAfterDestroy, |gpu, bug| {
+        let memory = [gpu.memory(), gpu.memory()];
+        gpu.free(memory[0]);
+        let (list, mut range) = (gpu.list(), memory[usize::from(!bug)].cast_const());
+        ok!(zeCommandListAppendMemoryRangesBarrier(
+            list,
+            1,
+            &BYTES,
+            &mut range,
+            NO_EVENT,
+            0,
+            null_mut()
+        ));
+    });
+}

@@ -51,6 +51,22 @@ fn concurrent_use_of_one_list() {
 }
 
 #[test]
+fn an_event_outlives_the_wait_of_another_thread() {
+    twins(Rule::UseAfterDestroy, |gpu, bug| {
+        let event = gpu.event();
+        thread::scope(|scope| {
+            let waiter = scope.spawn(|| ze!(zeEventHostSynchronize(event, FOREVER)));
+            until_called(gpu, Function::zeEventHostSynchronize, 1);
+            if bug {
+                ok!(zeEventDestroy(event));
+            }
+            gpu.fake.lose_device();
+            assert_eq!(waiter.join().unwrap(), ZE_RESULT_ERROR_DEVICE_LOST);
+        });
+    });
+}
+
+#[test]
 fn threads_with_their_own_pools_and_lists_share_a_context() {
     let gpu = Gpu::default();
     let work = || {
