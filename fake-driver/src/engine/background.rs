@@ -42,7 +42,8 @@ impl Call<'_> {
         }
         self.watchdog.looked = self.tick();
         self.watchdog.has_thread = self.repeat(delay / 2, |state| {
-            if state.oldest_pending_tick().is_some_and(|oldest| oldest <= state.watchdog.looked) {
+            let mut heads = state.engine.lanes.iter().filter_map(|lane| lane.ready.front());
+            if heads.any(|head| head.work.submitted <= state.watchdog.looked) {
                 state.run_all();
             }
             state.watchdog = Watchdog { has_thread: state.pending() > 0, looked: state.tick() };
