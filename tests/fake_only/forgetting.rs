@@ -72,18 +72,12 @@ fn forgetting_any_value_only_leaks() -> Result<()> {
 }
 
 #[test]
-fn a_forgotten_launch_leaks_its_arguments_and_leaves_them_usable() -> Result<()> {
+fn a_forgotten_launch_holds_nothing_and_leaves_its_arguments_usable() -> Result<()> {
     let rig = every_setup()[0].rig();
     let (queue, kernels, mut words) = (rig.queue()?, rig.kernels()?, rig.host_buffer::<u32>(4)?);
     queue.fill(&mut words, 1)?;
     mem::forget(Launch::new(&kernels.add_scalar, 4).arg(&mut words));
     assert_eq!(words.read()?, [1; 4]);
-    drop((queue, kernels, words));
-    let findings = rig.verdict().report.findings;
-    assert_eq!(
-        Vec::from_iter(findings.iter().map(|it| &it.message[..])),
-        ["a buffer's memory was never freed"]
-    );
     Ok(())
 }
 

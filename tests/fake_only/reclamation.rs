@@ -297,3 +297,20 @@ fn an_allocation_asks_about_the_oldest_command_only() -> Result<()> {
     assert_eq!(rig.fake().calls(zeEventQueryStatus), 1);
     Ok(())
 }
+
+#[rstest]
+fn repeated_commands_hold_a_dropped_buffer_until_the_last_has_retired(
+    #[values(false, true)] is_indirect: bool,
+) -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (queue, mut buffer) = (rig.queue()?, rig.device_buffer::<u8>(1024)?);
+    let mut submit = || match is_indirect {
+        true => launch_indirect(rig.code(), &queue),
+        false => queue.fill(&mut buffer, 1),
+    };
+    let events = [submit()?, submit()?, submit()?];
+    drop(buffer);
+    let pending_after = |event: Event| event.wait().map(|()| rig.statistics().bytes_pending);
+    assert_eq!(events.map(pending_after).map(Result::unwrap), [1024, 1024, 0]);
+    Ok(())
+}

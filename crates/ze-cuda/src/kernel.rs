@@ -3,6 +3,8 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::Range;
 use std::slice;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction;
@@ -24,27 +26,17 @@ pub(crate) struct Kernel {
     /// The most items of a group, in all and in each dimension.
     most_items: u32,
     largest_group: [u32; 3],
-    settings: Mutex<Settings>,
-}
-
-struct Settings {
-    arguments: Arguments,
-    group_size: [u32; 3],
+    arguments: Mutex<Arguments>,
+    group_size: [AtomicU32; 3],
     /// Only remembered: a CUDA kernel can reach every allocation anyway.
-    indirect_access: u32,
+    indirect_access: AtomicU32,
 }
 
 impl Kernel {
     pub(crate) fn launch(&self, groups: [u32; 3]) -> Launch {
-        let settings = self.settings.lock();
-        let (parameters, local_bytes) = settings.arguments.pack();
-        Launch {
-            function: self.function,
-            groups,
-            group_size: settings.group_size,
-            local_bytes,
-            parameters,
-        }
+        let (parameters, local_bytes) = self.arguments.lock().pack();
+        let group_size = self.group_size.each_ref().map(|side| side.load(Relaxed));
+        Launch { function: self.function, groups, group_size, local_bytes, parameters }
     }
 }
 
@@ -93,7 +85,9 @@ pub(crate) fn create(
             primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
             primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
-        settings: Mutex::new(Settings { arguments, group_size: [1; 3], indirect_access: 0 }),
+        arguments: Mutex::new(arguments),
+        group_size: [1; 3].map(AtomicU32::new),
+        indirect_access: AtomicU32::new(0),
     };
     out.write(kernel.into_handle());
     Ok(())
@@ -109,7 +103,7 @@ pub(crate) fn properties(kernel: &Kernel, properties: &mut ze_kernel_properties_
     let warp = kernel.primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
     *properties = ze_kernel_properties_t {
         pNext: properties.pNext,
-        numKernelArgs: kernel.settings.lock().arguments.count(),
+        numKernelArgs: kernel.arguments.lock().count(),
         maxSubgroupSize: warp,
         maxNumSubgroups: kernel.most_items / warp,
         localMemSize: attribute(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
@@ -127,7 +121,7 @@ pub(crate) fn set_argument(
 ) -> Result {
     // SAFETY: a value that is not null has `size` bytes.
     let value = (!value.is_null()).then(|| unsafe { slice::from_raw_parts(value.cast(), size) });
-    kernel.settings.lock().arguments.set(index, size, value)
+    kernel.arguments.lock().set(index, size, value)
 }
 
 pub(crate) fn set_group_size(kernel: &Kernel, x: u32, y: u32, z: u32) -> Result {
@@ -140,7 +134,7 @@ pub(crate) fn set_group_size(kernel: &Kernel, x: u32, y: u32, z: u32) -> Result 
         kernel.largest_group,
         kernel.most_items
     );
-    kernel.settings.lock().group_size = size;
+    kernel.group_size.iter().zip(size).for_each(|(stored, side)| stored.store(side, Relaxed));
     Ok(())
 }
 
@@ -180,12 +174,12 @@ fn dividing_group(global: [u32; 3], largest: [u32; 3], mut items: u32) -> [u32; 
 }
 
 pub(crate) fn set_indirect_access(kernel: &Kernel, flags: u32) -> Result {
-    kernel.settings.lock().indirect_access = flags;
+    kernel.indirect_access.store(flags, Relaxed);
     Ok(())
 }
 
 pub(crate) fn indirect_access(kernel: &Kernel, flags: Out<u32>) -> Result {
-    flags.write(kernel.settings.lock().indirect_access);
+    flags.write(kernel.indirect_access.load(Relaxed));
     Ok(())
 }
 

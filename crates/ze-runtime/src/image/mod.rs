@@ -11,7 +11,7 @@ use level_zero_sys::*;
 use pixel::format_of;
 pub use pixel::{Normalized, Pixel};
 
-use crate::queue::{Access, Hazards, Held, Home, Use};
+use crate::queue::{Access, Hazards, Home, Use};
 use crate::raw::{RawImage, RawSampler};
 use crate::{Context, Device, Error, ErrorKind, Extent, Result};
 
@@ -166,7 +166,7 @@ impl<P: Pixel> Image<P> {
         Use {
             context: self.raw.context(),
             home: Home::Device(&self.device, "an image"),
-            held: Held::Object(self.raw.clone()),
+            object: &self.raw,
             access: Some((&self.hazards, access)),
         }
     }
@@ -182,7 +182,7 @@ impl Sampler {
         Use {
             context: self.raw.context(),
             home: Home::Device(&self.device, "a sampler"),
-            held: Held::Object(self.raw.clone()),
+            object: &self.raw,
             access: None,
         }
     }

@@ -93,7 +93,7 @@ impl Queue {
         let exported = pool.create_event(origin)?.expect("a new pool has room");
         // The new owner may destroy its event at any time after it fires, so the queue follows its
         // own progress by a second barrier.
-        let submitted = self.submit_with(Needs::new([]), |list, edges| {
+        let submitted = self.submit_with(Needs::new(&[]), |list, edges| {
             // SAFETY: a barrier names only its events, and the exported one is not destroyed below.
             unsafe {
                 list.append(Operation::Barrier, Edges { signal: exported.handle(), ..edges })

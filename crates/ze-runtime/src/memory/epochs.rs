@@ -36,9 +36,9 @@ impl<T> Epochs<T> {
         self.first + self.open.len() as u64 - 1
     }
 
-    /// A launch of `epoch` has retired. `reclaim` gets what nothing can reach any more.
-    pub(super) fn end_launch(&mut self, epoch: u64, mut reclaim: impl FnMut(T)) {
-        self.open[(epoch - self.first) as usize].launches -= 1;
+    /// Launches of `epoch` have retired. `reclaim` gets what nothing can reach any more.
+    pub(super) fn end_launches(&mut self, epoch: u64, count: usize, mut reclaim: impl FnMut(T)) {
+        self.open[(epoch - self.first) as usize].launches -= count;
         while let Some(ended) = self.open.pop_front_if(|oldest| oldest.launches == 0) {
             self.first += 1;
             ended.garbage.into_iter().for_each(&mut reclaim);
@@ -60,7 +60,7 @@ mod tests {
 
     fn end(epochs: &mut Epochs<char>, epoch: u64) -> String {
         let mut reclaimed = String::new();
-        epochs.end_launch(epoch, |garbage| reclaimed.push(garbage));
+        epochs.end_launches(epoch, 1, |garbage| reclaimed.push(garbage));
         reclaimed
     }
 

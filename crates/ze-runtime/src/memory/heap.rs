@@ -204,8 +204,10 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         self.state.lock().epochs.begin_launch()
     }
 
-    pub(super) fn end_launch(&self, epoch: u64) {
-        self.update(|State { epochs, cache, .. }| epochs.end_launch(epoch, |it| cache.put(it)));
+    pub(super) fn end_launches(&self, epoch: u64, count: usize) {
+        self.update(|State { epochs, cache, .. }| {
+            epochs.end_launches(epoch, count, |it| cache.put(it));
+        });
     }
 
     /// Makes a change that may fill the cache, which must stay empty once the heap is closed.

@@ -11,6 +11,7 @@ mod reclaimer;
 mod slice;
 mod storage;
 
+use std::mem;
 use std::sync::{Arc, Weak};
 
 pub use buffer::{Buffer, DeviceBuffer, HostBuffer, SharedBuffer};
@@ -54,6 +55,8 @@ pub(crate) struct DriverMemory {
 pub(crate) struct IndirectLaunch {
     heap: Arc<Heap>,
     epoch: u64,
+    /// How many launches end with it: itself and those that it took over, or none if it was taken.
+    launches: usize,
 }
 
 impl heap::Supplier for DriverMemory {
@@ -81,7 +84,7 @@ impl heap::Supplier for DriverMemory {
 impl Heap {
     pub(crate) fn begin_indirect_launch(self: &Arc<Self>) -> IndirectLaunch {
         self.supplier.reclaimer.begin_launch();
-        IndirectLaunch { heap: Arc::clone(self), epoch: self.begin_launch() }
+        IndirectLaunch { heap: Arc::clone(self), epoch: self.begin_launch(), launches: 1 }
     }
 
     /// Frees all that the heap holds. What the launches of other contexts pin for longer than a
@@ -99,9 +102,23 @@ impl Heap {
     }
 }
 
+impl IndirectLaunch {
+    /// Makes an `earlier` launch of the same queue end with this one, if both are of one epoch. That
+    /// delays no block, and spares the earlier one's end two locks.
+    #[inline]
+    pub(crate) fn take_over(&mut self, earlier: &mut Self) {
+        if earlier.epoch == self.epoch {
+            self.launches += mem::take(&mut earlier.launches);
+        }
+    }
+}
+
 impl Drop for IndirectLaunch {
+    #[inline]
     fn drop(&mut self) {
-        self.heap.supplier.reclaimer.end_launch();
-        self.heap.end_launch(self.epoch);
+        if self.launches > 0 {
+            self.heap.supplier.reclaimer.end_launches(self.launches);
+            self.heap.end_launches(self.epoch, self.launches);
+        }
     }
 }

@@ -117,8 +117,8 @@ impl Reclaimer {
         state.launches += 1;
     }
 
-    pub(super) fn end_launch(&self) {
-        self.update(|state| state.launches -= 1);
+    pub(super) fn end_launches(&self, count: usize) {
+        self.update(|state| state.launches -= count);
     }
 
     fn has(&self, policy: FreeCall) -> bool {

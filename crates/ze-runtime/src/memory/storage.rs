@@ -1,6 +1,7 @@
 //! The untyped memory behind a buffer, and what its drop sets in motion.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use super::cache::round_up;
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::{Access, Hazards, Held, Home, Use};
+use crate::queue::{Access, Hazards, Held, Hold, Home, Use};
 use crate::raw::{Place, RawBlock};
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -93,11 +94,11 @@ impl Storage {
 
     #[inline]
     pub(super) fn as_use(&self, access: Access) -> Use<'_> {
-        let (context, held) = (self.block().raw.context(), Held::Memory(self.allocation.clone()));
+        let raw = &self.block().raw;
         Use {
-            context,
-            home: Home::Memory(self.block().raw.device()),
-            held,
+            context: raw.context(),
+            home: Home::Memory(raw.device()),
+            object: &self.allocation,
             access: Some((&self.hazards, access)),
         }
     }
@@ -145,6 +146,17 @@ fn too_large(context: &Context, bytes: usize) -> Error {
     let message =
         format!("cannot allocate {bytes} bytes: the most that {device} takes is {largest}");
     Error::new(ErrorKind::OutOfMemory, message)
+}
+
+impl Hold for Allocation {
+    fn hold(&self) -> Held {
+        Held::Memory(self.clone())
+    }
+
+    fn is_kept_by(&self, held: &Held) -> bool {
+        let address = |allocation: &Self| allocation.block.as_deref().map(ptr::from_ref);
+        matches!(held, Held::Memory(other) if address(other) == address(self))
+    }
 }
 
 impl Drop for Storage {

@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use level_zero_sys::Handle;
-use smallvec::{SmallVec, smallvec};
 
 use crate::image::Pixel;
 use crate::location::Location;
@@ -49,20 +48,33 @@ impl<T: Pod> Local<T> {
 /// An argument as the driver takes it.
 #[derive(Debug)]
 pub(super) enum Value {
-    /// Kept in words, because the driver reads pointers and handles in place.
-    Bytes {
-        words: SmallVec<[u64; 2]>,
+    /// Bytes are kept in words, because the driver reads pointers and handles in place.
+    Short {
+        word: u64,
+        len: usize,
+    },
+    Long {
+        words: Box<[u64]>,
         len: usize,
     },
     Local(usize),
 }
 
 impl Value {
+    #[inline]
     pub(super) fn of<T: Pod>(value: &T) -> Self {
         let len = size_of::<T>();
-        let mut words: SmallVec<[u64; 2]> = smallvec![0; len.div_ceil(8)];
-        bytemuck::cast_slice_mut(&mut words)[..len].copy_from_slice(bytemuck::bytes_of(value));
-        Self::Bytes { words, len }
+        let store = |words: &mut [u64]| {
+            bytemuck::cast_slice_mut(words)[..len].copy_from_slice(bytemuck::bytes_of(value));
+        };
+        if len <= size_of::<u64>() {
+            let mut word = [0];
+            store(&mut word);
+            return Self::Short { word: word[0], len };
+        }
+        let mut words = vec![0; len.div_ceil(size_of::<u64>())].into_boxed_slice();
+        store(&mut words);
+        Self::Long { words, len }
     }
 
     pub(super) fn local_bytes(&self) -> usize {
@@ -71,7 +83,8 @@ impl Value {
 
     pub(super) fn as_raw(&self) -> RawArgument<'_> {
         match self {
-            Self::Bytes { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
+            Self::Short { word, len } => RawArgument::Bytes(&bytemuck::bytes_of(word)[..*len]),
+            Self::Long { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
             Self::Local(bytes) => RawArgument::Local(*bytes),
         }
     }
@@ -80,6 +93,7 @@ impl Value {
 macro_rules! numbers_are_arguments {
     ($($number:ty),*) => {$(
         impl<'a> sealed::Sealed<'a> for $number {
+            #[inline]
             fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
                 launch.value(self)
             }
@@ -91,48 +105,56 @@ macro_rules! numbers_are_arguments {
 numbers_are_arguments!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32);
 
 impl<'a, T: Pod> sealed::Sealed<'a> for Local<T> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.with_value(Value::Local(self.len.saturating_mul(size_of::<T>())))
     }
 }
 
 impl<'a, T: Pod> sealed::Sealed<'a> for Slice<'a, T> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.value(self.address()).reads(self)
     }
 }
 
 impl<'a, T: Pod> sealed::Sealed<'a> for SliceMut<'a, T> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.value(self.as_slice().address()).writes(self)
     }
 }
 
 impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a Buffer<T, L> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         Slice::from(self).add_to(launch)
     }
 }
 
 impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a mut Buffer<T, L> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         SliceMut::from(self).add_to(launch)
     }
 }
 
 impl<'a, P: Pixel> sealed::Sealed<'a> for &'a Image<P> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.value(self.native().addr()).with_use(self.as_use(Access::Read))
     }
 }
 
 impl<'a, P: Pixel> sealed::Sealed<'a> for &'a mut Image<P> {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.value(self.native().addr()).with_use(self.as_use(Access::Write))
     }
 }
 
 impl<'a> sealed::Sealed<'a> for &'a Sampler {
+    #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.value(self.native().addr()).with_use(self.as_use())
     }

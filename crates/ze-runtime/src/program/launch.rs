@@ -1,14 +1,11 @@
 //! Setting a kernel's arguments and running it, as one step.
 
-use std::mem;
-use std::sync::Arc;
-
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::argument::Value;
 use super::kernel::State;
-use crate::queue::{Access, Held, Home, Needs, Use};
+use crate::queue::{Access, Home, Needs, Use};
 use crate::raw::Operation;
 use crate::{Argument, Error, Event, Kernel, Queue, Result, Slice, SliceMut};
 
@@ -55,6 +52,7 @@ struct Arguments<'a> {
 
 impl<'a> Launch<'a> {
     /// A run of `kernel` over this many work-items. With none, it does nothing.
+    #[inline]
     pub fn new(kernel: &'a Kernel, items: impl Into<Extent>) -> Self {
         Self { kernel, items: items.into(), group_size: None, arguments: Box::default() }
     }
@@ -67,23 +65,27 @@ impl<'a> Launch<'a> {
     }
 
     /// Adds the next argument.
+    #[inline]
     pub fn arg(self, argument: impl Argument<'a>) -> Self {
         argument.add_to(self)
     }
 
     /// Adds the next argument, by value: a number, a vector or a struct. A null pointer is `0_u64`.
+    #[inline]
     pub fn value<T: Pod>(self, value: T) -> Self {
         self.with_value(Value::of(&value))
     }
 
     /// Says that the kernel reads a buffer that is not an argument, so that the launch is ordered
     /// with the buffer's other uses.
+    #[inline]
     pub fn reads<T: Pod>(self, buffer: impl Into<Slice<'a, T>>) -> Self {
         self.with_use(buffer.into().as_use(Access::Read))
     }
 
     /// Says that the kernel writes a buffer that is not an argument, so that the launch is ordered
     /// with the buffer's other uses.
+    #[inline]
     pub fn writes<T: Pod>(self, buffer: impl Into<SliceMut<'a, T>>) -> Self {
         self.with_use(buffer.into().into_slice().as_use(Access::Write))
     }
@@ -164,11 +166,10 @@ impl Queue {
         uses.push(Use {
             context: &kernel.context,
             home: Home::Device(&kernel.device, "a kernel"),
-            held: Held::Object(Arc::clone(kernel) as _),
+            object: kernel,
             access: None,
         });
-        let needs =
-            Needs { uses: mem::take(uses), is_indirect: kernel.is_indirect, ..Needs::new([]) };
+        let needs = Needs { is_indirect: kernel.is_indirect, ..Needs::new(uses) };
         self.submit_with(needs, |list, edges| {
             if items.contains(&0) {
                 // SAFETY: a barrier names nothing but its events.

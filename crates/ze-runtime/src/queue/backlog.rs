@@ -11,9 +11,9 @@ use smallvec::SmallVec;
 
 use super::command::Command;
 use super::engine::Engine;
+use super::needs::Needs;
 use crate::deadline::Deadline;
 use crate::event::Lease;
-use crate::ledger::Origin;
 use crate::raw::{Caller, Edges, RawFence, RawList};
 use crate::{Error, Result};
 
@@ -81,16 +81,17 @@ impl Backlog {
         &mut self,
         offered: &mut Option<Command>,
         caller: &Caller,
-        origin: Origin,
+        needs: Needs<'_>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<u64> {
         let command = offered.as_mut().filter(|_| !self.closed).ok_or_else(Error::closed)?;
         let position = self.last() + 1;
-        let (list, is_ordered) = self.engine.list(origin)?;
+        let (list, is_ordered) = self.engine.list(needs.origin)?;
         if !is_ordered {
             command.waits.extend(self.pending.back().map(|previous| previous.signal.clone()));
         }
-        let waits: SmallVec<[_; 4]> = command.waits.iter().map(|it| it.raw().handle()).collect();
+        let mut waits = SmallVec::<[_; 4]>::new();
+        command.waits.iter().for_each(|event| waits.push(event.raw().handle()));
         let recorded = record(list, Edges { waits: &waits, signal: command.signal.raw().handle() });
         let (waits, gates) = &mut self.stranded;
         if let Err(failure) = recorded {
@@ -98,6 +99,7 @@ impl Backlog {
                 waits.extend(command.waits.drain(..));
                 gates.append(&mut command.gates);
             } else {
+                command.hold(needs.uses);
                 self.pending.extend(offered.take());
             }
             return Err(failure);
@@ -106,11 +108,17 @@ impl Backlog {
             command.waits.extend(waits.drain(..));
             command.gates.append(gates);
         }
+        match self.pending.back_mut() {
+            Some(previous) => command.succeed(previous, needs.uses),
+            None => command.hold(needs.uses),
+        }
         command.signal.will_fire();
         if command.indirect.is_some() {
             self.last_indirect = position;
         }
-        self.pending.extend(offered.take());
+        if let Some(command) = offered.take() {
+            self.pending.push_back(command);
+        }
         self.engine.recorded(position);
         Ok(position)
     }

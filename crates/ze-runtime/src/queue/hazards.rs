@@ -29,6 +29,7 @@ struct Uses {
 
 impl Hazards {
     /// The conflicting commands that a command of `track` does not follow anyway.
+    #[inline]
     pub(super) fn conflicts(&self, access: Access, track: &Track) -> SmallVec<[Ticket; 2]> {
         self.select(access, |ticket| !track.issued(ticket) && !ticket.is_known_complete())
     }
@@ -62,6 +63,7 @@ impl Hazards {
         self.select(Access::Write, |_| true)
     }
 
+    #[inline]
     fn select(&self, access: Access, wanted: impl Fn(&Ticket) -> bool) -> SmallVec<[Ticket; 2]> {
         let uses = self.0.lock();
         let readers = if access == Access::Write { &uses.readers[..] } else { &[] };

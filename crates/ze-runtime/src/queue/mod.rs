@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use builder::{QueueBuilder, QueueMode};
 use command::Command;
-pub(crate) use command::Held;
+pub(crate) use command::{Held, Hold};
 pub(crate) use engine::{Batcher, Engine};
 pub(crate) use hazards::{Access, Hazards};
 pub(crate) use needs::{Home, Needs, Use};
@@ -73,7 +73,8 @@ impl Queue {
     /// Holds every later command back until `events` are complete. The host does not wait.
     #[track_caller]
     pub fn wait_for<'a>(&self, events: impl IntoIterator<Item = &'a Event>) -> Result<Event> {
-        let needs = Needs { after: events.into_iter().collect(), ..Needs::new([]) };
+        let events = SmallVec::<[_; 4]>::from_iter(events);
+        let needs = Needs { after: &events, ..Needs::new(&[]) };
         // SAFETY: a barrier names nothing but its events.
         unsafe { self.submit(needs, Operation::Barrier) }
     }
@@ -128,20 +129,16 @@ impl Queue {
             indirect: None,
         };
         needs.after.iter().try_for_each(|event| self.put_after(&mut command, event))?;
-        let mut accesses = SmallVec::<[_; 4]>::new();
-        for Use { held, access, .. } in needs.uses {
-            if let Some((hazards, access)) = access {
-                for ticket in hazards.conflicts(access, &self.track).iter() {
-                    self.put_after_command(&mut command, ticket)?;
-                }
-                accesses.push((hazards, access));
+        let accesses = needs.uses.iter().filter_map(|used| used.access);
+        for (hazards, access) in accesses.clone() {
+            for ticket in hazards.conflicts(access, &self.track).iter() {
+                self.put_after_command(&mut command, ticket)?;
             }
-            command.held.push(held);
         }
         command.indirect = needs.is_indirect.then(|| shared.heap.begin_indirect_launch());
 
-        let ticket = self.track.submit(command, needs.origin, record)?;
-        accesses.into_iter().for_each(|(hazards, access)| hazards.record(access, &ticket));
+        let ticket = self.track.submit(command, needs, record)?;
+        accesses.for_each(|(hazards, access)| hazards.record(access, &ticket));
         Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
     }
 

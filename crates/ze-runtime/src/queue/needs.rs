@@ -4,27 +4,25 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use level_zero_sys::{Handle, ze_device_handle_t};
-use smallvec::SmallVec;
 
-use super::{Access, Hazards, Held};
+use super::{Access, Hazards, Hold};
 use crate::ledger::Origin;
 use crate::raw::RawContext;
 use crate::{Context, Device, Error, Event, Result};
 
 /// What a command needs besides its operation.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Needs<'a> {
-    pub(crate) uses: SmallVec<[Use<'a>; 4]>,
-    pub(crate) after: SmallVec<[&'a Event; 2]>,
+    pub(crate) uses: &'a [Use<'a>],
+    pub(crate) after: &'a [&'a Event],
     pub(crate) is_indirect: bool,
     pub(crate) origin: Origin,
 }
 
 impl<'a> Needs<'a> {
     #[track_caller]
-    pub(crate) fn new(uses: impl IntoIterator<Item = Use<'a>>) -> Self {
-        let (uses, origin) = (uses.into_iter().collect(), Location::caller());
-        Self { uses, after: SmallVec::new(), is_indirect: false, origin }
+    pub(crate) fn new(uses: &'a [Use<'a>]) -> Self {
+        Self { uses, after: &[], is_indirect: false, origin: Location::caller() }
     }
 
     /// Fails unless a queue of `context`, on its device, can use all of it.
@@ -41,11 +39,11 @@ impl<'a> Needs<'a> {
 }
 
 /// A command's use of one object.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Use<'a> {
     pub(crate) context: &'a Arc<RawContext>,
     pub(crate) home: Home<'a>,
-    pub(crate) held: Held,
+    pub(crate) object: &'a dyn Hold,
     /// None for an object that nothing writes, such as a kernel or a sampler.
     pub(crate) access: Option<(&'a Hazards, Access)>,
 }
@@ -60,6 +58,7 @@ pub(crate) enum Home<'a> {
 }
 
 impl Home<'_> {
+    #[inline]
     fn check(self, context: &Context) -> Result<()> {
         let (device, handle) = (context.device(), context.device().native());
         match self {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::backlog::{Backlog, DEPTH, Milestone};
 use super::command::Command;
 use super::engine::Engine;
+use super::needs::Needs;
 use super::ticket::{Ticket, Timeline};
 use crate::Result;
 use crate::deadline::Deadline;
 use crate::event::{Clock, Lease};
-use crate::ledger::Origin;
 use crate::raw::{Caller, Edges, RawList};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -42,16 +42,17 @@ impl Track {
     }
 
     /// Puts a command after all earlier ones. `record` appends it with the edges that it is given.
+    #[inline]
     pub(super) fn submit(
         &self,
         command: Command,
-        origin: Origin,
+        needs: Needs<'_>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<Ticket> {
         // Declared before the guard, so that a refused command is dropped after the unlock.
         let mut command = Some(command);
         let mut state = self.state.lock();
-        let position = state.push(&mut command, self.timeline.caller(), origin, record)?;
+        let position = state.push(&mut command, self.timeline.caller(), needs, record)?;
         let is_crowded = position.is_multiple_of(POLL_INTERVAL) || state.is_full();
         self.is_crowded.store(is_crowded, Ordering::Relaxed);
         Ok(Ticket::new(&self.timeline, position))

@@ -50,13 +50,13 @@ impl Queue {
     #[track_caller]
     fn copy_elements<T: Pod>(&self, from: Slice<'_, T>, to: Slice<'_, T>) -> Result<Event> {
         check_lengths(from.len(), to.len())?;
-        let needs = Needs::new([from.as_use(Access::Read), to.as_use(Access::Write)]);
+        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
         let operation = match from.bytes() {
             0 => Operation::Barrier,
             bytes => Operation::Copy { from: from.pointer(), to: to.pointer(), bytes },
         };
-        // SAFETY: both slices are in `needs`, and have that many bytes.
-        unsafe { self.submit(needs, operation) }
+        // SAFETY: both slices are among the uses, and have that many bytes.
+        unsafe { self.submit(Needs::new(&uses), operation) }
     }
 
     /// Sets every element to `value`.
@@ -76,8 +76,8 @@ impl Queue {
             bytes if is_native => Operation::Fill { pattern, to: to.pointer(), bytes },
             _ => return self.fill_by_copies(to, value),
         };
-        // SAFETY: the slice is in `needs` and has that many bytes. The driver copies the pattern.
-        unsafe { self.submit(Needs::new([to.as_use(Access::Write)]), operation) }
+        // SAFETY: the slice is among the uses and has that many bytes. The driver copies the pattern.
+        unsafe { self.submit(Needs::new(&[to.as_use(Access::Write)]), operation) }
     }
 
     #[track_caller]
@@ -135,10 +135,13 @@ impl Queue {
     ) -> Result<Event> {
         let from = from.into();
         check_lengths(from.len(), to.pixel_count())?;
-        let needs = Needs::new([from.as_use(Access::Read), to.as_use(Access::Write)]);
-        // SAFETY: both are in `needs`, and have the same number of pixels.
+        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
+        // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
-            self.submit(needs, Operation::CopyToImage { from: from.pointer(), to: to.native() })
+            self.submit(
+                Needs::new(&uses),
+                Operation::CopyToImage { from: from.pointer(), to: to.native() },
+            )
         }
     }
 
@@ -152,10 +155,13 @@ impl Queue {
         let to = to.into();
         let to = to.as_slice();
         check_lengths(from.pixel_count(), to.len())?;
-        let needs = Needs::new([from.as_use(Access::Read), to.as_use(Access::Write)]);
-        // SAFETY: both are in `needs`, and have the same number of pixels.
+        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
+        // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
-            self.submit(needs, Operation::CopyFromImage { from: from.native(), to: to.pointer() })
+            self.submit(
+                Needs::new(&uses),
+                Operation::CopyFromImage { from: from.native(), to: to.pointer() },
+            )
         }
     }
 

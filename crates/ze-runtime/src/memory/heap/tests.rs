@@ -55,7 +55,7 @@ fn a_block_dropped_under_a_launch_is_reused_only_after_it() {
     drop_block(&heap, 7, 100);
     assert_eq!(allocate(&heap, 100).unwrap(), 8);
     assert_eq!((heap.statistics().bytes_pending, heap.statistics().cache_misses), (100, 1));
-    heap.end_launch(epoch);
+    heap.end_launches(epoch, 1);
     assert_eq!(allocate(&heap, 100).unwrap(), 7);
 }
 
