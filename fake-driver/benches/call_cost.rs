@@ -24,6 +24,7 @@ const INTEL_SETTINGS: [(&str, &str); 9] = [
     ("AUBDumpCaptureFileName", "/dev/null"),
 ];
 
+const ROUNDS: u32 = 20;
 const BATCHES: u32 = 15;
 const BATCH: u32 = 4000;
 const SIZE: usize = 64;
@@ -184,17 +185,17 @@ fn against_intel() -> Result<(), LoadError> {
         unsafe { std::env::set_var(name, value) };
     }
     // SAFETY: this is the system's Level Zero loader.
-    let intel = Driver::open(&unsafe { load(LOADER) }?).event_churn();
-    println!("\n{}\n{:32}{intel:>12.0} ns", OPERATIONS[0], "Intel's driver, checkers on");
-    for (name, settings) in
-        [("off", Settings::default().num_callers(0)), ("on", Settings::default())]
-    {
-        let cost = on_fake(settings, |driver| driver.event_churn());
-        println!(
-            "{:32}{cost:>12.0} ns {:>5.2}x",
-            format!("the fake, backtraces {name}"),
-            cost / intel
-        );
+    let table = unsafe { load(LOADER) }?;
+    let intel = Driver::open(&table);
+    let fake = |callers| on_fake(Settings::default().num_callers(callers), |it| it.event_churn());
+    // In turns, so that a change in the machine's load falls on all three.
+    let rounds = (0..ROUNDS).map(|_| [intel.event_churn(), fake(0), fake(24)]);
+    let least = rounds.fold([f64::MAX; 3], |least, new| [0, 1, 2].map(|at| least[at].min(new[at])));
+    println!("\n{}", OPERATIONS[0]);
+    let names =
+        ["Intel's driver, checkers on", "the fake, backtraces off", "the fake, backtraces on"];
+    for (name, cost) in names.into_iter().zip(least) {
+        println!("{name:32}{cost:>12.0} ns {:>5.2}x", cost / least[0]);
     }
     Ok(())
 }

@@ -284,13 +284,6 @@ impl Engine {
         let mut lanes = self.lanes.iter_mut().filter(is_in);
         lanes.find_map(|lane| lane.uses.latest_unseen(&self.host).cloned())
     }
-
-    /// Frees the lane of a destroyed stream, if the host has seen all its commands.
-    pub(super) fn close(&mut self, stream: Id) {
-        if let Some(&lane) = self.taken.get(&stream) {
-            self.release_if_seen(lane);
-        }
-    }
 }
 
 impl Awaited {

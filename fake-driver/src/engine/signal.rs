@@ -70,9 +70,9 @@ impl Signal {
         Arc::new(Self { is_counter_based: false, state: Mutex::new(state) })
     }
 
+    /// It points at no work yet, so a wait for it is over at once.
     pub(crate) fn counter_based() -> Arc<Self> {
-        let state = Generations { current: Some(Source::birth()), ..Default::default() };
-        Arc::new(Self { is_counter_based: true, state: Mutex::new(state) })
+        Arc::new(Self { is_counter_based: true, state: Mutex::default() })
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Generations> {

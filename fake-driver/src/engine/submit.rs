@@ -90,6 +90,5 @@ impl State {
             self.run_for(&target);
             self.learn(&target);
         }
-        self.engine.close(stream);
     }
 }

@@ -306,3 +306,38 @@ fn a_signal_behind_its_wait_in_one_list_is_a_deadlock() {
         assert_eq!(ze!(zeCommandListHostSynchronize(list, FOREVER)), ZE_RESULT_ERROR_DEVICE_LOST);
     });
 }
+
+#[test]
+fn a_fence_can_be_born_signalled() {
+    let gpu = Gpu::default();
+    let desc = ze_fence_desc_t { flags: ZE_FENCE_FLAG_SIGNALED, ..Default::default() };
+    let fence = get!(zeFenceCreate(gpu.queue(), &desc));
+    ok!(zeFenceQueryStatus(fence));
+    ok!(zeFenceReset(fence));
+    assert_eq!(ze!(zeFenceQueryStatus(fence)), ZE_RESULT_NOT_READY);
+}
+
+#[test]
+fn of_several_generations_that_it_has_not_seen_the_host_learns_the_first() {
+    twins(Rule::FreeInFlight, |gpu, bug| {
+        let (list, done, memory) = (gpu.in_order(), gpu.event(), [(); 3].map(|()| gpu.memory()));
+        for to in memory {
+            fill(list, to, done, &[]);
+            ok!(zeCommandListAppendEventReset(list, done));
+        }
+        wait(done);
+        gpu.free(memory[usize::from(bug)]);
+    });
+}
+
+#[test]
+fn a_command_that_waits_for_its_own_event_uses_it_to_the_end() {
+    breaks(&[Rule::SignalWithoutReset, Rule::DestroyInFlight], &settings(), |gpu| {
+        let (list, event, later) = (gpu.immediate(), gpu.event(), gpu.event());
+        ok!(zeEventHostSignal(event));
+        fill(list, gpu.memory(), event, &[event]);
+        fill(list, gpu.memory(), later, &[]);
+        wait(later);
+        ok!(zeEventDestroy(event));
+    });
+}

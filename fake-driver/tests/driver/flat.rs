@@ -76,3 +76,51 @@ fn objects_that_come_and_go_and_findings_that_repeat() {
     });
     assert_eq!(gpu.fake.findings().len(), 3);
 }
+
+#[test]
+fn a_burst_of_busy_lists_does_not_weigh_on_later_commands() {
+    let gpu = Gpu::default();
+    let list = gpu.in_order();
+    let weight = || {
+        let start = HELD.get();
+        (0..100).for_each(|_| barrier(list, NO_EVENT, &[]));
+        let weight = HELD.get() - start;
+        finish(list);
+        weight
+    };
+    let before = weight();
+    (0..300).for_each(|_| barrier(gpu.in_order(), NO_EVENT, &[]));
+    ok!(zeDeviceSynchronize(gpu.device));
+    assert!(weight() <= 2 * before);
+}
+
+#[test]
+fn readers_that_are_each_ordered_after_the_last_or_seen() {
+    for is_chained in [false, true] {
+        let gpu = Gpu::default();
+        let (lists, source, to) = ([gpu.immediate(), gpu.immediate()], gpu.memory(), gpu.memory());
+        let (events, mut turn) = ([gpu.event(), gpu.event()], 0);
+        ok!(zeEventHostSignal(events[1]));
+        assert_flat(600, 1500, || {
+            let (list, own, other) = (lists[turn], events[turn], events[1 - turn]);
+            barrier(list, NO_EVENT, &[other]);
+            ok!(zeCommandListAppendEventReset(list, other));
+            // A command that nothing waits for keeps the others from being seen as a prefix.
+            ok!(zeCommandListAppendMemoryCopy(
+                list,
+                to,
+                source,
+                0,
+                NO_EVENT,
+                0,
+                std::ptr::null_mut()
+            ));
+            copy(list, to, source, own, &[]);
+            if !is_chained {
+                wait(own);
+            }
+            turn = 1 - turn;
+        });
+        assert_eq!(gpu.rules(), [].into());
+    }
+}

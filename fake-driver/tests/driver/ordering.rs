@@ -316,3 +316,59 @@ fn a_fence_is_done_once_every_command_before_it_has_been_seen() {
         }
     });
 }
+
+#[test]
+fn several_fences_are_each_done_with_their_own_commands() {
+    twins(Rule::ResetInFlight, |gpu, bug| {
+        let queue = gpu.queue();
+        let submissions = [(); 3].map(|()| {
+            let (list, done, fence) = (gpu.list(), gpu.event(), fence(queue));
+            fill(list, gpu.memory(), done, &[]);
+            submit_with(queue, list, fence);
+            (done, fence)
+        });
+        wait(submissions[0].0);
+        ok!(zeFenceReset(submissions[usize::from(bug)].1));
+    });
+}
+
+#[test]
+fn seeing_a_command_out_of_turn_orders_only_later_submissions() {
+    orders_two_writes(|gpu, memory, bug| {
+        let (list, done) = (gpu.immediate(), gpu.event());
+        fill(list, gpu.memory(), NO_EVENT, &[]);
+        fill(list, memory, done, &[]);
+        if !bug {
+            wait(done);
+        }
+        fill(gpu.immediate(), memory, NO_EVENT, &[]);
+        wait(done);
+    });
+}
+
+#[test]
+fn many_hints_do_not_hide_an_earlier_use() {
+    twins(Rule::FreeInFlight, |gpu, bug| {
+        let (list, memory, done) = (gpu.immediate(), gpu.memory(), gpu.event());
+        fill(list, if bug { memory } else { gpu.memory() }, NO_EVENT, &[]);
+        (0..40).for_each(|_| ok!(zeCommandListAppendMemoryPrefetch(list, memory, BYTES)));
+        ok!(zeCommandListAppendSignalEvent(list, done));
+        wait(done);
+        gpu.free(memory);
+    });
+}
+
+#[test]
+fn a_blocking_free_under_indirect_kernels_does_not_see_an_earlier_stranger() {
+    twins(Rule::DestroyInFlight, |gpu, bug| {
+        let (list, kernels) =
+            (gpu.immediate(), [gpu.kernel(c"idle", &[]), gpu.kernel(c"idle", &[])]);
+        ok!(zeKernelSetIndirectAccess(kernels[0], ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+        let memory = gpu.memory();
+        [1, 0, 0].into_iter().for_each(|index| launch(list, kernels[index], 64));
+        gpu.free(gpu.memory());
+        let policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE;
+        assert_eq!(gpu.free_with(policy, memory), ZE_RESULT_SUCCESS);
+        ok!(zeKernelDestroy(kernels[usize::from(bug)]));
+    });
+}

@@ -127,3 +127,13 @@ fn an_observer_hears_of_things_as_they_happen() {
         ]
     );
 }
+
+#[test]
+fn a_second_signal_is_shown_with_the_first() {
+    let gpu = Gpu::new(Settings::default());
+    let event = gpu.event();
+    ok!(zeEventHostSignal(event));
+    barrier(gpu.immediate(), event, &[]);
+    let labels = Vec::from_iter(gpu.fake.findings().remove(0).sites.into_iter().map(|it| it.label));
+    assert_eq!(labels, ["signalled again at", "signalled at", "created at"]);
+}
