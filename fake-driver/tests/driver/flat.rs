@@ -101,7 +101,7 @@ fn readers_that_are_each_ordered_after_the_last_or_seen() {
         let (lists, source, to) = ([gpu.immediate(), gpu.immediate()], gpu.memory(), gpu.memory());
         let (events, mut turn) = ([gpu.event(), gpu.event()], 0);
         ok!(zeEventHostSignal(events[1]));
-        assert_flat(600, 1500, || {
+        assert_flat(2000, 1000, || {
             let (list, own, other) = (lists[turn], events[turn], events[1 - turn]);
             barrier(list, NO_EVENT, &[other]);
             ok!(zeCommandListAppendEventReset(list, other));
