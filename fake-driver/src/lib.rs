@@ -47,4 +47,4 @@ mod state;
 pub use fake::{Checkpoint, Fake};
 pub use faults::Fault;
 pub use profile::{Profile, UnknownProfile};
-pub use settings::{Capability, Schedule, Settings};
+pub use settings::{Capability, IndirectAccess, Schedule, Settings};

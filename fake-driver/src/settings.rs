@@ -24,6 +24,18 @@ pub enum Schedule {
     Random(u64),
 }
 
+/// Which memory a kernel with indirect access keeps from being freed, besides its arguments.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum IndirectAccess {
+    /// Every allocation of the kinds that it declares, as the specification says.
+    #[default]
+    Declared,
+    /// Only what it really touches; freeing the rest is a warning. This is for a program whose
+    /// runtime declares indirect access on every kernel, and frees with no regard to that.
+    Touched,
+}
+
 /// Something that not every driver has.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 #[non_exhaustive]
@@ -69,7 +81,7 @@ pub struct Settings {
     pub(crate) kernel_steps: Option<u64>,
     pub(crate) parameter_validation: bool,
     pub(crate) handle_lifetime: bool,
-    pub(crate) blanket_indirect_access: bool,
+    pub(crate) indirect_access: IndirectAccess,
     capabilities: BTreeMap<Capability, bool>,
 }
 
@@ -90,7 +102,7 @@ impl Default for Settings {
             kernel_steps: None,
             parameter_validation: false,
             handle_lifetime: false,
-            blanket_indirect_access: false,
+            indirect_access: IndirectAccess::default(),
             capabilities: BTreeMap::new(),
         }
     }
@@ -180,12 +192,9 @@ impl Settings {
         Self { kernel_steps: Some(limit), ..self }
     }
 
-    /// For a runtime that declares indirect access on every kernel, as SYCL does, and so leaves its
-    /// users no way to free correctly. A free that only those flags forbid is then a warning, and
-    /// an error once the kernel really touches the memory.
-    #[doc(hidden)]
-    pub fn blanket_indirect_access(self, is_on: bool) -> Self {
-        Self { blanket_indirect_access: is_on, ..self }
+    /// Sets which memory a kernel with indirect access keeps from being freed.
+    pub fn indirect_access(self, indirect_access: IndirectAccess) -> Self {
+        Self { indirect_access, ..self }
     }
 
     /// Refuses what `ZE_ENABLE_PARAMETER_VALIDATION=1` makes Intel's validation layer refuse.

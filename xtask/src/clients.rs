@@ -18,7 +18,7 @@ pub(crate) struct Options {
     /// Run only the checks whose names contain this, such as "dpnp" or "on v2"
     filter: Option<String>,
 
-    /// Where to install the clients (about 5 GB) and build the programs
+    /// Where to install the clients (about 6 GB) and build the programs
     #[arg(long, value_name = "DIR", default_value = "target/clients")]
     cache: PathBuf,
 
@@ -87,6 +87,7 @@ impl<'a> Clients<'a> {
     fn run(&self, check: &Check) -> Result<()> {
         let mut command = Command::new(&self.ze_check);
         command.current_dir(sources()).envs(check.environment.iter().copied());
+        command.args(check.needs_touched_access().then_some("--indirect-access=touched"));
         command.arg("--timeout=300").args(&self.options.ze_check_options);
         let (prefix, mut program) = match check.program {
             Program::SyclLs => (&self.compiler, vec![self.compiler.join("bin/sycl-ls")]),

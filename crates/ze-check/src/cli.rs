@@ -116,6 +116,10 @@ pub(crate) struct Device {
     #[arg(long)]
     reuse_addresses: bool,
 
+    /// Which memory a kernel with indirect access keeps from being freed
+    #[arg(long, value_name = "WHICH", default_value = "declared")]
+    indirect_access: IndirectAccess,
+
     /// How long a wait may see no progress, while other threads run, before it is a deadlock
     /// [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
@@ -131,6 +135,12 @@ enum ScheduleName {
     Lazy,
     Eager,
     Random,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum IndirectAccess {
+    Declared,
+    Touched,
 }
 
 #[derive(Debug, clap::Args)]
@@ -205,6 +215,7 @@ impl Cli {
             memory_budget: faults.memory_budget,
             faults: faults.fail.iter().cloned().chain(loss).collect(),
             reuse_addresses: device.reuse_addresses,
+            only_touched_memory: device.indirect_access == IndirectAccess::Touched,
             live_limits: faults.max_live.clone(),
             grace: device.grace_period,
             kernel_steps: device.kernel_steps,

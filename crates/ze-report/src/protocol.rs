@@ -28,6 +28,7 @@ pub struct Request {
     pub memory_budget: Option<u64>,
     pub faults: Vec<Fault>,
     pub reuse_addresses: bool,
+    pub only_touched_memory: bool,
     pub live_limits: Vec<(ObjectKind, u64)>,
     pub grace: Option<Duration>,
     pub kernel_steps: Option<u64>,

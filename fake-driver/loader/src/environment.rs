@@ -1,10 +1,10 @@
 //! The only place that reads the environment.
 
+use std::env;
 use std::time::Duration;
-use std::{env, fs};
 
 use level_zero_sys::{Function, ze_result_t};
-use ze_fake::{Fault, Schedule, Settings};
+use ze_fake::{Fault, IndirectAccess, Schedule, Settings};
 use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
 
 use crate::output;
@@ -23,7 +23,6 @@ impl Environment {
             .longest_delay(Duration::from_secs(1))
             .affinity_mask(env::var("ZE_AFFINITY_MASK").unwrap_or_default())
             .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
-            .blanket_indirect_access(has_sycl())
             .handle_lifetime(is_on("ZE_ENABLE_HANDLE_LIFETIME"));
         let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0
             || is_on("UR_L0_LEAKS_DEBUG")
@@ -40,6 +39,9 @@ impl Environment {
             protocol::Schedule::Eager => Schedule::Eager,
             protocol::Schedule::Random(seed) => Schedule::Random(seed),
         });
+        if request.only_touched_memory {
+            settings = settings.indirect_access(IndirectAccess::Touched);
+        }
         let profile = request.profile.as_ref().and_then(|name| name.parse().ok());
         settings = profile.into_iter().fold(settings, Settings::profile);
         settings = request.devices.into_iter().fold(settings, Settings::devices);
@@ -78,13 +80,6 @@ fn fault(wanted: &protocol::Fault) -> Option<Fault> {
         Effect::Fail(Some(code)) => fault.result(ze_result_t(code)),
         Effect::LoseDevice => fault.lose_device(),
     })
-}
-
-/// Whether SYCL, or the Unified Runtime below it, is loaded.
-fn has_sycl() -> bool {
-    let maps = fs::read("/proc/self/maps").unwrap_or_default();
-    let maps = String::from_utf8_lossy(&maps);
-    maps.contains("/libsycl") || maps.contains("/libur_")
 }
 
 /// Intel's libraries take whatever is not a number for 0.

@@ -7,6 +7,7 @@ use ze_report::Rule;
 use ze_spirv::{Argument, Touched};
 
 use super::Linkage;
+use crate::IndirectAccess;
 use crate::engine::{Bus, Use, Work};
 use crate::findings::Draft;
 use crate::memory::{Reach, Region};
@@ -88,8 +89,9 @@ impl Launch {
     /// Makes the launch a user of memory that it only turned out to touch.
     fn claim_resident(&self, state: &mut State, work: &Arc<Work>, touched: &Touched) {
         let first = touched.ranges.first().and_then(|range| state.space.at(range.start as usize));
+        let goes_by_touch = state.settings.indirect_access == IndirectAccess::Touched;
         let is_claimed = |region: &&Region| match self.declares(region, work.submitted) {
-            true => state.settings.blanket_indirect_access && !self.named.contains(&region.owner),
+            true => goes_by_touch && !self.named.contains(&region.owner),
             false => region.resident.contains(&work.submitted),
         };
         let Some(region) = first.filter(is_claimed) else { return };

@@ -6,6 +6,7 @@ use ze_report::{ObjectKind, Rule};
 use super::foreign::PAGE;
 use super::region::Freed;
 use super::{Block, MemoryKind, Protection, Region};
+use crate::IndirectAccess;
 use crate::call::Outcome;
 use crate::engine::{Goal, Target, Use};
 use crate::findings::{Bytes, Draft, Site};
@@ -132,18 +133,20 @@ impl State {
     pub(crate) fn check_region_idle(&mut self, base: usize, label: &'static str) -> Release {
         let Some((user, is_indirect)) = self.unseen_user(base) else { return Release::Idle };
         let site = self.here();
-        if is_indirect && self.settings.blanket_indirect_access {
+        if is_indirect && self.settings.indirect_access == IndirectAccess::Touched {
             let message = "memory was released under a kernel that only declares indirect access";
             let draft = Draft::new(Rule::FreeInFlight, message).warning().site(label, site);
-            let note = "the runtime declares it on every kernel; really touching it is an error";
-            self.report(draft.note(note).help("in SYCL, set SYCL_UR_USE_LEVEL_ZERO_V2=1"));
+            self.report(draft.note("the specification forbids this; a real access is an error"));
             return Release::Idle;
         }
         if let Some(region) = self.space.at(base) {
             let mut draft = region.freed_in_flight(label, Some(site), &user);
             if is_indirect {
                 let note = "the kernel has indirect access, so it uses all such memory that exists";
-                draft = draft.note(format!("{note} when it is submitted"));
+                draft = draft.note(format!("{note} when it is submitted")).note(
+                    "if a runtime declares that for you, `ze-check --indirect-access=touched` \
+                     counts only real accesses",
+                );
             }
             self.report_in_flight(draft, &user);
         }
@@ -166,7 +169,7 @@ impl State {
     pub(crate) fn unmap_region(&mut self, base: usize, release: Release) {
         let (site, tick) = (self.here(), self.next_tick());
         let has_launches = self.space.launches.all.latest_unseen(self.engine.host()).is_some();
-        let is_blanket = self.settings.blanket_indirect_access;
+        let goes_by_touch = self.settings.indirect_access == IndirectAccess::Touched;
         let Some(region) = self.space.at_mut(base) else { return };
         region.freed =
             Some(Freed { tick, site, is_settled: matches!(release, Release::Deferred(_)) });
@@ -174,7 +177,7 @@ impl State {
         match release {
             Release::Deferred(users) => self.doom(addresses, life, users),
             // Only running a kernel tells whether it reaches memory that it did not name.
-            Release::Idle if has_launches && (is_blanket || !region.resident.is_empty()) => {
+            Release::Idle if has_launches && (goes_by_touch || !region.resident.is_empty()) => {
                 self.doom(addresses, life, Vec::new());
             }
             Release::Idle => self.retire(base),

@@ -97,10 +97,12 @@ fn use_after_free_through_an_argument_or_a_stored_pointer() {
 }
 
 #[test]
-fn blanket_indirect_access_makes_a_free_an_error_only_if_the_kernel_touches_it() {
+fn by_touch_a_free_is_an_error_only_if_the_kernel_touches_the_memory() {
     for schedule in [Schedule::Lazy, Schedule::Eager] {
         for is_touched in [false, true] {
-            let gpu = Gpu::new(settings().schedule(schedule).blanket_indirect_access(true));
+            let gpu = Gpu::new(
+                settings().schedule(schedule).indirect_access(ze_fake::IndirectAccess::Touched),
+            );
             let (list, target, other) = (gpu.in_order(), gpu.memory(), gpu.memory());
             launch(list, number_through(&gpu, target, SHARED), WORDS);
             gpu.free(if is_touched { target } else { other });

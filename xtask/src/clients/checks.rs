@@ -105,6 +105,14 @@ pub(super) fn all() -> Vec<Check> {
 }
 
 impl Check {
+    /// The first adapter frees with no regard to the indirect access that SYCL declares. These
+    /// programs free, or can with the timing of host tasks, while an unrelated kernel is in flight.
+    pub(super) fn needs_touched_access(&self) -> bool {
+        let frees_early = matches!(self.program, Program::Python("python/dpnp_against_numpy.py"))
+            || matches!(self.argument, Some("early-free" | "reductions" | "large-reductions"));
+        frees_early && self.environment.contains(&V1)
+    }
+
     pub(super) fn judge(&self, run: &Checked) -> Result<()> {
         match self.expected {
             Expected::Clean => run.expect_clean(),

@@ -46,6 +46,17 @@ tests! {
         }
     }
 
+    fn indirect_access_counts_as_declared_or_as_touched() {
+        check("").subject("free-under-a-kernel").exits(1).says("--indirect-access=touched");
+        let run = check("--indirect-access=touched").subject("free-under-a-kernel");
+        run.exits(0).says("warning[free-in-flight]");
+    }
+
+    fn a_kernel_that_passes_the_step_limit_is_endless() {
+        check("").subject("number").exits(0);
+        check("--kernel-steps=1").subject("number").exits(1).says("error[endless-kernel]");
+    }
+
     fn a_fault_that_never_strikes_is_pointed_out() {
         check("--fail=1000").subject("").exits(0).says("no call matched --fail");
     }

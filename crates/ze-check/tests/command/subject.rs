@@ -56,6 +56,8 @@ impl Program {
             "describe" => self.describe(),
             "allocate" => self.allocate(),
             "fill" => self.fill(),
+            "number" => self.launch(false),
+            "free-under-a-kernel" => self.launch(true),
             "deadlock" => self.deadlock(),
             "careless" => self.careless(),
             "fork-and-use" => fork(|| _ = self.pool()),
@@ -168,6 +170,37 @@ impl Program {
             ));
             println!("{}", if target.read_volatile() == 1 { "early" } else { "late" });
         });
+    }
+
+    /// Runs a kernel with indirect access, and frees memory that it does not touch.
+    fn launch(&self, frees_early: bool) {
+        const KERNELS: &[u8] = include_bytes!("../../../../tests/cases/kernels.spv");
+        let Self { ze, context, devices } = self;
+        let (target, unrelated) = (self.memory().unwrap(), self.memory().unwrap());
+        let (mut module, mut kernel) = Default::default();
+        let desc = ze_module_desc_t {
+            inputSize: KERNELS.len(),
+            pInputModule: KERNELS.as_ptr(),
+            ..Default::default()
+        };
+        let groups = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+        unsafe {
+            must(ze.zeModuleCreate(*context, devices[0], &desc, &mut module, ptr::null_mut()));
+            let desc = ze_kernel_desc_t { pKernelName: c"number".as_ptr(), ..Default::default() };
+            must(ze.zeKernelCreate(module, &desc, &mut kernel));
+            must(ze.zeKernelSetGroupSize(kernel, 64, 1, 1));
+            must(ze.zeKernelSetArgumentValue(kernel, 0, 8, (&raw const target).cast()));
+            must(ze.zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
+            let mut left = vec![target, unrelated];
+            self.with_list(|list, event| {
+                let none = ptr::null_mut();
+                must(ze.zeCommandListAppendLaunchKernel(list, kernel, &groups, event, 0, none));
+                left.pop_if(|_| frees_early).inspect(|&memory| self.free(memory));
+            });
+            left.into_iter().for_each(|memory| self.free(memory));
+            ze.zeKernelDestroy(kernel);
+            ze.zeModuleDestroy(module);
+        }
     }
 
     /// Waits for an event that nothing signals, while another thread exists.
