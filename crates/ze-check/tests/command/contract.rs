@@ -6,7 +6,7 @@ use crate::harness::check;
 
 tests! {
     fn a_correct_program_passes() {
-        check("").subject("fill").exits(0).finds(&[]).says("ze-check: no errors\n");
+        check("").subject("copy").exits(0).finds(&[]).says("ze-check: no errors\n");
     }
 
     fn an_error_fails_the_run() {

@@ -26,7 +26,7 @@ tests! {
     }
 
     fn it_survives_dlclose() {
-        check("").shell("unset LD_PRELOAD; subject close fill").exits(0).finds(&[]);
+        check("").shell("unset LD_PRELOAD; subject close copy").exits(0).finds(&[]);
     }
 
     fn what_a_destructor_frees_is_no_leak() {

@@ -21,15 +21,15 @@ tests! {
     }
 
     fn the_schedule_says_when_work_runs() {
-        check("").subject("fill").prints("late\n");
-        check("--schedule=eager").subject("fill").prints("early\n");
+        check("").subject("copy").prints("late\n");
+        check("--schedule=eager").subject("copy").prints("early\n");
     }
 
     fn a_random_schedule_repeats_from_its_seed() {
-        let steps = "fill ".repeat(20);
+        let steps = "copy ".repeat(20);
         let first = check("--schedule=random").subject(&steps);
         let option = format!("--seed {}", first.json("report.json")["seed"]);
-        check(&option).subject(&steps).prints(&first.says(&option).stdout);
+        check(&option).subject(&steps).prints(&first.exits(0).says(&option).stdout);
     }
 
     fn faults_and_limits_strike_the_right_calls() {

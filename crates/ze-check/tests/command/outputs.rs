@@ -43,18 +43,18 @@ tests! {
     }
 
     fn the_trace_has_commands_waits_and_findings() {
-        let trace = check("--trace=trace").subject("fill destroy-twice abort").json("trace");
+        let trace = check("--trace=trace").subject("copy destroy-twice abort").json("trace");
         let events = trace["traceEvents"].as_array().unwrap();
         let names = |phase: &str| -> Vec<_> {
             events.iter().filter(|it| it["ph"] == phase).map(|it| it["name"].to_string()).collect()
         };
         let spans = names("X").join(" ").to_lowercase();
-        assert!(spans.contains("fill") && spans.contains("synchronize"), "{spans}");
+        assert!(spans.contains("copy") && spans.contains("synchronize"), "{spans}");
         assert_eq!(names("i"), [r#""double-destroy""#]);
     }
 
     fn the_trace_is_bounded() {
-        let run = check("--trace=trace --trace-limit=3").subject(&"fill ".repeat(10));
+        let run = check("--trace=trace --trace-limit=3").subject(&"copy ".repeat(10));
         assert_eq!(run.says("the trace stops early").file("trace").matches(r#""X""#).count(), 3);
     }
 

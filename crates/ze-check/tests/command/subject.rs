@@ -55,13 +55,13 @@ impl Program {
             "destroy-twice" => self.destroy_twice(),
             "describe" => self.describe(),
             "allocate" => self.allocate(),
-            "fill" => self.fill(),
+            "copy" => self.copy(),
             "number" => self.launch(false),
             "free-under-a-kernel" => self.launch(true),
             "deadlock" => self.deadlock(),
             "careless" => self.careless(),
             "fork-and-use" => fork(|| _ = self.pool()),
-            "fork-and-start" => fork(|| run(&["fill".to_owned()])),
+            "fork-and-start" => fork(|| run(&["copy".to_owned()])),
             "fork-and-leak" => fork(|| run(&["leak".to_owned()])),
             "destroy-last" => Self::start().destroy_last(),
             "close" => close(),
@@ -152,17 +152,16 @@ impl Program {
         }
     }
 
-    /// Prints whether a fill has run before anything waits for it.
-    fn fill(&self) {
+    /// Prints whether a copy has run before anything waits for it.
+    fn copy(&self) {
         let mut byte = 0_u8;
         let (target, one) = (&raw mut byte, ptr::from_ref(&1_u8).cast());
         self.with_list(|list, event| unsafe {
             let none = ptr::null_mut();
-            must(self.ze.zeCommandListAppendMemoryFill(
+            must(self.ze.zeCommandListAppendMemoryCopy(
                 list,
                 target.cast(),
                 one,
-                1,
                 1,
                 event,
                 0,
