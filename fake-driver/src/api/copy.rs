@@ -177,7 +177,7 @@ impl Rows {
     }
 
     /// Whether no two rows share a byte. Then there are no more bytes to move than [`Self::span`].
-    pub(crate) fn is_disjoint(self) -> bool {
+    fn is_disjoint(self) -> bool {
         self.width.saturating_mul(self.height).saturating_mul(self.depth) <= self.span()
     }
 

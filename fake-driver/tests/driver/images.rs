@@ -128,7 +128,7 @@ fn an_image_has_to_outlive_its_copies() {
 #[test]
 fn a_copy_stays_inside_the_image_and_the_memory() {
     twins(Rule::OutOfBounds, |gpu, bug| {
-        let edge = region([8, 8 + u32::from(bug), 0], [8, 8, 0]);
+        let edge = region([8, 8 + u32::from(bug), 1], [8, 8, 0]);
         let result = download(gpu.in_order(), gpu.memory(), image(gpu, ZE_IMAGE_TYPE_2D), &edge);
         assert_eq!(result, ZE_RESULT_SUCCESS);
     });

@@ -109,13 +109,10 @@ fn append_transfer(
     }
     let memory =
         Rows { start, pitch, slice_pitch: or(slice_pitch, pitch * pixels.height), ..pixels };
-    if !memory.is_disjoint() {
-        let problem = "the pitches are too small for the region";
-        return Err(call.invalid(ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
-    }
     call.list_operand(&mut command, list, access, start, memory.span());
-    let rows = if access == Access::Write { (memory, pixels) } else { (pixels, memory) };
-    append_rows(call, list, command, Some(rows), events)
+    let (to, from) = if access == Access::Write { (memory, pixels) } else { (pixels, memory) };
+    let rows = (!command.is_faulty && call.check_regions(to, from)).then_some((to, from));
+    append_rows(call, list, command, rows, events)
 }
 
 pub(crate) fn zeCommandListAppendImageCopyToMemory(

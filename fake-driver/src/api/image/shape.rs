@@ -83,6 +83,14 @@ impl Shape {
         })
     }
 
+    fn axes(self) -> usize {
+        match self.kind {
+            ZE_IMAGE_TYPE_2DARRAY | ZE_IMAGE_TYPE_3D => 3,
+            ZE_IMAGE_TYPE_1DARRAY | ZE_IMAGE_TYPE_2D => 2,
+            _ => 1,
+        }
+    }
+
     pub(crate) fn row_pitch(self) -> usize {
         self.pixel * self.extent[0]
     }
@@ -98,9 +106,11 @@ impl Shape {
     /// The bytes of `region`, or of all, in an image at `base`. `None` if it does not lie inside.
     pub(super) fn rows(self, base: usize, region: Option<ze_image_region_t>) -> Option<Rows> {
         let ([x, y, z], size) = region.map_or(([0; 3], self.extent), |it| {
-            // An axis that the image lacks is often left at 0.
+            // Along an axis that the image lacks, a size is often left at 0 and an origin is ignored.
+            let mut origin = [it.originX, it.originY, it.originZ];
+            origin[self.axes()..].fill(0);
             let size = [it.width, it.height.max(1), it.depth.max(1)];
-            ([it.originX, it.originY, it.originZ].map(|it| it as usize), size.map(|it| it as usize))
+            (origin.map(|it| it as usize), size.map(|it| it as usize))
         });
         let (pitch, slice_pitch) = (self.row_pitch(), self.slice_pitch());
         let is_inside = (0..3).all(|axis| [x, y, z][axis] + size[axis] <= self.extent[axis]);
