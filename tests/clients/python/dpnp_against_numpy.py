@@ -38,6 +38,8 @@ def sort(xp: ModuleType, a: Any) -> Iterator[Any]:
 
 def masks(xp: ModuleType, a: Any) -> Iterator[Any]:
     yield a[a > 0]
+    # With fewer elements than a group has work-items, dpnp reads ahead in local memory.
+    yield a[0, :9][a[0, :9] > 0]
     yield xp.where(a > 0, a, -a)
     a[a < 0] = 0
     yield a
@@ -51,6 +53,9 @@ def strided(xp: ModuleType, a: Any) -> Iterator[Any]:
 
 def matmul(xp: ModuleType, a: Any) -> Iterator[Any]:
     yield a @ a.T
+    # At some sizes oneMKL reads past its packed copy of an operand.
+    yield xp.tile(a, (2, 2))[:64, :64].copy() @ xp.tile(a, (2, 2))[:64, :64].copy()
+    yield a[:33, :20].copy() @ xp.tile(a, 2)[:20, :65].copy()
     whole = (a * 10).astype(xp.int32)
     yield whole @ whole.T
     yield xp.dot(a[0], a[1])

@@ -3,12 +3,12 @@
 //! The first lane's address is looked up. The lanes after it that fall in the same allocation or
 //! variable, which is usually all of them, then need only a comparison each.
 
-use super::Lane;
 use super::group::Runner;
 use super::regions::Attempt;
 use super::registers::Registers;
 use super::strands::Strand;
 use super::window::{self, Backing, Scalars, View, Window};
+use super::{Lane, doubts};
 use crate::code::{Manner, Place, Pointer, Register, Site};
 use crate::ops::Operation;
 use crate::{Access, FaultKind, Space, address};
@@ -71,9 +71,7 @@ impl Runner<'_, '_> {
     ) {
         if let Some(result) = result {
             self.group.registers.set(result, lane, 0);
-            if place.manner == Manner::Plain
-                && matches!(kind, FaultKind::OutOfBounds { space: Space::Local, .. })
-            {
+            if place.manner == Manner::Plain && doubts::is_harmless(&kind) {
                 return self.doubt(result, kind, place.site, strand, lane);
             }
         }

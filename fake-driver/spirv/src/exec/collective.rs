@@ -44,7 +44,6 @@ impl Runner<'_, '_> {
         }
     }
 
-    /// An index wraps around the team. One that names a missing work-item gives the lane's own value.
     pub(super) fn shuffle(
         &mut self,
         result: Register,
@@ -53,16 +52,24 @@ impl Runner<'_, '_> {
         team: Team,
         lanes: &[Lane],
     ) {
-        let (size, count) =
-            (self.setup.geometry.team_size(team) as u32, self.setup.geometry.lanes() as u32);
-        let registers = &mut self.group.registers;
         for &lane in lanes {
-            let source = u32::from(lane) / size * size + registers.get(index, lane) as u32 % size;
-            registers.set(
-                result,
-                lane,
-                registers.get(value, if source < count { source as Lane } else { lane }),
-            );
+            let taken = self.group.registers.get(value, self.shuffle_source(index, team, lane));
+            self.group.registers.set(result, lane, taken);
         }
+    }
+
+    /// An index wraps around the team. One that names a missing work-item stands for the lane itself.
+    #[inline]
+    pub(super) fn shuffle_source(&self, index: Register, team: Team, lane: Lane) -> Lane {
+        let (size, index) = (
+            self.setup.geometry.team_size(team) as u32,
+            self.group.registers.get(index, lane) as u32,
+        );
+        let source = if size.is_power_of_two() {
+            u32::from(lane) & !(size - 1) | index & (size - 1)
+        } else {
+            index % size
+        };
+        if (source as usize) < self.setup.geometry.lanes() { source as Lane } else { lane }
     }
 }

@@ -151,7 +151,7 @@ impl<'a> Setup<'a> {
     pub(super) fn start(&self, group: &mut Group, id: [u64; 3]) {
         (group.id, group.steps, group.idle_polls) = (id, 0, 0);
         group.strands.start();
-        group.doubts.clear();
+        group.doubts = Doubts::default();
         group.local.fill(POISON);
         self.fill_built_ins(&mut group.registers, id, true);
         for &(object, bytes) in

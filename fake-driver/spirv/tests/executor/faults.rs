@@ -63,7 +63,7 @@ fn a_fault_has_the_lines_of_its_calls() {
     );
     assert_eq!(
         outcome.faults[0].to_string(),
-        "kernel `store_in_callee`, work-item (2, 0, 0), ./faults.cl:4: 4-byte write at offset 8 of 8 bytes of global memory"
+        "kernel `store_in_callee`, work-item (2, 0, 0), ./faults.cl:5: 4-byte write at offset 8 of 8 bytes of global memory"
     );
 }
 
@@ -199,6 +199,28 @@ fn a_read_past_local_memory_is_a_fault_once_its_value_matters() {
             device.launch("compare_with_next", line(1, 4), &[Pointer(out), Local(16), value(4)]);
         assert_eq!(overrun(&outcome), (Space::Local, 16, 16));
         assert!([None, line_marked("ahead")].contains(&outcome.faults[0].frames[0].line));
+    }
+}
+
+#[test]
+fn so_is_a_read_just_past_an_allocation() {
+    for mut device in devices(FAULTS) {
+        let (input, out) = (device.put(&[1, 2, 3]), device.zeros::<i32>(4));
+        let mut fetch = |shift: i64, count: u32| {
+            device.launch(
+                "fetch_ahead",
+                line(1, 4),
+                &[Pointer(input), Pointer(out), value(shift), value(count)],
+            )
+        };
+        assert_eq!(fetch(0, 2).faults, []);
+        let stored = fetch(0, 3);
+        assert_eq!(
+            (overrun(&stored), stored.faults[0].work_item),
+            ((Space::Global, 12, 12), [3, 0, 0])
+        );
+        assert_eq!(overrun(&fetch(-1, 0)), (Space::Global, -4, 12));
+        assert_eq!(overrun(&fetch(2000, 0)), (Space::Global, 8000, 12));
     }
 }
 

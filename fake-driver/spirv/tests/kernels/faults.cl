@@ -1,4 +1,5 @@
 // Kernels that go wrong for some arguments.
+// llvm-spirv: --spirv-max-version=1.4
 
 __attribute__((noinline)) static void put(global int *at) {
   *at = 1; // inner
@@ -40,6 +41,13 @@ kernel void compare_with_next(global int *out, local int *values, uint count) {
   barrier(CLK_LOCAL_MEM_FENCE);
   int next = values[id + 1]; // ahead
   if ((next * 2 < values[id]) & (id < count)) out[id] = 0;
+}
+
+// Each work-item fetches a value, and the first `count` store that of the next.
+kernel void fetch_ahead(global const int *in, global int *out, long shift, uint count) {
+  uint id = get_local_id(0);
+  int next = sub_group_shuffle_down(in[id + shift], 1);
+  if (id < count) out[id] = next + 1;
 }
 
 kernel void private_index(global int *out, int at) {
