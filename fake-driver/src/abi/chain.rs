@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::iter;
 
 use level_zero_sys::*;
+use ze_report::Rule;
 
 use super::In;
 use super::arguments::Argument;
@@ -58,6 +59,16 @@ impl Chain {
 
     pub(crate) fn find<S: Structure>(self) -> Option<S> {
         In::nested(self.position()?, "pNext").optional()
+    }
+
+    /// Refuses a chain with an `S`, which asks for a `feature` that the fake lacks. To pass over it
+    /// would make an object of another meaning.
+    pub(crate) fn refuse<S: Structure>(self, state: &mut State, feature: &str) -> Outcome {
+        if self.position::<S>().is_none() {
+            return Ok(());
+        }
+        let draft = state.misuse(Rule::Unsupported, format!("the fake has no {feature}"));
+        Err(state.refuse(draft, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE))
     }
 
     /// Fills in the structure of type `S`, if the chain has one.

@@ -123,13 +123,9 @@ fn create_counter_based(
     call.device_in(context, device)?;
     let out = out.required(call)?;
     call.check_range("flags", desc.flags, 0b111_1111)?;
-    let chain = Chain::of(desc.pNext);
-    if chain.find::<ze_event_counter_based_external_sync_allocation_desc_t>().is_some()
-        || chain.find::<ze_event_counter_based_external_aggregate_storage_desc_t>().is_some()
-    {
-        let draft = call.misuse(Rule::Unsupported, "the fake has no events with external storage");
-        return Err(call.refuse(draft, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE));
-    }
+    let (chain, external) = (Chain::of(desc.pNext), "events with external storage");
+    chain.refuse::<ze_event_counter_based_external_sync_allocation_desc_t>(call, external)?;
+    chain.refuse::<ze_event_counter_based_external_aggregate_storage_desc_t>(call, external)?;
     let event = Event {
         signal: OnceCell::new(),
         slot: None,

@@ -19,22 +19,27 @@ struct Request {
     is_relaxed: bool,
 }
 
-fn is_relaxed(next: *const c_void) -> bool {
+/// Checks the chain of a descriptor, and says whether it is relaxed.
+fn read_chain(call: &mut Call, next: *const c_void) -> Outcome<bool> {
     let chain = Chain::of(next);
-    chain.find::<ze_relaxed_allocation_limits_exp_desc_t>().is_some()
-        || chain.find::<ze_relaxed_allocation_limits_ext_desc_t>().is_some()
+    chain.refuse::<ze_external_memory_import_fd_t>(call, "imported memory")?;
+    chain.refuse::<ze_external_memmap_sysmem_ext_desc_t>(call, "imported memory")?;
+    Ok(chain.find::<ze_relaxed_allocation_limits_exp_desc_t>().is_some()
+        || chain.find::<ze_relaxed_allocation_limits_ext_desc_t>().is_some())
 }
 
 /// Checks the descriptor, and says whether it is relaxed.
 fn device_desc(call: &mut Call, desc: In<ze_device_mem_alloc_desc_t>) -> Outcome<bool> {
     let desc = desc.descriptor(call)?;
-    call.check_range("flags", desc.flags, 0b111).map(|()| is_relaxed(desc.pNext))
+    call.check_range("flags", desc.flags, 0b111)?;
+    read_chain(call, desc.pNext)
 }
 
 /// Checks the descriptor, and says whether it is relaxed.
 fn host_desc(call: &mut Call, desc: In<ze_host_mem_alloc_desc_t>) -> Outcome<bool> {
     let desc = desc.descriptor(call)?;
-    call.check_range("flags", desc.flags, 0b1_1111).map(|()| is_relaxed(desc.pNext))
+    call.check_range("flags", desc.flags, 0b1_1111)?;
+    read_chain(call, desc.pNext)
 }
 
 fn allocate(call: &mut Call, request: Request, out: Out<*mut c_void>) -> Outcome {

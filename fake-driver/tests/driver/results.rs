@@ -269,3 +269,11 @@ fn the_last_error_says_what_was_wrong() {
     let text = unsafe { CStr::from_ptr(text) };
     assert_eq!(text, c"zeCommandQueueCreate: the index is 99, of 1 queues");
 }
+
+#[test]
+fn memory_of_another_api_is_refused_and_not_replaced_by_new_memory() {
+    let (gpu, import) = (Gpu::default(), ze_external_memory_import_fd_t::default());
+    let desc = ze_device_mem_alloc_desc_t { pNext: from_ref(&import).cast(), ..Default::default() };
+    let result = ze!(zeMemAllocDevice(gpu.context, &desc, 8, 0, gpu.device, &mut null_mut()));
+    assert_eq!((result, gpu.rules()), (UNSUPPORTED, [Rule::Unsupported].into()));
+}

@@ -35,6 +35,10 @@ impl Shape {
     pub(super) fn read(state: &mut State, desc: In<ze_image_desc_t>) -> Outcome<Self> {
         let desc = desc.descriptor(state)?;
         state.require_images()?;
+        let chain = Chain::of(desc.pNext);
+        chain.refuse::<ze_external_memory_import_fd_t>(state, "imported memory")?;
+        chain
+            .refuse::<ze_image_pitched_exp_desc_t>(state, "images in the program's allocations")?;
         state.check_range("flags", desc.flags, 0b11)?;
         state.check_range("format.type", desc.format.type_.0, ZE_IMAGE_FORMAT_TYPE_FLOAT.0)?;
         let pixel = Self::read_layout(state, desc.format.layout)?;
