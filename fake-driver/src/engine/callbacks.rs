@@ -3,6 +3,7 @@
 //! A host function is a marker followed by a gate. The thread waits for the marker as any host
 //! thread would, calls the function, and opens the gate.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,7 +29,7 @@ struct Callback {
 #[derive(Default)]
 pub(crate) struct Callbacks {
     /// Filled by submissions and drained by the thread.
-    waiting: Vec<Callback>,
+    waiting: VecDeque<Callback>,
     /// Callbacks that were submitted up to this tick are not put off.
     hurried_until: u64,
     has_thread: bool,
@@ -69,7 +70,7 @@ impl State {
         let marker = self.push(stream, &Arc::new(marker), list, false);
         self.push(stream, &Arc::new(end), list, false);
         let delay = if self.scheduler.schedule == Schedule::Eager { Duration::ZERO } else { DELAY };
-        self.callbacks.waiting.push(Callback {
+        self.callbacks.waiting.push_back(Callback {
             function,
             marker,
             gate,
@@ -79,7 +80,7 @@ impl State {
 
     /// Notes that the host is waiting, perhaps for a host function.
     pub(super) fn hurry_callbacks(&mut self) {
-        let newest = self.callbacks.waiting.last().map_or(0, |callback| callback.marker.submitted);
+        let newest = self.callbacks.waiting.back().map_or(0, |callback| callback.marker.submitted);
         if newest > self.callbacks.hurried_until {
             self.callbacks.hurried_until = self.next_tick();
         }
@@ -95,7 +96,7 @@ impl State {
             marker.clock().is_some() && may_run
         })?;
         let goal = Goal::from_iter([Target::alone(&waiting[index].marker)]);
-        self.pursue(&goal, Patience::Wait).then(|| self.callbacks.waiting.remove(index))
+        self.pursue(&goal, Patience::Wait).then(|| self.callbacks.waiting.remove(index))?
     }
 }
 

@@ -156,6 +156,8 @@ impl State {
         while let Some(fence) = self.engine.inferred.pop() {
             self.run_for(&Target::alone(&fence));
         }
+        let mut heads = self.engine.lanes.iter().filter_map(|lane| lane.ready.front());
+        debug_assert!(!heads.any(|head| self.engine.host().knows_finished(&head.work)));
     }
 
     /// Runs one command. Every command still to run knows what `floor` knows.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Clock, Work};
 
-/// Sets up to this size are kept exactly.
+/// Sets of uses, and runs of unordered commands, up to this size are kept exactly.
 const EXACT: usize = 16;
 
 #[derive(Clone)]
@@ -36,12 +36,13 @@ impl Use {
     }
 
     /// Whoever knows that this use is over knows the same of its lane up to this position.
+    ///
+    /// Only a blocking free can see a silent command end on its own. Deep in a run of unordered
+    /// commands it waits for all before it too, so that the last of them can stand for the rest.
     fn implied_prefix(&self) -> u64 {
-        if self.work.is_silent && !self.ends_at_start() {
-            self.work.position
-        } else {
-            self.work.after
-        }
+        let Work { position, after, is_silent, .. } = *self.work;
+        let is_deep = position - after > EXACT as u64;
+        if is_silent && is_deep && !self.ends_at_start() { position } else { after }
     }
 }
 
@@ -76,8 +77,6 @@ pub(crate) struct Uses {
     entries: SmallVec<[Use; 1]>,
     /// The size at which to prune next. It doubles, so adding costs constant time on average.
     prune_at: u32,
-    /// Whether an entry may stand for unordered earlier commands of its lane.
-    is_summary: bool,
 }
 
 impl Uses {
@@ -111,7 +110,6 @@ impl Uses {
                 || (entry.ends_at_start() && started >= work.position)
                 || work.has_observer(|lane, position| of(lane).0 >= position);
             if is_implied || entry.is_over(clock) {
-                self.is_summary |= is_implied;
                 return false;
             }
             let reach = (started.max(work.position), finished.max(entry.implied_prefix()));
@@ -127,7 +125,7 @@ impl Uses {
         while self.entries.last().is_some_and(|last| last.is_over(host)) {
             self.entries.pop();
         }
-        self.is_summary &= !self.entries.is_empty();
+
         self.entries.last()
     }
 
@@ -138,9 +136,9 @@ impl Uses {
 
     /// What to wait for to see the end of every use that was submitted after `tick`.
     pub(crate) fn targets_since(&self, tick: u64) -> impl Iterator<Item = Target> {
-        self.entries.iter().filter(move |entry| entry.work.submitted > tick).map(|entry| Target {
-            work: Arc::clone(&entry.work),
-            prefix: if self.is_summary { entry.implied_prefix() } else { entry.work.after },
-        })
+        self.entries
+            .iter()
+            .filter(move |entry| entry.work.submitted > tick)
+            .map(|entry| Target { work: Arc::clone(&entry.work), prefix: entry.implied_prefix() })
     }
 }

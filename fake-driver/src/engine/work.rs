@@ -27,7 +27,7 @@ pub(crate) struct Work {
     pub(super) after: u64,
     /// Whether it finishes as it starts, as waits, barriers, signals and resets do.
     pub(super) is_instant: bool,
-    /// Whether it signals nothing, so that a wait can see it end only with all before it.
+    /// Whether it signals nothing.
     pub(super) is_silent: bool,
     pub(super) progress: Progress,
 }

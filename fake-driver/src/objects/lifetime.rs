@@ -38,7 +38,8 @@ impl State {
         let context = parent.map(|id| self.objects.get(id).and_then(|it| it.context).unwrap_or(id));
         let (created, born) = (self.here(), self.next_tick());
         let (uses, body) = (Uses::default(), Box::new(body));
-        let object = Object { parent, context, created, born, uses, children: 0, body };
+        let object =
+            Object { parent, context, created, born, uses, children: 0, newest_child: None, body };
         Key::new(self.objects.insert(self.instance, T::KIND, Box::new(object)))
     }
 
@@ -100,13 +101,18 @@ impl State {
 
     #[cold]
     fn report_children(&mut self, id: Id) -> Outcome {
-        // Memory comes last, since Intel's layer lets only that outlive its context.
         let is_memory = |child: &Id| child.kind() == Some(ObjectKind::Memory);
-        let children = self.objects.iter().filter(|(_, object)| object.parent == Some(id));
-        let children: Vec<_> = children.map(|(child, _)| child).collect();
-        let Some(&child) = children.iter().min_by_key(|&child| (is_memory(child), child)) else {
+        let Some(&Object { children, newest_child, .. }) = self.objects.get(id) else {
             return Ok(());
         };
+        // Memory comes last, since Intel's layer lets only that outlive its context.
+        let search = || {
+            let children = self.objects.iter().filter(|(_, object)| object.parent == Some(id));
+            children.map(|(child, _)| child).min_by_key(|child| (is_memory(child), *child))
+        };
+        let at_hand =
+            newest_child.filter(|child| !is_memory(child) && self.objects.get(*child).is_some());
+        let Some(child) = at_hand.or_else(search) else { return Ok(()) };
         let rule = match id.kind() {
             Some(ObjectKind::Context) => Rule::ContextBeforeChild,
             _ => Rule::ParentBeforeChild,
@@ -116,7 +122,7 @@ impl State {
         let draft = self.with_life(draft, id).object(child);
         let draft = draft
             .site("child created at", self.objects.created(child))
-            .note(format!("{child} is alive; {id} has {} live in all", children.len()))
+            .note(format!("{child} is alive; {id} has {children} live in all"))
             .help(format!("destroy everything in {id} first"));
         if is_memory(&child) {
             self.report(draft);

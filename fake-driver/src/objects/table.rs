@@ -33,6 +33,8 @@ pub(crate) struct Object {
     pub uses: Uses,
     /// The live objects whose parent it is.
     pub(super) children: u64,
+    /// The last that was made, which may be dead.
+    pub(super) newest_child: Option<Id>,
     pub(super) body: Box<dyn Any + Send>,
 }
 
@@ -92,6 +94,7 @@ impl Objects {
         let id = Id::new(instance, kind as usize, counts.made);
         if let Some(parent) = object.parent.and_then(|parent| self.get_mut(parent)) {
             parent.children += 1;
+            parent.newest_child = Some(id);
         }
         self.live.insert(id, object);
         id

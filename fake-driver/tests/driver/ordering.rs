@@ -372,3 +372,33 @@ fn a_blocking_free_under_indirect_kernels_does_not_see_an_earlier_stranger() {
         ok!(zeKernelDestroy(kernels[usize::from(bug)]));
     });
 }
+
+#[test]
+fn a_blocking_free_sees_every_one_of_many_indirect_kernels() {
+    clean(|gpu| {
+        let (list, memory) = (gpu.immediate(), gpu.memory());
+        let kernels = [gpu.kernel(c"idle", &[]), gpu.kernel(c"idle", &[])];
+        for (kernel, launches) in kernels.into_iter().zip([1, 40]) {
+            ok!(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+            (0..launches).for_each(|_| launch(list, kernel, 64));
+        }
+        gpu.free(gpu.memory());
+        let policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE;
+        assert_eq!(gpu.free_with(policy, memory), ZE_RESULT_SUCCESS);
+        ok!(zeKernelDestroy(kernels[0]));
+    });
+}
+
+#[test]
+fn a_blocking_free_does_not_make_a_later_wait_skip_work() {
+    for count in 1..40 {
+        let gpu = Gpu::default();
+        let (list, mut memory) =
+            (gpu.immediate(), Vec::from_iter((0..count).map(|_| gpu.memory())));
+        memory.iter().for_each(|&to| fill(list, to, NO_EVENT, &[]));
+        let policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE;
+        assert_eq!(gpu.free_with(policy, memory.pop().unwrap()), ZE_RESULT_SUCCESS);
+        finish(list);
+        assert!(memory.into_iter().all(|it| last(it) == 7), "of {count}");
+    }
+}
