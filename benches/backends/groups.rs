@@ -2,8 +2,7 @@
 //! `free_in_flight`, which is about the caller's delay; `steady_state` has the cost of reclaiming.
 
 use std::hint::black_box;
-use std::ops::Range;
-use std::sync::Barrier;
+use std::sync::{Barrier, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 use std::vec::Drain;
@@ -110,21 +109,19 @@ impl<C: Contender> Bench<C> {
         start.elapsed()
     }
 
-    /// Shares `count` operations among the threads, so the time of one is the inverse of their
-    /// total throughput.
+    /// The time of `count` operations at the threads' total throughput.
     fn event_churn(&self, threads: u64, signal: bool, count: u64) -> Duration {
         let mut churners: Vec<_> =
             (0..threads).map(|_| self.contender.event_churner(signal)).collect();
-        let each = count.div_ceil(threads);
-        let ready = &Barrier::new(churners.len());
-        let spans: Vec<_> = thread::scope(|scope| {
-            let spawn = |churn| scope.spawn(move || run_when_ready(churn, ready, each));
+        let (ready, start) = (&Barrier::new(churners.len()), &OnceLock::new());
+        let shifts: Vec<_> = thread::scope(|scope| {
+            let spawn = |churn| scope.spawn(move || work_a_shift(churn, ready, start));
             let workers: Vec<_> = churners.iter_mut().map(spawn).collect();
             workers.into_iter().map(|worker| worker.join().expect("a thread failed")).collect()
         });
-        let whole = spans.into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        let whole = whole.expect("there is a thread");
-        (whole.end - whole.start).mul_f64(count as f64 / (each * threads) as f64)
+        let done: u64 = shifts.iter().map(|&(done, _)| done).sum();
+        let took = shifts.iter().map(|&(_, took)| took).max().expect("there is a thread");
+        took.mul_f64(count as f64 / done as f64)
     }
 
     /// How many rounds keep the kernel busy for `duration`.
@@ -194,10 +191,25 @@ impl<C: Contender> Drop for Bench<C> {
     }
 }
 
-fn run_when_ready(mut operation: impl FnMut(), ready: &Barrier, count: u64) -> Range<Instant> {
+/// Repeats `operation` until a time after the first thread's `start`; gives how often, and how long
+/// since that start. A fixed count could be over before the other threads have woken.
+fn work_a_shift(
+    mut operation: impl FnMut(),
+    ready: &Barrier,
+    start: &OnceLock<Instant>,
+) -> (u64, Duration) {
+    const SHIFT: Duration = Duration::from_millis(20);
+    const BETWEEN_LOOKS_AT_THE_CLOCK: u64 = 256;
+
     operation();
     ready.wait();
-    let start = Instant::now();
-    (0..count).for_each(|_| operation());
-    start..Instant::now()
+    let (start, mut done) = (start.get_or_init(Instant::now), 0);
+    loop {
+        (0..BETWEEN_LOOKS_AT_THE_CLOCK).for_each(|_| operation());
+        done += BETWEEN_LOOKS_AT_THE_CLOCK;
+        let took = start.elapsed();
+        if took >= SHIFT {
+            return (done, took);
+        }
+    }
 }
