@@ -6,23 +6,14 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 use ze_report::Report;
 
 use crate::workspace;
 
 /// Builds the command with a Cargo profile, and returns its path.
 pub(crate) fn build(profile: &str) -> Result<PathBuf> {
-    let messages = workspace::read(workspace::cargo().args([
-        "build",
-        "--package=ze-check",
-        "--message-format=json-render-diagnostics",
-        "--profile",
-        profile,
-    ]))?;
-    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let path = messages.find_map(|message| Some(message["executable"].as_str()?.into()));
-    path.context("Cargo built no executable")
+    let arguments = ["build", "--package=ze-check", "--profile", profile];
+    workspace::executable(workspace::cargo().args(arguments), "ze-check")
 }
 
 /// What came of a program under `ze-check`.

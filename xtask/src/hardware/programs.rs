@@ -4,8 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Result, ensure};
 
 use crate::workspace;
 
@@ -71,29 +70,15 @@ impl Programs {
 }
 
 fn build(profile: Profile, kind: &str, name: &str) -> Result<PathBuf> {
-    #[derive(Deserialize)]
-    struct Artifact {
-        target: Target,
-        executable: PathBuf,
-    }
-    #[derive(Deserialize)]
-    struct Target {
-        name: String,
-    }
-
     let mut cargo = workspace::cargo();
     // Selecting the same packages and a test each time keeps the features of dependencies the same,
     // so they are built once.
-    cargo.args(["build", "--message-format=json-render-diagnostics", kind, name]);
+    cargo.args(["build", kind, name]);
     match profile {
         Profile::Test => cargo.args(["--workspace", "--test", SUITE]),
         Profile::Release => {
             cargo.args(["--release", "-pze-suite", "-pze-benches", "--bench", BENCHMARKS])
         }
     };
-    let messages = workspace::read(&mut cargo)?;
-    let mut artifacts =
-        messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
-    let artifact = artifacts.find(|artifact| artifact.target.name == name);
-    Ok(artifact.with_context(|| format!("cargo built no program called `{name}`"))?.executable)
+    workspace::executable(&mut cargo, name)
 }
