@@ -159,3 +159,25 @@ fn an_immediate_list_is_seen_idle_by_finish_and_after_many_fills() -> Result<()>
     assert_eq!(rig.fake().calls(zeCommandListHostSynchronize), 2);
     Ok(())
 }
+
+#[rstest]
+#[case::four_pools_are_kept(12, 12)]
+#[case::one_more_leaves_the_oldest_pool(13, 3)]
+fn spare_events_have_a_limit(#[case] events: usize, #[case] kept: u64) -> Result<()> {
+    let rig = setup(Settings::default()).rig_with(|context| context.event_pool_size(3));
+    drop((0..events).map(|_| rig.user_event()).collect::<Result<Vec<_>>>()?);
+    let live = [ObjectKind::Event, ObjectKind::EventPool].map(|kind| rig.fake().live(kind));
+    assert_eq!(live, [kept, kept / 3]);
+    Ok(())
+}
+
+#[test]
+fn threads_do_not_all_share_their_spare_events() {
+    let rig = setup(Settings::default()).rig();
+    for _ in 0..8 {
+        std::thread::scope(|scope| {
+            scope.spawn(|| rig.user_event().map(drop)).join().unwrap().unwrap()
+        });
+    }
+    assert!(rig.fake().calls(zeEventCreate) > 1);
+}

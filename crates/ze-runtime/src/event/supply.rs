@@ -102,7 +102,7 @@ mod tests {
         pools.pop();
         supply.source.expect_create_pool().once().returning(|_| Ok(Arc::new(3)));
         assert_eq!(supply.create_event(Location::caller()).unwrap(), 3);
-        assert_eq!(supply.pools.len(), 2);
+        assert_eq!(Vec::from_iter(supply.pools.iter().map(Weak::strong_count)), [1, 0]);
     }
 
     #[test]

@@ -73,6 +73,7 @@ mod tests {
     fn garbage_waits_for_every_earlier_launch_in_any_order() {
         let mut epochs = Epochs::new();
         let (first, second) = (epochs.begin_launch(), epochs.begin_launch());
+        assert_eq!(first, second, "launches with no drop between them share an epoch");
         assert_eq!(epochs.defer('a'), None);
         let third = epochs.begin_launch();
         assert_eq!(epochs.defer('b'), None);

@@ -135,3 +135,27 @@ fn a_closed_heap_keeps_nothing_and_gives_nothing() {
     drop_block(&heap, 2, 300);
     assert_eq!(allocate(&heap, 300).unwrap_err().kind(), ErrorKind::Closed);
 }
+
+#[test]
+fn surplus_is_what_is_unwanted_or_idle_beyond_the_limit() {
+    let mut heap = heap(300);
+    heap.adopt(1000);
+    drop_block(&heap, 1, 300);
+    heap.release_surplus();
+
+    heap.supplier.expect_release().with(eq(2), function(Option::is_some)).once().return_const(None);
+    assert_eq!(allocate(&heap, 300).unwrap(), 1);
+    heap.drop_and_recycle(Block::new(2, 300, None));
+    heap.release_surplus_patiently();
+    assert_eq!((heap.statistics().bytes_in_use, heap.statistics().bytes_cached), (1000, 0));
+}
+
+#[test]
+fn an_exported_block_leaves_the_accounts() {
+    let heap = heap(0);
+    heap.adopt(500);
+    heap.dropped(300);
+    heap.disown(300);
+    let expected = MemoryStatistics { bytes_in_use: 200, peak_bytes: 500, ..Default::default() };
+    assert_eq!(heap.statistics(), expected);
+}
