@@ -39,6 +39,7 @@ error[free-in-flight]: 4 KiB of device memory was freed while kernel `idle` may 
   allocated at  main (app.rs:1)
   submitted at  main (app.rs:2)
   the kernel has indirect access, so it uses all such memory that exists when it is submitted
+  if a runtime declares that for you, `ze-check --indirect-access=touched` counts only real accesses
   kernel `idle` was submitted to queue #1; no wait has seen it finish
   the schedule was random, seed 9
   help: wait for queue #1 first, or free with zeMemFreeExt and the blocking policy
