@@ -73,7 +73,9 @@ pub(super) struct Comparison<'a>(Vec<Change<'a>>);
 
 impl Comparison<'_> {
     fn regressions(&self) -> impl Iterator<Item = &Change<'_>> {
-        self.0.iter().filter(|change| change.growth() > change.tolerance)
+        // An entry that is worse against only one of its references shows a change in that one.
+        let by_entry = self.0.chunk_by(|a, b| a.runtime == b.runtime);
+        by_entry.filter(|changes| changes.iter().all(|it| it.growth() > it.tolerance)).flatten()
     }
 
     /// A regular expression for the entries behind the regressions, if there are any.
@@ -121,6 +123,11 @@ mod tests {
     fn a_slower_machine_or_a_faster_runtime_is_no_regression() {
         assert_eq!(verdict("", 3.0), Ok(()));
         assert_eq!(verdict("runtime", 0.1), Ok(()));
+    }
+
+    #[test]
+    fn a_change_in_one_of_two_references_is_no_regression() {
+        assert_eq!(verdict("event_churn/driver", 0.5), Ok(()));
     }
 
     #[test]
