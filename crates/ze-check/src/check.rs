@@ -1,12 +1,12 @@
 //! A whole check: the run, the sweep, and every output.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::cli::Cli;
+use crate::cli::{self, Cli};
+use crate::destination::Destination;
 use crate::print::Text;
 use crate::runner::Runner;
 use crate::suppress::{Generator, Suppressions};
@@ -21,8 +21,7 @@ pub(crate) fn run(cli: &Cli) -> Result<u8> {
     let request = cli.request()?;
     let suppressions = Suppressions::read(&cli.output.suppressions)?;
     let generator = cli.output.gen_suppressions.as_deref().map(Generator::open).transpose()?;
-    let report_file = cli.output.report.as_deref().map(OutputFile::open).transpose()?;
-    let trace_file = cli.output.trace.as_deref().map(OutputFile::open).transpose()?;
+    let (report_file, trace_file) = open_destinations(&cli.output)?;
 
     let runner = Runner::new(&cli.command, &cli.process)?;
     let run = runner.run(&request)?;
@@ -49,23 +48,17 @@ pub(crate) fn run(cli: &Cli) -> Result<u8> {
     Ok(verdict.status())
 }
 
-/// A file that is emptied before the run, so that an earlier run's verdict never passes for this.
-struct OutputFile<'a> {
-    path: &'a Path,
-    file: File,
-}
-
-impl<'a> OutputFile<'a> {
-    fn open(path: &'a Path) -> Result<Self> {
-        Ok(Self { path, file: File::create(path).with_context(|| cannot_write(path))? })
-    }
-
-    fn write(self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let mut out = BufWriter::new(self.file);
-        content(&mut out).and_then(|()| out.flush()).with_context(|| cannot_write(self.path))
-    }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+/// The files of the report and of the trace.
+fn open_destinations(
+    options: &cli::Output,
+) -> Result<(Option<Destination<'_>>, Option<Destination<'_>>)> {
+    let cli::Output { report, trace, suppressions, gen_suppressions, .. } = options;
+    let mut taken =
+        Vec::from_iter(suppressions.iter().chain(gen_suppressions).map(PathBuf::as_path));
+    let report_file = report.as_deref().map(|path| Destination::open(path, &taken)).transpose()?;
+    taken.extend(report.as_deref());
+    let trace_file = trace.as_deref().map(|path| Destination::open(path, &taken)).transpose()?;
+    // The call is sound. From here on, an earlier run's verdict must not pass for this one's.
+    report_file.iter().chain(&trace_file).try_for_each(Destination::clear)?;
+    Ok((report_file, trace_file))
 }

@@ -7,6 +7,7 @@ mod attach;
 mod carried;
 mod check;
 mod cli;
+mod destination;
 mod journal;
 mod merge;
 mod print;

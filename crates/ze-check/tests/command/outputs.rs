@@ -1,5 +1,7 @@
 //! Backtraces, colour, suppressions, the trace and completions.
 
+use std::fs::File;
+
 use ze_report::Report;
 use ze_report::Rule::{DoubleDestroy, Leak};
 
@@ -40,6 +42,32 @@ tests! {
         let again = || check("--num-callers=2 --suppressions=known").file("known", &known);
         again().subject("destroy-twice leak").exits(0).finds(&[]);
         again().subject("leak-elsewhere").exits(1);
+    }
+
+    fn a_wrong_call_costs_no_file() {
+        let known = "[[suppress]]\nrule = 'leak'";
+        for (options, content, cause) in [
+            ("--trace=kept", "\x7fELF", "it is a program"),
+            ("--report=kept", "#!/bin/sh", "it is a program"),
+            ("--report=kept --suppressions=./kept", known, "the same file"),
+            ("--trace=kept --gen-suppressions=kept", known, "the same file"),
+            ("--report=kept --trace=kept", "{}", "the same file"),
+            ("--report=kept --trace=missing/trace", "{}", "cannot write missing/trace"),
+        ] {
+            let run = check(options).file("kept", content).subject("");
+            assert_eq!(run.exits(125).says(cause).file("kept"), content, "{options}");
+        }
+    }
+
+    fn a_report_replaces_a_longer_one() {
+        check("").file("report.json", &"old ".repeat(10_000)).subject("").exits(0).finds(&[]);
+    }
+
+    fn a_report_on_a_standard_stream_follows_the_programs_output() {
+        let mut check = check("--report=/dev/stdout");
+        check.command.stdout(File::create(check.folder.path().join("log")).unwrap());
+        let log = check.subject("copy").exits(0).file("log");
+        assert!(Report::from_json(log.strip_prefix("late\n").expect(&log)).unwrap().is_clean());
     }
 
     fn the_trace_has_commands_waits_and_findings() {
