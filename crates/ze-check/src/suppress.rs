@@ -6,7 +6,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 use ze_report::Finding;
@@ -31,8 +31,7 @@ impl Suppressions {
     pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut entries = Vec::new();
         for path in paths {
-            let bytes = fs::read(path).with_context(|| cannot("read", path))?;
-            entries.extend(parse(path, &bytes)?);
+            entries.extend(parse(path, &read_bytes(path)?)?);
         }
         Ok(Self(entries))
     }
@@ -52,7 +51,13 @@ pub(crate) struct Generator {
 impl Generator {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         // It can also be new, or a stream such as /dev/stdout.
-        let known = Suppressions::read(Some(path.to_owned()).filter(|it| it.is_file()).as_slice())?;
+        let bytes = if path.is_file() { read_bytes(path)? } else { Vec::new() };
+        let known = Suppressions(parse(path, &bytes)?);
+        ensure!(
+            parse(path, &[&bytes[..], b"\n[[suppress]]\nrule = 'leak'"].concat()).is_ok(),
+            "{}: TOML cannot add to `suppress = [...]`; write its entries as [[suppress]] tables",
+            cannot("write", path)
+        );
         let file = OpenOptions::new().append(true).create(true).open(path);
         let file = file.with_context(|| cannot("write", path))?;
         Ok(Self { path: path.to_owned(), file, known })
@@ -72,6 +77,10 @@ impl Generator {
         }
         self.file.write_all(text.as_bytes()).with_context(|| cannot("write", &self.path))
     }
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| cannot("read", path))
 }
 
 fn cannot(verb: &str, path: &Path) -> String {

@@ -51,6 +51,7 @@ tests! {
             ("--report=kept", "#!/bin/sh", "it is a program"),
             ("--report=kept --suppressions=./kept", known, "the same file"),
             ("--trace=kept --gen-suppressions=kept", known, "the same file"),
+            ("--gen-suppressions=kept", "suppress = [{ rule = 'leak' }]", "cannot add to"),
             ("--report=kept --trace=kept", "{}", "the same file"),
             ("--report=kept --trace=missing/trace", "{}", "cannot write missing/trace"),
         ] {
