@@ -35,7 +35,7 @@ pub(crate) fn run(cli: &Cli) -> Result<u8> {
 
     let verdict = Verdict::new(run, sweep, &request, &suppressions, cli.process.allow_no_init);
     // A closed standard error changes neither the files nor the status.
-    let _ = io::stderr().write_all(Text::new(&verdict, &request, &cli.output).to_string().as_ref());
+    let _ = io::stderr().write_all(Text::new(&verdict, &request, cli).to_string().as_ref());
     if let Some(file) = report_file {
         file.write(|out| writeln!(out, "{}", verdict.to_json()))?;
     }

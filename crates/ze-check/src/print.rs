@@ -8,7 +8,7 @@ use clap::ColorChoice;
 use ze_report::protocol::Request;
 use ze_report::{Severity, Style};
 
-use crate::cli::{self, SweepFault};
+use crate::cli::{Cli, SweepFault};
 use crate::sweep::{BadPath, Outcome};
 use crate::tree::Ending;
 use crate::verdict::Verdict;
@@ -17,22 +17,18 @@ use crate::verdict::Verdict;
 pub(crate) struct Text<'a> {
     verdict: &'a Verdict,
     request: &'a Request,
-    options: &'a cli::Output,
+    cli: &'a Cli,
     style: Style,
 }
 
 impl<'a> Text<'a> {
-    pub(crate) fn new(
-        verdict: &'a Verdict,
-        request: &'a Request,
-        options: &'a cli::Output,
-    ) -> Self {
-        let color = match options.color {
+    pub(crate) fn new(verdict: &'a Verdict, request: &'a Request, cli: &'a Cli) -> Self {
+        let color = match cli.output.color {
             ColorChoice::Auto => AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never,
             choice => choice == ColorChoice::Always,
         };
-        let style = Style::default().color(color).all_frames(options.all_frames);
-        Self { verdict, request, options, style }
+        let style = Style::default().color(color).all_frames(cli.output.all_frames);
+        Self { verdict, request, cli, style }
     }
 
     fn bad_path(&self, f: &mut fmt::Formatter, path: &BadPath, fault: SweepFault) -> fmt::Result {
@@ -82,8 +78,18 @@ impl<'a> Text<'a> {
         if run.processes.iter().any(|process| process.spans_cut) {
             caveats.push("the trace stops early; --trace-limit keeps more".to_owned());
         }
-        if let Some(sweep) = sweep.as_ref().filter(|sweep| sweep.interrupted.is_some()) {
-            caveats.push(format!("the sweep was interrupted after call {}", sweep.calls));
+        match sweep {
+            Some(sweep) if sweep.interrupted.is_some() => {
+                caveats.push(format!("the sweep was interrupted after call {}", sweep.calls));
+            }
+            Some(sweep) if sweep.calls < sweep.expected_calls => caveats.push(format!(
+                "the sweep reached {} of the first run's {} calls; repeated runs have no input",
+                sweep.calls, sweep.expected_calls
+            )),
+            None if self.cli.faults.sweep.is_some() => caveats.push(
+                "there was no sweep: the first run must use Level Zero and exit with 0".to_owned(),
+            ),
+            _ => {}
         }
         caveats
     }
@@ -130,7 +136,7 @@ impl Display for Text<'_> {
             writeln!(f, "  help: if the program need not use a GPU, pass --allow-no-init")?;
         }
         // The seed is the only way to repeat a failure.
-        if !self.options.quiet || (self.verdict.seed.is_some() && self.verdict.status() != 0) {
+        if !self.cli.output.quiet || (self.verdict.seed.is_some() && self.verdict.status() != 0) {
             writeln!(f, "ze-check: {}", self.summary())?;
         }
         Ok(())

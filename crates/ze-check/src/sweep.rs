@@ -22,6 +22,9 @@ pub(crate) struct Sweep {
     pub(crate) fault: SweepFault,
     /// How many calls were made to fail.
     pub(crate) calls: u64,
+    /// How many could fail in the run without a fault.
+    #[serde(skip)]
+    pub(crate) expected_calls: u64,
     pub(crate) paths: Vec<BadPath>,
     /// The signal that cut the sweep short.
     #[serde(skip)]
@@ -66,8 +69,11 @@ impl Sweeper<'_> {
         };
         let timeout = Duration::from_secs(5) + self.baseline.took * 10;
         let known = self.errors(self.baseline);
-        let progress = self.progress_bar(quiet)?;
-        let mut sweep = Sweep { fault, calls: 0, paths: Vec::new(), interrupted: None };
+        let calls = self.baseline.processes.iter().map(|process| process.fallible_calls);
+        let expected_calls = calls.max().unwrap_or(0);
+        let progress = if quiet { ProgressBar::hidden() } else { progress_bar(expected_calls)? };
+        let mut sweep =
+            Sweep { fault, calls: 0, expected_calls, paths: Vec::new(), interrupted: None };
         // The count of calls can differ between runs, so go on until a fault finds no call.
         for call in 1.. {
             let faults = vec![Fault { trigger: Trigger::Fallible(call), effect }];
@@ -89,17 +95,13 @@ impl Sweeper<'_> {
     fn errors(&self, run: &Run) -> Vec<Finding> {
         merge(run.findings().filter(|it| it.is_error() && !self.suppressions.cover(it)))
     }
+}
 
-    /// It draws only on a terminal.
-    fn progress_bar(&self, quiet: bool) -> Result<ProgressBar> {
-        if quiet {
-            return Ok(ProgressBar::hidden());
-        }
-        let calls = self.baseline.processes.iter().map(|process| process.fallible_calls).max();
-        let style =
-            ProgressStyle::with_template("sweep [{bar:30}] {pos}/{len}, {eta} left; {wide_msg}")?;
-        Ok(ProgressBar::new(calls.unwrap_or(0)).with_style(style.progress_chars("=> ")))
-    }
+/// It draws only on a terminal.
+fn progress_bar(calls: u64) -> Result<ProgressBar> {
+    let style =
+        ProgressStyle::with_template("sweep [{bar:30}] {pos}/{len}, {eta} left; {wide_msg}")?;
+    Ok(ProgressBar::new(calls).with_style(style.progress_chars("=> ")))
 }
 
 impl Sweep {

@@ -76,10 +76,17 @@ tests! {
         repeated.exits(1).says("error[leak]");
     }
 
+    fn a_sweep_says_what_it_left_out() {
+        check("--sweep").shell("subject; exit 2").exits(2).says("there was no sweep");
+        let only_once = "if mkdir once; then subject; fi";
+        check("--sweep").shell(only_once).says("the sweep reached 0 of the first run's 4 calls");
+    }
+
     fn a_sweep_passes_sound_error_paths() {
         for option in ["--sweep", "--sweep=device-loss"] {
             let run = check(option).subject("allocate");
             run.exits(0).says("no bad error paths").prints("ok ok ok fresh\n");
+            assert!(!run.stderr.contains("warning"), "{}", run.stderr);
             assert!(run.json("report.json")["sweep"]["calls"].as_u64() >= Some(5));
         }
     }
