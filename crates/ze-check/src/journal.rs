@@ -49,7 +49,7 @@ pub(crate) fn read_all(folder: &Path) -> io::Result<Vec<Process>> {
 }
 
 fn read(journal: impl BufRead) -> io::Result<Process> {
-    let mut process = Process { initialized: true, ..Process::default() };
+    let mut process = Process::default();
     let mut findings = BTreeMap::new();
     for line in journal.split(b'\n') {
         // A kill can cut the last line short.
@@ -58,6 +58,7 @@ fn read(journal: impl BufRead) -> io::Result<Process> {
             Record::Started { pid, command } => {
                 process.identity = Identity { pid, command, leaks_checked: false };
             }
+            Record::Initialized => process.initialized = true,
             Record::Found { index, finding, at } => {
                 findings.insert(index, (finding, at));
             }
@@ -70,12 +71,11 @@ fn read(journal: impl BufRead) -> io::Result<Process> {
             }
             Record::Span(span) => process.spans.push(span),
             Record::SpansCut => process.spans_cut = true,
-            Record::Finished { report, initialized, fallible_calls, at } => {
+            Record::Finished { report, fallible_calls, at } => {
                 let times = std::mem::take(&mut findings).into_values().map(|(_, at)| at);
                 let times = times.chain(std::iter::repeat(at));
                 process.findings = report.findings.into_iter().zip(times).collect();
                 process.balance = report.balance;
-                process.initialized = initialized;
                 process.fallible_calls = fallible_calls;
                 process.identity.leaks_checked = true;
             }

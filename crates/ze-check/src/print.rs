@@ -97,7 +97,7 @@ impl<'a> Text<'a> {
     fn summary(&self) -> String {
         let Verdict { run, sweep, report, suppressed, seed, .. } = self.verdict;
         let errors = report.errors().count();
-        let mut parts = vec![plural(errors, "error")];
+        let mut parts = vec![plural(errors + usize::from(self.verdict.checked_nothing), "error")];
         if report.findings.len() > errors {
             parts.push(plural(report.findings.len() - errors, "warning"));
         }

@@ -73,6 +73,8 @@ pub enum Record {
         pid: u32,
         command: Vec<String>,
     },
+    /// The process has initialised Level Zero.
+    Initialized,
     Found {
         index: usize,
         finding: Finding,
@@ -93,7 +95,6 @@ pub enum Record {
     /// The process is exiting. The report has everything so far, and the leaks.
     Finished {
         report: Report,
-        initialized: bool,
         fallible_calls: u64,
         at: Duration,
     },

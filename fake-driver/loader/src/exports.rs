@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 use std::{mem, ptr};
 
-use level_zero_sys::{for_each_function, ze_result_t};
+use level_zero_sys::{Function, for_each_function, ze_result_t};
 use ze_fake::{Fake, embed};
 
 use crate::process;
@@ -15,7 +15,12 @@ macro_rules! export_core {
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             // SAFETY: The caller keeps the contract of this very function.
-            process::call(|| unsafe { Fake::table().$name($($parameter),*) })
+            let result = process::call(|| unsafe { Fake::table().$name($($parameter),*) });
+            // This cannot wait for the exit, which a process may not reach.
+            if matches!(Function::$name, Function::zeInit | Function::zeInitDrivers) {
+                process::note_initialization();
+            }
+            result
         }
     )*};
 }

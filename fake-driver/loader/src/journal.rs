@@ -33,6 +33,8 @@ pub(crate) struct Journal {
     most_spans: u64,
     spans: AtomicU64,
     has_injected: AtomicBool,
+    /// The process whose initialisation has been written down.
+    initializer: AtomicU32,
 }
 
 impl Journal {
@@ -44,6 +46,7 @@ impl Journal {
             most_spans: request.spans,
             spans: AtomicU64::new(0),
             has_injected: AtomicBool::new(false),
+            initializer: AtomicU32::new(0),
         };
         if let Err(error) = journal.begin() {
             output::print(format_args!("ze-check cannot hear from this process: {error}\n"));
@@ -123,10 +126,16 @@ impl Output for Journal {
         self.owner.load(Relaxed) == process::id()
     }
 
+    fn initialized(&self) {
+        let pid = process::id();
+        if self.initializer.load(Relaxed) != pid && self.write(&Record::Initialized).is_ok() {
+            self.initializer.store(pid, Relaxed);
+        }
+    }
+
     fn finish(&self, fake: &Fake, report: Report) {
         let record = Record::Finished {
             report: report.clone(),
-            initialized: fake.is_initialized(),
             fallible_calls: fake.fallible_calls(),
             at: self.time(Instant::now()),
         };

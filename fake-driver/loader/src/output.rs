@@ -13,6 +13,9 @@ pub(crate) trait Output: Observer {
         false
     }
 
+    /// The process has initialised Level Zero, perhaps not for the first time.
+    fn initialized(&self) {}
+
     /// The process is exiting.
     fn finish(&self, fake: &Fake, report: Report);
 }

@@ -49,6 +49,13 @@ fn start() -> Fake {
     fake
 }
 
+/// Tells the output, if the process has initialised Level Zero.
+pub(crate) fn note_initialization() {
+    if let (Some(true), Some(session)) = (ask(Fake::is_initialized), SESSION.get()) {
+        session.output.initialized();
+    }
+}
+
 /// Delivers the leaks.
 pub(crate) fn finish() {
     let (Some(fake), Some(session)) = (embed::current(), SESSION.get()) else { return };
@@ -60,6 +67,7 @@ pub(crate) fn finish() {
     if fake.total_calls() == 0 && !session.output.has_begun() {
         return;
     }
+    note_initialization();
     let report = fake.finish();
     if session.prints_balance {
         output::print(&report.balance);

@@ -25,9 +25,14 @@ tests! {
 
     fn a_run_without_level_zero_is_no_pass() {
         let run = check("").shell("true");
-        run.exits(1).says("nothing initialised Level Zero");
+        run.exits(1).says("nothing initialised Level Zero").says("ze-check: 1 error\n");
         assert_eq!(run.json("report.json")["initialized"], false);
         check("--allow-no-init").shell("true").exits(0);
+    }
+
+    fn an_abrupt_exit_does_not_pass_for_initialisation() {
+        check("").subject("no-start _exit").exits(1).says("nothing initialised Level Zero");
+        check("").subject("_exit").exits(0);
     }
 
     fn a_program_that_cannot_run_has_the_status_of_a_shell() {

@@ -13,6 +13,12 @@ use libloading::Library;
 pub(crate) const FLAG: &str = "--subject";
 
 pub(crate) fn run(steps: &[String]) {
+    if steps == ["no-start", "_exit"] {
+        unsafe {
+            load(LOADER).unwrap().zeDriverGet(&mut 0, ptr::null_mut());
+            libc::_exit(0);
+        }
+    }
     let program = Program::start();
     steps.iter().for_each(|step| program.take(step));
     unsafe { program.ze.zeContextDestroy(program.context) };
