@@ -1,13 +1,13 @@
 //! Reads back what each process of a run wrote down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
-use ze_report::protocol::{Record, Span};
+use ze_report::protocol::{Record, Span, UNWRITTEN_ERRORS};
 use ze_report::{Balance, Finding, Site};
 
 /// One process that called Level Zero.
@@ -40,12 +40,15 @@ pub(crate) struct Injection {
     pub(crate) site: Site,
 }
 
-/// The processes whose journals are in `folder`, in the order of their first calls.
-pub(crate) fn read_all(folder: &Path) -> io::Result<Vec<Process>> {
+/// The processes whose journals are in `folder`, in the order of their first calls, and whether
+/// any had errors that it could not write down.
+pub(crate) fn read_all(folder: &Path) -> io::Result<(Vec<Process>, bool)> {
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
-    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    paths.iter().map(|path| read(BufReader::new(File::open(path)?))).collect()
+    let paths = paths.collect::<io::Result<BTreeSet<_>>>()?;
+    let (marks, journals): (Vec<_>, Vec<_>) =
+        paths.iter().partition(|path| path.extension() == Some(UNWRITTEN_ERRORS.as_ref()));
+    let processes = journals.iter().map(|path| read(BufReader::new(File::open(path)?)));
+    Ok((processes.collect::<io::Result<_>>()?, !marks.is_empty()))
 }
 
 fn read(journal: impl BufRead) -> io::Result<Process> {

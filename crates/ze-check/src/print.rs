@@ -96,10 +96,10 @@ impl<'a> Text<'a> {
 
     fn summary(&self) -> String {
         let Verdict { run, sweep, report, suppressed, seed, .. } = self.verdict;
-        let errors = report.errors().count();
-        let mut parts = vec![plural(errors + usize::from(self.verdict.checked_nothing), "error")];
-        if report.findings.len() > errors {
-            parts.push(plural(report.findings.len() - errors, "warning"));
+        let mut parts = vec![plural(self.verdict.errors(), "error")];
+        let warnings = report.findings.len() - report.errors().count();
+        if warnings > 0 {
+            parts.push(plural(warnings, "warning"));
         }
         if !suppressed.is_empty() {
             parts.push(format!("{} suppressed", suppressed.len()));
@@ -129,6 +129,11 @@ impl Display for Text<'_> {
         }
         for caveat in self.caveats() {
             writeln!(f, "{}", self.style.headline(Severity::Warning, "warning", &caveat))?;
+        }
+        if self.verdict.run.has_unwritten_errors {
+            let message = "a process could only print its errors, so the report lacks them";
+            writeln!(f, "{}", self.style.headline(Severity::Error, "error", message))?;
+            writeln!(f, "  help: see whether it ran out of file descriptors, or TMPDIR of space")?;
         }
         if self.verdict.checked_nothing {
             let message = "nothing initialised Level Zero, so nothing was checked";

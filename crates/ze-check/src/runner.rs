@@ -28,6 +28,8 @@ pub(crate) struct Run {
     pub(crate) ended: Ended,
     pub(crate) took: Duration,
     pub(crate) processes: Vec<Process>,
+    /// A process could only print its errors, for lack of file descriptors or of space.
+    pub(crate) has_unwritten_errors: bool,
 }
 
 /// The program could not be started.
@@ -77,8 +79,9 @@ impl<'a> Runner<'a> {
         let ended = tree::run(&self.signals, &mut command, limits)
             .map_err(|cause| CannotStart { program: self.command[0].clone(), cause })?;
         let took = start.elapsed();
-        let processes = journal::read_all(journals.path()).context("cannot read the findings")?;
-        Ok(Run { ended, took, processes })
+        let (processes, has_unwritten_errors) =
+            journal::read_all(journals.path()).context("cannot read the findings")?;
+        Ok(Run { ended, took, processes, has_unwritten_errors })
     }
 }
 

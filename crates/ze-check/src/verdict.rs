@@ -55,11 +55,18 @@ impl Verdict {
         Self { run, sweep, report, suppressed, checked_nothing, seed }
     }
 
+    /// How many errors the run has, with those that are no finding.
+    pub(crate) fn errors(&self) -> usize {
+        self.report.errors().count()
+            + usize::from(self.checked_nothing)
+            + usize::from(self.run.has_unwritten_errors)
+    }
+
     pub(crate) fn status(&self) -> u8 {
         let bad_paths = self.sweep.as_ref().is_some_and(|sweep| !sweep.paths.is_empty());
         match (self.run.ended.ending.status(), self.sweep.as_ref().and_then(|it| it.interrupted)) {
             (0, Some(signal)) => 128 + signal as u8,
-            (0, None) => u8::from(self.checked_nothing || !self.report.is_clean() || bad_paths),
+            (0, None) => u8::from(self.errors() > 0 || bad_paths),
             (status, _) => status,
         }
     }

@@ -16,6 +16,10 @@ use crate::{Finding, Frame, ObjectKind, Report};
 /// The environment variable that holds the [`Request`].
 pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
 
+/// The extension of the mark that a process leaves among the journals while it has an error that
+/// it could not write down. Making the mark needs no file descriptor.
+pub const UNWRITTEN_ERRORS: &str = "unwritten";
+
 /// How to set up the fake. `None` leaves its default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {

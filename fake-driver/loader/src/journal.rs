@@ -6,7 +6,7 @@
 use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -15,7 +15,7 @@ use std::{env, process};
 
 use ze_fake::Fake;
 use ze_fake::embed::Observer;
-use ze_report::protocol::{Record, Request, Span};
+use ze_report::protocol::{Record, Request, Span, UNWRITTEN_ERRORS};
 use ze_report::{Finding, Frame, Report};
 
 use crate::output::{self, Output, StandardError};
@@ -81,6 +81,12 @@ impl Journal {
         self.folder.join(format!("{:020}-{:010}", self.started.1.as_nanos(), process::id()))
     }
 
+    /// Keeps the run from passing when its errors are only printed.
+    fn mark_unwritten_errors(&self, are_any: bool) {
+        let mark = self.path().with_extension(UNWRITTEN_ERRORS);
+        let _ = if are_any { symlink(UNWRITTEN_ERRORS, mark) } else { fs::remove_file(mark) };
+    }
+
     fn time(&self, moment: Instant) -> Duration {
         self.started.1 + moment.saturating_duration_since(self.started.0)
     }
@@ -91,6 +97,9 @@ impl Observer for Journal {
     fn finding(&self, index: usize, finding: &Finding) {
         let at = self.time(Instant::now());
         if self.write(&Record::Found { index, finding: finding.clone(), at }).is_err() {
+            if finding.is_error() {
+                self.mark_unwritten_errors(true);
+            }
             StandardError.finding(index, finding);
         }
     }
@@ -139,7 +148,10 @@ impl Output for Journal {
             fallible_calls: fake.fallible_calls(),
             at: self.time(Instant::now()),
         };
-        if self.write(&record).is_err() {
+        // This record has every finding, also those that could not be written before.
+        let is_written = self.write(&record).is_ok();
+        self.mark_unwritten_errors(!is_written && !report.is_clean());
+        if !is_written {
             StandardError.finish(fake, report);
         }
     }

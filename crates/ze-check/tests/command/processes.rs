@@ -59,6 +59,15 @@ tests! {
         check.subject("become-nobody destroy-twice").exits(1).finds(&[(DoubleDestroy, 1)]);
     }
 
+    fn an_error_fails_a_process_that_has_no_file_descriptor_left() {
+        for steps in ["no-files destroy-twice _exit", "no-files leak"] {
+            check("").subject(steps).exits(1).says("could only print its errors");
+        }
+        check("").subject("no-files copy").exits(0);
+        let recovered = check("").subject("no-files destroy-twice files");
+        recovered.finds(&[(DoubleDestroy, 1)]).says("ze-check: 1 error\n");
+    }
+
     fn a_signal_reaches_the_program() {
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1] {
             let mut check = check("").of("destroy-twice wait");

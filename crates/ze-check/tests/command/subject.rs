@@ -78,6 +78,8 @@ impl Program {
             "exit-in-a-call" => self.exit_in_a_call(),
             // Only root can, and anyone else has nothing to lose.
             "become-nobody" => _ = unsafe { libc::setuid(65534) },
+            "no-files" => limit_open_files(|_| 0),
+            "files" => limit_open_files(|most| most),
             "abort" => process::abort(),
             "_exit" => unsafe { libc::_exit(0) },
             _ => panic!("there is no step `{step}`"),
@@ -289,6 +291,14 @@ fn fork(child: impl FnOnce()) {
             assert_eq!(status, 0);
         }
     }
+}
+
+/// Sets the soft limit from the hard one.
+fn limit_open_files(soft: fn(libc::rlim_t) -> libc::rlim_t) {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    limit.rlim_cur = soft(limit.rlim_max);
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
 }
 
 /// Gives up more references to the library than the program holds.
