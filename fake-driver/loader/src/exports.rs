@@ -5,22 +5,27 @@
 use std::ffi::c_void;
 use std::{mem, ptr};
 
-use level_zero_sys::{Function, for_each_function, ze_result_t};
+use level_zero_sys::{for_each_function, ze_result_t};
 use ze_fake::{Fake, embed};
 
 use crate::process;
+
+/// Initialisation is told at once, since the process may not reach its exit handlers.
+#[inline]
+fn call<R>(name: &str, body: impl FnOnce() -> R) -> R {
+    let result = process::call(body);
+    if matches!(name, "zeInit" | "zeInitDrivers" | "zesInit") {
+        process::note_initialization();
+    }
+    result
+}
 
 macro_rules! export_core {
     ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty;)*) => {$(
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             // SAFETY: The caller keeps the contract of this very function.
-            let result = process::call(|| unsafe { Fake::table().$name($($parameter),*) });
-            // This cannot wait for the exit, which a process may not reach.
-            if matches!(Function::$name, Function::zeInit | Function::zeInitDrivers) {
-                process::note_initialization();
-            }
-            result
+            call(stringify!($name), || unsafe { Fake::table().$name($($parameter),*) })
         }
     )*};
 }
@@ -34,7 +39,7 @@ macro_rules! export_further {
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             type Signature = unsafe extern "C" fn($($type),*) -> $returns;
-            process::call(|| match embed::lookup(stringify!($name)) {
+            call(stringify!($name), || match embed::lookup(stringify!($name)) {
                 // SAFETY: The fake's function has this name, and so this C signature and contract.
                 Some(address) => unsafe {
                     mem::transmute::<*mut c_void, Signature>(address.as_ptr())($($parameter),*)

@@ -67,7 +67,6 @@ pub(crate) fn finish() {
     if fake.total_calls() == 0 && !session.output.has_begun() {
         return;
     }
-    note_initialization();
     let report = fake.finish();
     if session.prints_balance {
         output::print(&report.balance);

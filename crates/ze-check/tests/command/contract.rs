@@ -31,8 +31,9 @@ tests! {
     }
 
     fn an_abrupt_exit_does_not_pass_for_initialisation() {
-        check("").subject("no-start _exit").exits(1).says("nothing initialised Level Zero");
-        check("").subject("_exit").exits(0);
+        check("").subject("only zetDebugDetach").exits(1).says("nothing initialised Level Zero");
+        check("").subject("only zeInit").exits(0);
+        check("").subject("only zesInit").exits(0);
     }
 
     fn a_program_that_cannot_run_has_the_status_of_a_shell() {

@@ -2,7 +2,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "plain C calls, some wrong on purpose")]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::io::{self, Read};
 use std::{process, ptr, thread};
 
@@ -13,11 +13,12 @@ use libloading::Library;
 pub(crate) const FLAG: &str = "--subject";
 
 pub(crate) fn run(steps: &[String]) {
-    if steps == ["no-start", "_exit"] {
-        unsafe {
-            load(LOADER).unwrap().zeDriverGet(&mut 0, ptr::null_mut());
-            libc::_exit(0);
-        }
+    // `only NAME` calls that function with a 0, and leaves without exit handlers.
+    if let [step, name] = steps
+        && step == "only"
+    {
+        symbol::<Taking<usize>>(&CString::new(name.as_str()).unwrap())(0);
+        unsafe { libc::_exit(0) };
     }
     let program = Program::start();
     steps.iter().for_each(|step| program.take(step));
