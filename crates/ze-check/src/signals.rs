@@ -8,9 +8,13 @@ use std::time::Duration;
 use std::{io, ptr};
 
 /// The signals that ask a program to end.
-const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
-const OTHERS: [c_int; 5] =
-    [libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGWINCH, libc::SIGCHLD];
+const ENDING: [c_int; 5] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGABRT, libc::SIGTERM];
+/// Job control, which must stop this process too. It goes to the whole group.
+const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
+/// What this process's own instructions and writes raise.
+const OWN_FAULTS: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGPIPE, libc::SIGXFSZ];
 
 /// Holds signals back until [`Signals::next`] takes them. The process must have one thread.
 pub(crate) struct Signals {
@@ -42,9 +46,9 @@ impl Signals {
         // SAFETY: A signal set is plain data, and the calls only read and write these two.
         unsafe {
             let mut signals: Self = mem::zeroed();
-            libc::sigemptyset(&mut signals.held);
-            for number in ENDING.into_iter().chain(OTHERS) {
-                libc::sigaddset(&mut signals.held, number);
+            libc::sigfillset(&mut signals.held);
+            for number in JOB_CONTROL.into_iter().chain(OWN_FAULTS) {
+                libc::sigdelset(&mut signals.held, number);
             }
             libc::sigprocmask(libc::SIG_BLOCK, &signals.held, &mut signals.inherited);
             // With `SIGCHLD` ignored, as a parent can leave it, exit statuses would be lost.

@@ -69,7 +69,7 @@ tests! {
     }
 
     fn a_signal_reaches_the_program() {
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1] {
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1, libc::SIGABRT, libc::SIGRTMIN()] {
             let mut check = check("").of("destroy-twice wait");
             let output = signal_while_waiting(&mut check, signal).wait_with_output().unwrap();
             check.outcome(output).exits(128 + signal).finds(&[(DoubleDestroy, 1)]);
