@@ -176,7 +176,7 @@ fn threads_do_not_all_share_their_spare_events() {
     let rig = setup(Settings::default()).rig();
     for _ in 0..8 {
         std::thread::scope(|scope| {
-            scope.spawn(|| rig.user_event().map(drop)).join().unwrap().unwrap()
+            scope.spawn(|| drop(rig.user_event().unwrap()));
         });
     }
     assert!(rig.fake().calls(zeEventCreate) > 1);
