@@ -43,15 +43,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 fn run_check(check: Check, scale: u32) -> Result<()> {
     match check {
-        Check::Seeded => workspace::run(scaled(scale).arg("--workspace")),
+        Check::Seeded => workspace::run(&mut scaled(scale)),
         Check::Memory => {
-            let test = ["-pze-suite", "--test", "flat_memory", "--", "--nocapture"];
+            let test = ["--test", "flat_memory", "--", "--nocapture"];
             workspace::run(scaled(100).args(test))
         }
         Check::Valgrind => {
             // Some tests leak on purpose; the fixture is what finds the leaks of GPU objects.
             let runner = "target.'cfg(all())'.runner = 'valgrind --quiet --error-exitcode=1'";
-            let tests = ["-pze-suite", "--test", "suite", "--test", "fake_only"];
+            let tests = ["--test", "suite", "--test", "fake_only"];
             workspace::run(scaled(1).args(["--config", runner]).args(tests))
         }
         Check::Upstream => upstream::run(),
@@ -59,9 +59,10 @@ fn run_check(check: Check, scale: u32) -> Result<()> {
     }
 }
 
+/// Always the whole workspace, so that the checks share one build.
 fn scaled(scale: u32) -> Command {
     let mut command = cargo();
-    command.args(["test", "--release"]).env("ZE_TEST_SCALE", scale.to_string());
+    command.args(["test", "--release", "--workspace"]).env("ZE_TEST_SCALE", scale.to_string());
     command
 }
 
