@@ -7,11 +7,11 @@ use level_zero_sys::Function::{
 };
 use rstest::rstest;
 use ze_runtime::{
-    Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind, Queue,
-    QueueMode, Result,
+    Backend, Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind,
+    Queue, QueueMode, Result,
 };
 use ze_suite::{Rig, Setup};
-use ze_testing::{Capability, Profile, Settings};
+use ze_testing::{Capability, Fake, Profile, Settings};
 
 use crate::{every_setup, setup};
 
@@ -101,6 +101,20 @@ fn trim_takes_the_first_safe_way(
 }
 
 #[rstest]
+#[case::never_claimed(driver(false, true), 0)]
+#[case::claimed_and_refused(Settings::default().profile(Profile::Tgllp), 1)]
+fn a_missing_policy_is_tried_once_at_most(
+    #[case] settings: Settings,
+    #[case] refusals: u64,
+) -> Result<()> {
+    let rig = setup(settings).rig();
+    drop([rig.device_buffer::<u8>(1)?, rig.device_buffer::<u8>(1)?]);
+    rig.trim()?;
+    assert_eq!(rig.fake().calls(zeMemFreeExt), 2 + refusals);
+    Ok(())
+}
+
+#[rstest]
 fn nothing_waits_behind_a_closed_gate(
     #[values(false, true)] blocking: bool,
     #[values(FreePolicy::Deferred, FreePolicy::Blocking)] policy: FreePolicy,
@@ -133,6 +147,8 @@ fn a_context_that_ends_under_anothers_launch_leaves_its_blocks_to_that_launch(
     launch_indirect(rig.code(), &queue)?;
 
     short_lived.close()?;
+    // The gate might have been another thread's, so it was worth a bounded wait.
+    assert!(rig.fake().calls(zeEventHostSynchronize) > 0);
     assert_eq!((live_blocks(&rig), rig.fake().live(ObjectKind::Context)), (1, 2));
     drop(gate);
     queue.finish()?;
@@ -140,13 +156,19 @@ fn a_context_that_ends_under_anothers_launch_leaves_its_blocks_to_that_launch(
     Ok(())
 }
 
-#[test]
-fn a_drain_covers_every_context_of_the_driver() -> Result<()> {
+#[rstest]
+fn a_drain_covers_every_context_of_the_driver_through_any_backend(
+    #[values(false, true)] older_launches: bool,
+) -> Result<()> {
     let rig = setup(driver(false, false)).rig();
-    drop(rig.device_buffer::<u8>(1000)?);
-    let stranger = Context::new(rig.device())?.queue()?;
-    launch_indirect(rig.code(), &stranger)?;
-    rig.trim()?;
+    // SAFETY: the fake outlives the backend.
+    let backend =
+        rig.fake().enter(|| unsafe { Backend::from_table("again", Fake::table().clone()) })?;
+    let (older, newer) = (Context::clone(&rig), Context::new(&backend.default_device()?)?);
+    let (launcher, freer) = if older_launches { (older, newer) } else { (newer, older) };
+    drop(freer.device_buffer::<u8>(1000)?);
+    launch_indirect(rig.code(), &launcher.queue()?)?;
+    freer.trim()?;
     assert_eq!(live_blocks(&rig), 0);
     Ok(())
 }

@@ -172,3 +172,20 @@ impl Drop for ClosedGate {
         self.0.state.lock().closed_gates -= 1;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A drain that finds nothing to wait for gives up, which shows that it ran.
+    #[test]
+    fn a_launch_helps_a_drain_unless_a_gate_is_closed() {
+        for (closed_gates, helps) in [(0, true), (1, false)] {
+            let state = State { launches: 1, closed_gates, is_draining: true, ..State::default() };
+            let reclaimer = Reclaimer { policies: AtomicU32::new(0), state: Mutex::new(state) };
+            reclaimer.begin_launch();
+            let state = reclaimer.state.lock();
+            assert_eq!((state.is_draining, state.launches), (!helps, 2));
+        }
+    }
+}
