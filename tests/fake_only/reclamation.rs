@@ -248,6 +248,16 @@ fn blocks_are_rounded_only_for_reuse(
 }
 
 #[test]
+fn the_largest_buffer_is_not_rounded_past_the_devices_limit() -> Result<()> {
+    // Its limit is no size class.
+    let rig = setup(Settings::default().profile(Profile::Tgllp)).rig();
+    let largest = rig.device().max_allocation();
+    let _buffer = rig.device_buffer::<u8>(largest)?;
+    assert_eq!(rig.statistics().bytes_in_use, largest);
+    Ok(())
+}
+
+#[test]
 fn an_image_takes_back_what_is_cached_and_pending() -> Result<()> {
     let rig = setup(Settings::default().memory_budget(1 << 20)).rig();
     let (queue, pixels) = (rig.queue()?, rig.host_buffer::<u8>(512 * 512)?);

@@ -1,5 +1,6 @@
 //! Starts `ze-check` in a folder of its own, and reads what it leaves.
 
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 use std::{env, fs};
 
@@ -30,6 +31,16 @@ pub(crate) fn check(options: &str) -> Check {
     command.env("TMPDIR", folder.path().join("tmp")).env("SUBJECT", env::current_exe().unwrap());
     command.args(["--report=report.json", "--timeout=30", "--num-callers=0"]);
     command.args(options.split_whitespace());
+    // A shell's background job ignores SIGINT, and ze-check would rightly pass that on.
+    let heed_signals = || {
+        for signal in 1..=libc::SIGRTMAX() {
+            // SAFETY: it only sets the default action, and fails for a signal that has no other.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe { command.pre_exec(heed_signals) };
     Check { command, folder }
 }
 
