@@ -33,8 +33,8 @@ const BUGS: [Bug; 5] = [
     Bug {
         name: "intel/llvm#8792, borrowed memory keeps its context",
         file: "memory/storage.rs",
-        right: "heap.disown(block.size)",
-        wrong: "{ heap.disown(block.size); std::mem::forget(block) }",
+        right: "self.heap.disown(block.size)",
+        wrong: "{ self.heap.disown(block.size); std::mem::forget(block) }",
     },
     Bug {
         name: "intel/llvm#3334, a list that was waited for is never released",
