@@ -43,7 +43,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 fn run_check(check: Check, scale: u32) -> Result<()> {
     match check {
-        Check::Seeded => workspace::run(&mut scaled(scale)),
+        Check::Seeded => workspace::run(scaled(scale).args(["--", "--nocapture"])),
         Check::Memory => {
             let test = ["--test", "flat_memory", "--", "--nocapture"];
             workspace::run(scaled(100).args(test))

@@ -117,10 +117,12 @@ impl Program {
         self.pool().unwrap();
     }
 
+    /// Tests look for its frame, so it must keep one when optimised.
+    #[inline(never)]
     fn destroy_twice(&self) {
         let pool = self.pool().unwrap();
         for _ in 0..2 {
-            unsafe { self.ze.zeEventPoolDestroy(pool) };
+            std::hint::black_box(unsafe { self.ze.zeEventPoolDestroy(pool) });
         }
     }
 

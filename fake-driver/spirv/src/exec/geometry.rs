@@ -157,5 +157,14 @@ impl Geometry {
 /// Every id in a box, with x changing fastest.
 fn ids(size: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
     let [x, y, z] = if size.contains(&0) { [0; 3] } else { size };
-    (0..z).flat_map(move |k| (0..y).flat_map(move |j| (0..x).map(move |i| [i, j, k])))
+    // Optimised, nested `flat_map`s look to Valgrind like reads of uninitialised memory.
+    std::iter::successors((x > 0 && y > 0 && z > 0).then_some([0; 3]), move |&[i, j, k]| {
+        if i + 1 < x {
+            Some([i + 1, j, k])
+        } else if j + 1 < y {
+            Some([0, j + 1, k])
+        } else {
+            (k + 1 < z).then_some([0, 0, k + 1])
+        }
+    })
 }
