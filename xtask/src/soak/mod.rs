@@ -68,24 +68,37 @@ fn scaled(scale: u32) -> Command {
 
 /// Files to mutate, and the packages whose tests must notice.
 struct Mutated {
+    package: &'static str,
     files: &'static [&'static str],
     tests: &'static str,
 }
 
 const MUTATED: [Mutated; 2] = [
     Mutated {
+        package: "ze-runtime",
         files: &[
             "crates/ze-runtime/src/event/{pool,supply}.rs",
             "crates/ze-runtime/src/memory/{cache,epochs,heap,reclaimer,storage}.rs",
         ],
         tests: "ze-runtime,ze-suite",
     },
-    Mutated { files: &["fake-driver/src/engine/{clock,order,signal,uses}.rs"], tests: "ze-fake" },
+    Mutated {
+        package: "ze-fake",
+        files: &["fake-driver/src/engine/{clock,order,signal,uses}.rs"],
+        tests: "ze-fake",
+    },
 ];
 
 fn mutate(mutated: &Mutated) -> Result<()> {
     let mut command = cargo();
-    command.args(["mutants", "--workspace", "--timeout=90", "--test-package", mutated.tests]);
+    command.args([
+        "mutants",
+        "--package",
+        mutated.package,
+        "--timeout=90",
+        "--test-package",
+        mutated.tests,
+    ]);
     command.args(mutated.files.iter().flat_map(|&file| ["--file", file]));
     workspace::run(command.args(["--", "--lib", "--tests"]))
 }

@@ -156,9 +156,9 @@ impl Geometry {
 
 /// Every id in a box, with x changing fastest.
 fn ids(size: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
-    let [x, y, z] = if size.contains(&0) { [0; 3] } else { size };
+    let [x, y, z] = size;
     // Optimised, nested `flat_map`s look to Valgrind like reads of uninitialised memory.
-    std::iter::successors((x > 0 && y > 0 && z > 0).then_some([0; 3]), move |&[i, j, k]| {
+    std::iter::successors((!size.contains(&0)).then_some([0; 3]), move |&[i, j, k]| {
         if i + 1 < x {
             Some([i + 1, j, k])
         } else if j + 1 < y {
