@@ -2,8 +2,6 @@
 
 use std::panic::Location;
 
-use level_zero_sys::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
-
 use super::track::Track;
 use super::{Batcher, Engine};
 use crate::event::Clock;
@@ -137,7 +135,7 @@ impl<'a> QueueBuilder<'a> {
             track: Track::new(engine, context.shared.raw.caller(), clock),
             flavor,
             widest_pattern: group.maxMemoryFillPatternSize,
-            runs_kernels: group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0,
+            runs_kernels: context.device().engine_groups()[address.group as usize].runs_kernels,
             context,
         }
     }
