@@ -100,6 +100,8 @@ named_enum! {
     WrongStype = "wrong-stype",
     /// The program needs something that the fake lacks, so the verdict is partial.
     Unsupported = "unsupported",
+    /// A limit cut checking or reporting short. It is an error if findings may have been lost.
+    Incomplete = "incomplete",
 }
 
 named_enum! {
@@ -153,7 +155,8 @@ impl Rule {
             Self::ContextBeforeChild
             | Self::SignalWithoutReset
             | Self::WrongStype
-            | Self::Unsupported => Severity::Warning,
+            | Self::Unsupported
+            | Self::Incomplete => Severity::Warning,
             _ => Severity::Error,
         }
     }
