@@ -20,3 +20,4 @@ mod results;
 mod rules;
 mod threads;
 mod virtual_memory;
+mod wording;
