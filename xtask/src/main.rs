@@ -26,7 +26,7 @@ enum Task {
     /// Rebuild the committed kernels from their sources (needs clang-15 and llvm-spirv-15)
     Kernels(kernels::Options),
     /// Run the C programs of tests/cases under ze-check (needs Debian's libze-dev)
-    Cases,
+    Cases(cases::Options),
     /// Install SYCL, OpenMP, dpctl and dpnp, and run programs of theirs under ze-check
     Clients(clients::Options),
     /// Run the checks that take too long for CI
@@ -41,7 +41,7 @@ fn main() -> anyhow::Result<()> {
         Task::HwTest(options) => hardware::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Kernels(options) => kernels::run(&options),
-        Task::Cases => cases::run(),
+        Task::Cases(options) => cases::run(&options),
         Task::Clients(options) => clients::run(&options),
         Task::Soak(options) => soak::run(&options),
         Task::Dist(options) => dist::run(&options),

@@ -18,7 +18,7 @@ pub(crate) fn build(profile: &str) -> Result<PathBuf> {
 
 /// What came of a program under `ze-check`.
 pub(crate) struct Checked {
-    status: Option<i32>,
+    pub(crate) status: Option<i32>,
     pub(crate) report: Report,
     pub(crate) stdout: String,
     stderr: String,
