@@ -13,9 +13,12 @@ jobs:
     runs-on: ubuntu-latest
     # Debian 12 has the Intel driver that `intel-sim` is known to work with.
     container: rust:1.95-bookworm
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The API is compared with that of the released commit.
+          fetch-depth: 0
       # The checkout belongs to another user than the container's.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt

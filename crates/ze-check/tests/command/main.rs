@@ -15,6 +15,7 @@ mod library;
 mod options;
 mod outputs;
 mod processes;
+mod released;
 mod subject;
 
 use std::env;
@@ -30,8 +31,15 @@ fn main() -> ExitCode {
         subject::run(steps);
         return ExitCode::SUCCESS;
     }
-    let tests = [contract::TESTS, library::TESTS, options::TESTS, outputs::TESTS, processes::TESTS]
-        .concat();
+    let tests = [
+        contract::TESTS,
+        library::TESTS,
+        options::TESTS,
+        outputs::TESTS,
+        processes::TESTS,
+        released::TESTS,
+    ]
+    .concat();
     let trials = tests.into_iter().map(|(name, test)| {
         Trial::test(name.trim_start_matches("command::"), move || {
             test();

@@ -3,7 +3,6 @@
 use std::fs::File;
 
 use ze_report::Report;
-use ze_report::Rule::{DoubleDestroy, Leak};
 
 use crate::harness::check;
 
@@ -85,13 +84,6 @@ tests! {
     fn the_trace_is_bounded() {
         let run = check("--trace=trace --trace-limit=3").subject(&"copy ".repeat(10));
         assert_eq!(run.says("the trace stops early").file("trace").matches(r#""X""#).count(), 3);
-    }
-
-    fn a_version_1_report_stays_readable() {
-        let report = Report::from_json(include_str!("../samples/report-v1.json")).unwrap();
-        assert_eq!(Vec::from_iter(report.errors().map(|it| it.rule)), [DoubleDestroy, Leak]);
-        assert!(report.findings[0].sites[0].frames[0].line.is_some());
-        assert_eq!(report.balance.calls("zeEventPoolCreate"), 2);
     }
 
     fn completions_know_the_options() {

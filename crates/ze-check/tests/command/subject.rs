@@ -60,6 +60,8 @@ impl Program {
             "leak-elsewhere" => self.leak_elsewhere(),
             "leak-many" => (0..60_000).for_each(|_| _ = self.pool()),
             "destroy-twice" => self.destroy_twice(),
+            "misalign" => self.misalign(),
+            "destroy-parent" => self.destroy_parent(),
             "describe" => self.describe(),
             "allocate" => self.allocate(),
             "copy" => self.copy(),
@@ -124,6 +126,19 @@ impl Program {
         for _ in 0..2 {
             std::hint::black_box(unsafe { self.ze.zeEventPoolDestroy(pool) });
         }
+    }
+
+    fn misalign(&self) {
+        let (desc, mut memory) = (Default::default(), ptr::null_mut());
+        let result = unsafe { self.ze.zeMemAllocHost(self.context, &desc, 64, 24, &mut memory) };
+        println!("{result:?}");
+        (!memory.is_null()).then(|| self.free(memory));
+    }
+
+    fn destroy_parent(&self) {
+        let pool = self.pool().unwrap();
+        must(unsafe { self.ze.zeEventCreate(pool, &Default::default(), &mut Default::default()) });
+        println!("{:?}", unsafe { self.ze.zeEventPoolDestroy(pool) });
     }
 
     fn describe(&self) {
