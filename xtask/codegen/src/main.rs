@@ -4,6 +4,7 @@
 mod api;
 mod layout;
 mod loader;
+mod specification;
 mod sys;
 mod sysman;
 
@@ -19,6 +20,7 @@ fn main() -> Result<()> {
     let headers: PathBuf = env::args_os().nth(1).context("usage: ze-codegen HEADERS")?.into();
     let core = api::Api::read(&headers.join("ze_api.h"))?;
     sys::generate(&core)?;
+    specification::generate(&core, &headers.join("ze_api.h"))?;
     sysman::generate(&api::Api::read(&headers.join("zes_api.h"))?)?;
     loader::generate(&headers)?;
     layout::generate(&core, &headers)
