@@ -91,3 +91,32 @@ fn a_failed_build_has_its_log() {
     assert_eq!(error.kind(), ErrorKind::Build);
     assert!(error.build_log().is_some_and(|log| error.to_string().ends_with(log)), "{error}");
 }
+
+#[test]
+fn too_many_groups_are_refused_before_the_append() -> Result<()> {
+    unsafe extern "C" fn few_groups(
+        device: ze_device_handle_t,
+        properties: *mut ze_device_compute_properties_t,
+    ) -> ze_result_t {
+        // SAFETY: the runtime passes a device and a place for the answer.
+        unsafe {
+            let result = Fake::table().zeDeviceGetComputeProperties(device, properties);
+            (*properties).maxGroupCountY = 3;
+            result
+        }
+    }
+    let (fake, mut table) = (Fake::new(Settings::default()), Fake::table().clone());
+    table.zeDeviceGetComputeProperties = Some(few_groups);
+    // SAFETY: the fake outlives the backend.
+    let device = fake.enter(|| unsafe { Backend::from_table("fake", table) })?.default_device()?;
+    let context = Context::new(&device)?;
+    // SAFETY: clang built the code.
+    let module = unsafe { context.module(Code::spirv(include_bytes!("../kernels/suite.spv"))) }?;
+    let (queue, empty) = (context.queue()?, module.kernel("empty")?);
+    // SAFETY: the kernel does nothing.
+    let launch = |rows| unsafe { queue.launch(Launch::new(&empty, [1, rows]).group_size(1)) };
+    launch(3)?;
+    let refusal = launch(4).unwrap_err();
+    assert!(refusal.to_string().contains("[1, 4, 1] groups"), "{refusal}");
+    Ok(())
+}

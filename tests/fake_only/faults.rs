@@ -76,7 +76,7 @@ fn excuses_a_leak(error: &Error) -> bool {
 }
 
 #[test]
-fn a_failure_while_opening_is_returned_and_leaks_nothing() {
+fn a_failure_while_opening_is_returned_or_got_round_and_leaks_nothing() {
     for call in 1.. {
         let fake = Fake::new(Settings::default().sub_devices(2).num_callers(0));
         fake.inject(Fault::nth_fallible_call(call));
@@ -87,7 +87,7 @@ fn a_failure_while_opening_is_returned_and_leaks_nothing() {
         if fake.injected_faults() == 0 {
             return assert!(closed.is_ok() && call > 20);
         }
-        assert_eq!(closed.unwrap_err().kind(), ErrorKind::OutOfMemory);
+        assert!(closed.err().is_none_or(|it| it.kind() == ErrorKind::OutOfMemory));
     }
 }
 
@@ -155,5 +155,22 @@ fn close_reports_a_destroy_that_failed_in_an_earlier_drop() -> Result<()> {
     assert_eq!(verdict.failure.and_then(|it| it.call()), Some(Function::zeKernelDestroy));
     // The module stays for the kernel's sake.
     assert_eq!(verdict.report.balance.live(ObjectKind::Module), 1);
+    Ok(())
+}
+
+/// Only a lack of memory is sure to have stopped a batch before its first command.
+#[test]
+fn a_batch_that_may_have_begun_is_never_sent_again() -> Result<()> {
+    const EXECUTE: Function = Function::zeCommandQueueExecuteCommandLists;
+    let rig = setup(Settings::default()).rig();
+    let queue = rig.queue_builder().mode(ze_runtime::QueueMode::Batched).build()?;
+    queue.barrier()?;
+    rig.fake().inject(Fault::on(EXECUTE).result(ZE_RESULT_ERROR_UNKNOWN));
+    assert_eq!(queue.flush().unwrap_err().call(), Some(EXECUTE));
+    let again = queue.finish();
+    assert_eq!(rig.fake().calls(EXECUTE), 1);
+    assert_eq!(again.unwrap_err().kind(), ErrorKind::Poisoned);
+    drop(queue);
+    assert!(rig.verdict().report.errors().all(|it| it.rule == Rule::Leak));
     Ok(())
 }

@@ -6,6 +6,7 @@ mod events;
 mod faults;
 mod fixture;
 mod forgetting;
+mod intel;
 mod manual;
 mod matrix;
 mod reclamation;

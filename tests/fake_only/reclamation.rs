@@ -1,6 +1,7 @@
 //! When dropped memory is reused, and when and how it goes back to the driver.
 
 use std::thread;
+use std::time::Duration;
 
 use level_zero_sys::Function::{
     zeEventHostSynchronize, zeEventQueryStatus, zeMemAllocDevice, zeMemFree, zeMemFreeExt,
@@ -72,23 +73,19 @@ fn a_blocking_drop_has_freed_its_block_on_return() -> Result<()> {
 
 /// The block is out of the launch's reach, but the driver does not know that.
 #[rstest]
-#[case::deferred_first(driver(true, true), (0, 1), true)]
-#[case::deferred(driver(true, false), (0, 1), true)]
-#[case::blocking(driver(false, true), (0, 1), false)]
-#[case::drain_and_free(driver(false, false), (1, 0), false)]
-#[case::a_claimed_policy_is_refused(Settings::default().profile(Profile::Tgllp), (0, 1), false)]
-fn trim_takes_the_first_safe_way(
+#[case::deferred_first(driver(true, true), (0, 1))]
+#[case::deferred(driver(true, false), (0, 1))]
+#[case::blocking(driver(false, true), (0, 1))]
+#[case::plain(driver(false, false), (1, 0))]
+#[case::a_claimed_policy_is_refused(Settings::default().profile(Profile::Tgllp), (0, 1))]
+fn trim_waits_for_the_launch_and_frees_by_the_first_policy(
     #[case] settings: Settings,
     #[case] plain_and_ext: (u64, u64),
-    #[case] leaves_the_launch_running: bool,
 ) -> Result<()> {
     let rig = setup(settings).rig();
     let queue = rig.queue_builder().mode(QueueMode::Batched).build()?;
     drop(rig.device_buffer::<u8>(1000)?);
     launch_indirect(rig.code(), &queue)?;
-    if leaves_the_launch_running {
-        rig.fake().hold();
-    }
     queue.flush()?;
     rig.trim()?;
     let balance = rig.ledger().balance();
@@ -344,5 +341,43 @@ fn repeated_commands_hold_a_dropped_buffer_until_the_last_has_retired(
     drop(buffer);
     let pending_after = |event: Event| event.wait().map(|()| rig.statistics().bytes_pending);
     assert_eq!(events.map(pending_after).map(Result::unwrap), [1024, 1024, 0]);
+    Ok(())
+}
+
+#[rstest]
+#[case::large(1025 << 20, 1200 << 20)]
+#[case::small(1025 << 10, 1200 << 10)]
+fn rounding_never_costs_a_buffer_its_place(
+    #[case] bytes: usize,
+    #[case] budget: u64,
+) -> Result<()> {
+    setup(Settings::default().memory_budget(budget)).rig().device_buffer::<u8>(bytes).map(drop)
+}
+
+#[test]
+fn an_allocation_outwaits_a_slow_command_whose_memory_it_needs() -> Result<()> {
+    let slice = Duration::from_millis(100);
+    let rig = setup(Settings::default().memory_budget(8 << 20)).rig_with(|it| it.wait_slice(slice));
+    rig.fake().hold();
+    rig.queue()?.fill(&mut rig.device_buffer::<u8>(5 << 20)?, 1)?;
+    thread::scope(|scope| {
+        let allocator = scope.spawn(|| rig.device_buffer::<u8>(7 << 20).map(drop));
+        // More slices than a bounded wait has.
+        while rig.fake().calls(zeEventHostSynchronize) < 13 && !allocator.is_finished() {
+            thread::park_timeout(slice / 10);
+        }
+        rig.fake().release();
+        allocator.join().unwrap()
+    })
+}
+
+#[test]
+fn an_allocation_that_no_wait_can_help_fails_at_once() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(8 << 20)).rig();
+    let mut kept = rig.device_buffer::<u8>(5 << 20)?;
+    rig.fake().hold();
+    rig.queue()?.fill(&mut kept, 1)?;
+    assert_eq!(rig.device_buffer::<u8>(7 << 20).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert_eq!(rig.fake().calls(zeEventHostSynchronize), 0);
     Ok(())
 }

@@ -75,7 +75,8 @@ impl Backend {
     ///
     /// # Errors
     ///
-    /// If initialisation or discovery fails.
+    /// If initialisation fails, or every driver does. One that fails among others is left out, and
+    /// so is a device.
     ///
     /// # Safety
     ///

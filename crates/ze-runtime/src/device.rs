@@ -106,6 +106,13 @@ impl Device {
         self.facts.compute.maxTotalGroupSize
     }
 
+    /// The most groups that one launch can have on each axis.
+    #[inline]
+    pub fn max_group_count(&self) -> [u32; 3] {
+        let limits = &self.facts.compute;
+        [limits.maxGroupCountX, limits.maxGroupCountY, limits.maxGroupCountZ]
+    }
+
     /// The bytes of local memory that one group can have.
     pub fn local_memory_size(&self) -> u32 {
         self.facts.compute.maxSharedLocalMemory

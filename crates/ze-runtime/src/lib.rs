@@ -21,7 +21,8 @@
 //! Start at [`Backend`], which finds a [`Device`], and then [`Context`], which makes the rest. The
 //! crate `ze-testing` gives tests a context that needs no GPU.
 //!
-//! Each driver call is a `tracing` event of level `TRACE`.
+//! Each driver call is a `tracing` event of level `TRACE`. A subscriber that panics does not
+//! unwind through the runtime.
 
 mod backend;
 mod context;

@@ -30,6 +30,14 @@ refused! {
 }
 
 refused! {
+    a_command_reads_during_an_exclusive_read,
+    "let seen = host.read_exclusive()?;",
+    ok: "queue.fill(&mut device, 0)?;",
+    bad: "queue.copy(&host, &mut device)?;",
+    "assert_eq!(seen[0], 0);",
+}
+
+refused! {
     a_command_reads_while_the_host_writes,
     "let written = host.write()?;",
     ok: "queue.fill(&mut device, 0)?;",

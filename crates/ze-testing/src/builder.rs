@@ -1,7 +1,7 @@
 //! Choosing what a test runs on.
 
-use std::fmt;
 use std::time::Duration;
+use std::{env, fmt};
 
 use ze_fake::Settings;
 use ze_runtime::{Context, ContextBuilder};
@@ -46,7 +46,7 @@ impl<'a> GpuBuilder<'a> {
     ///
     /// On the fake, two differ from the runtime's defaults. Memory is not reused, so that a kernel
     /// which passes the end of a buffer or follows a stale pointer is caught; and waits are not
-    /// sliced, so that a deadlock is.
+    /// sliced, so that a deadlock is. `ZE_TEST_REUSE_MEMORY=1` turns reuse back on.
     pub fn context(self, configure: impl FnOnce(ContextBuilder) -> ContextBuilder + 'a) -> Self {
         let earlier = self.configure;
         Self { configure: Box::new(|context| configure(earlier(context))), ..self }
@@ -76,10 +76,20 @@ impl<'a> GpuBuilder<'a> {
         let (backend, fake) = target.open(self.settings)?;
         let mut context = Context::builder(&backend.default_device().map_err(target.failed())?);
         if fake.is_some() {
-            context = context.reuse_memory(false).wait_slice(Duration::MAX);
+            context = context.reuse_memory(reuses_memory()?).wait_slice(Duration::MAX);
         }
         let context = (self.configure)(context).build().map_err(target.failed())?;
         Ok(Gpu { context: Some(context), backend, fake, target })
+    }
+}
+
+fn reuses_memory() -> Result<bool, OpenError> {
+    match env::var_os("ZE_TEST_REUSE_MEMORY").unwrap_or_default().to_string_lossy().trim() {
+        "" | "0" => Ok(false),
+        "1" => Ok(true),
+        other => {
+            Err(Target::Fake.failed()(format!("ZE_TEST_REUSE_MEMORY is `{other}`, not 0 or 1")))
+        }
     }
 }
 

@@ -18,6 +18,7 @@
 //! |---|---|
 //! | `ZE_TEST_BACKEND` | The [`Target`]: `fake`, `system`, `intel-sim` or `cuda` |
 //! | `ZE_TEST_LOADER` | For `system` and `intel-sim`, the loader to use in place of the installed one |
+//! | `ZE_TEST_REUSE_MEMORY` | With `1`, the fake too gets the allocator that a program has |
 
 mod builder;
 mod guard;

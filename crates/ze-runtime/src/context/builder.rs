@@ -9,7 +9,7 @@ use level_zero_sys::*;
 use super::Shared;
 use crate::event::EventPool;
 use crate::memory::{DriverMemory, Heap};
-use crate::queue::QueueSet;
+use crate::queue::{Caches, QueueSet};
 use crate::raw::{Caller, Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
@@ -21,7 +21,7 @@ const LARGEST_EVENT_POOL: u32 = 1 << 20;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ContextBuilder {
-    device: Device,
+    pub(crate) device: Device,
     free_policy: FreePolicy,
     cache_limit: usize,
     reuse_memory: bool,
@@ -77,8 +77,8 @@ impl ContextBuilder {
         Self { counter_events, ..self }
     }
 
-    /// Sets how long a wait stays in the driver before it looks for a lost device. The default is
-    /// 100 ms; `Duration::MAX` makes each wait one endless call.
+    /// Sets how often waits and queries look for a lost device. The default is every 100 ms;
+    /// `Duration::MAX` makes each wait one endless call.
     pub fn wait_slice(self, wait_slice: Duration) -> Self {
         Self { wait_slice, ..self }
     }
@@ -90,7 +90,7 @@ impl ContextBuilder {
     /// If the event pool size is not between 1 and 2²⁰, or the driver fails.
     #[track_caller]
     pub fn build(self) -> Result<Context> {
-        let (caller, driver) = (self.prepare()?, self.device.driver().native());
+        let (caller, driver) = (self.prepare()?, &self.device.driver().0.facts);
         let raw = RawContext::create(&caller, driver, self.wait_slice, Location::caller())?;
         Ok(self.around(raw))
     }
@@ -115,14 +115,14 @@ impl ContextBuilder {
         let memory = DriverMemory { context: raw.clone(), reclaimer: driver.reclaimer.clone() };
         let shared = Shared {
             heap: Arc::new(Heap::new(memory, Arc::downgrade(&queues), self.cache_limit)),
-            events: [Flavor::Plain, Flavor::Timed, Flavor::Counter]
-                .map(|flavor| EventPool::new(&raw, flavor, self.event_pool_size)),
+            events: Flavor::ALL.map(|flavor| EventPool::new(&raw, flavor, self.event_pool_size)),
             free_policy: self.free_policy,
             reuse_memory: self.reuse_memory,
             // A counter lies in one device's memory, which another device may be unable to read.
             has_counter_events: self.counter_events
                 && driver.facts.devices.len() == 1
                 && driver.facts.has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
+            caches: Caches::new(&driver.facts),
             closed: AtomicBool::new(false),
             ending: Mutex::new(()),
             raw,

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 
 use crate::event::EventPool;
 use crate::memory::Heap;
-use crate::queue::QueueSet;
+use crate::queue::{Caches, QueueSet};
 use crate::raw::{Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -44,10 +44,11 @@ pub(crate) struct Shared {
     pub(crate) queues: Arc<QueueSet>,
     pub(crate) heap: Arc<Heap>,
     /// By `Flavor`.
-    events: [EventPool; 3],
+    events: [EventPool; Flavor::ALL.len()],
     pub(crate) free_policy: FreePolicy,
     pub(crate) reuse_memory: bool,
     pub(crate) has_counter_events: bool,
+    pub(crate) caches: Caches,
     closed: AtomicBool,
     /// Held while the context ends, so that a second `close` does not return before the first.
     ending: Mutex<()>,
@@ -141,8 +142,9 @@ impl Context {
 
     /// Gives cached memory, spare events and spare command lists back to the driver.
     ///
-    /// What work in flight holds stays; call [`finish`](Self::finish) first to include it. On a
-    /// driver without deferred frees, this waits for kernels with indirect access.
+    /// What work in flight holds stays; call [`finish`](Self::finish) first to include it. This
+    /// waits up to a second for kernels with indirect access; what they pin for longer goes back when
+    /// they retire.
     pub fn trim(&self) -> Result<()> {
         self.shared.queues.poll()?;
         self.shared.queues.trim();

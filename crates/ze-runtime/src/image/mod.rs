@@ -11,6 +11,7 @@ use level_zero_sys::*;
 use pixel::format_of;
 pub use pixel::{Normalized, Pixel};
 
+use crate::memory::Heap;
 use crate::queue::{Access, Hazards, Home, Use};
 use crate::raw::{RawImage, RawSampler};
 use crate::{Context, Device, Error, ErrorKind, Extent, Result};
@@ -23,6 +24,7 @@ pub struct Image<P> {
     raw: Arc<RawImage>,
     device: Device,
     hazards: Hazards,
+    heap: Arc<Heap>,
     size: [usize; 3],
     pixel: PhantomData<P>,
 }
@@ -103,6 +105,7 @@ impl Context {
             raw,
             device: self.device().clone(),
             hazards: Hazards::default(),
+            heap: Arc::clone(&self.shared.heap),
             size: sizes,
             pixel: PhantomData,
         })
@@ -169,6 +172,12 @@ impl<P: Pixel> Image<P> {
             object: &self.raw,
             access: Some((&self.hazards, access)),
         }
+    }
+}
+
+impl<P> Drop for Image<P> {
+    fn drop(&mut self) {
+        self.heap.expect_release(Arc::downgrade(&self.raw) as _);
     }
 }
 

@@ -29,8 +29,16 @@ impl ContextBuilder {
         check_not_null("context", handle)?;
         let (caller, origin) = (self.prepare()?, Location::caller());
         // SAFETY: the caller's promise.
-        let raw =
-            unsafe { RawContext::import(&caller, handle, ownership, self.wait_slice, origin) };
+        let raw = unsafe {
+            RawContext::import(
+                &caller,
+                &self.device.driver().0.facts,
+                handle,
+                ownership,
+                self.wait_slice,
+                origin,
+            )
+        };
         Ok(self.around(raw))
     }
 }

@@ -66,7 +66,7 @@ impl Context {
 impl Event {
     /// The native handle, to wait for but not to signal or reset. Keep the event until those waits
     /// are complete: it is recycled afterwards. A pooled event cannot change owners; for that there
-    /// is [`Queue::export_event`].
+    /// is [`Queue::export_event`], whose event also flushes the device's cache for a copy engine.
     ///
     /// # Errors
     ///

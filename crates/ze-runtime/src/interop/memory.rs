@@ -37,7 +37,7 @@ impl Context {
         if pointer.is_null() || !pointer.is_aligned() {
             return refuse(format!("it is null, or not aligned to {} bytes", align_of::<T>()));
         }
-        let Some((Place { kind, device }, start, size)) =
+        let Some((place @ Place { kind, .. }, start, size)) =
             RawBlock::describe(&self.shared.raw, pointer.cast())?
         else {
             return refuse("it lies in no allocation of the driver".to_owned());
@@ -54,13 +54,7 @@ impl Context {
         }
         // SAFETY: the caller's promise, and the checks above.
         let raw = unsafe {
-            RawBlock::import(
-                &self.shared.raw,
-                pointer.cast(),
-                device,
-                ownership,
-                Location::caller(),
-            )
+            RawBlock::import(&self.shared.raw, pointer.cast(), place, ownership, Location::caller())
         };
         Ok(Buffer::new(Storage::import(self, raw, size), len))
     }

@@ -7,7 +7,7 @@ use level_zero_sys::*;
 
 use super::{Ownership, check_not_null};
 use crate::raw::{RawKernel, RawModule};
-use crate::{Context, Kernel, Module, Result};
+use crate::{Context, IndirectAccess, Kernel, Module, Result};
 
 impl Context {
     /// A module around a native one.
@@ -74,7 +74,7 @@ impl Module {
         let import = |ownership| unsafe { RawKernel::import(&self.raw, handle, ownership, origin) };
         let borrowed = import(Ownership::Borrowed);
         let (name, properties) = (borrowed.name()?, borrowed.properties()?);
-        Ok(Kernel::new(self, import(ownership), name, &properties, true))
+        Ok(Kernel::new(self, import(ownership), name, &properties, IndirectAccess::ALL))
     }
 }
 

@@ -51,12 +51,12 @@ impl QueueBuilder<'_> {
                 Engine::Batched(Batcher::new(
                     queue,
                     address,
-                    self.has_in_order_lists(),
+                    self.list_options(address),
                     self.batch_size,
                 ))
             }
         };
-        let queue = self.around(engine, address);
+        let queue = self.around(engine, address, true);
         // The first command has no event to follow, so this barrier waits for all native work.
         let joined = queue.join_context().and_then(|()| queue.barrier());
         joined.inspect_err(|_| queue.give_up_handle())?;

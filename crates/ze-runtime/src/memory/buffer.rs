@@ -114,6 +114,9 @@ impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
     /// Waits for the commands that write the buffer, or for all that use a shared one, and gives its
     /// elements. The borrow keeps new writers away.
     ///
+    /// It does not keep new readers away. Not every device may read a [`SharedBuffer`] while the host
+    /// does, so for one of those prefer [`read_exclusive`](Self::read_exclusive).
+    ///
     /// # Errors
     ///
     /// If the wait fails or the context is poisoned.
@@ -124,6 +127,16 @@ impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
         // SAFETY: the host can reach the memory, which is aligned and holds `len` elements. Any
         // bytes are a `T`. No writer is in flight, and submitting one takes `&mut self`.
         Ok(unsafe { slice::from_raw_parts(self.storage.pointer().cast(), self.len) })
+    }
+
+    /// Waits for all commands that use the buffer, and gives its elements. No command can use it
+    /// while they are borrowed.
+    ///
+    /// # Errors
+    ///
+    /// If the wait fails or the context is poisoned.
+    pub fn read_exclusive(&mut self) -> Result<&[T]> {
+        self.write().map(|elements| &*elements)
     }
 
     /// Waits for all commands that use the buffer, and gives its elements to change.

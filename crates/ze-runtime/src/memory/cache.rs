@@ -4,6 +4,7 @@ use super::block::Block;
 use crate::raw::Place;
 
 const SMALLEST_CLASS: usize = 256;
+const LARGE_PAGE: usize = 2 << 20;
 
 #[derive(Debug)]
 pub(super) struct Cache<B> {
@@ -30,9 +31,13 @@ fn class_of(size: usize) -> (usize, usize) {
     (shift as usize * 4 + (highest >> shift), largest)
 }
 
+/// The size of a new block for `size` bytes. A large one is rounded only to whole pages, since a
+/// fifth of it may be what the next buffer needs.
 #[inline]
 pub(super) fn round_up(size: usize) -> usize {
-    class_of(size).1
+    class_of(size)
+        .1
+        .min(size.checked_next_multiple_of(LARGE_PAGE).unwrap_or(size).max(SMALLEST_CLASS))
 }
 
 impl<B> Cache<B> {
@@ -70,8 +75,8 @@ impl<B> Cache<B> {
     pub(super) fn take(&mut self, place: Place, size: usize) -> Option<Block<B>> {
         let (_, classes) = self.places.iter_mut().find(|(known, _)| *known == place)?;
         let blocks = &mut classes.get_mut(class_of(size).0)?.blocks;
-        let block = blocks.pop_if(|block| block.size == size)?;
-        self.bytes -= size;
+        let block = blocks.remove(blocks.iter().rposition(|block| block.size >= size)?);
+        self.bytes -= block.size;
         Some(block)
     }
 
@@ -106,6 +111,7 @@ pub(super) mod tests {
     fn sizes_round_up_to_a_quarter_of_a_power_of_two() {
         let sizes = [0, 1, 256, 257, 320, 321, 4096, 4097, usize::MAX];
         assert_eq!(sizes.map(round_up), [256, 256, 256, 320, 320, 384, 4096, 5120, usize::MAX]);
+        assert_eq!(round_up((1 << 30) + 1), (1 << 30) + LARGE_PAGE);
     }
 
     #[test]
@@ -117,13 +123,14 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn a_block_serves_only_its_own_place_and_size() {
+    fn a_block_serves_only_its_own_place_and_class() {
         let mut cache = Cache::new();
         cache.put(block('b', 2048));
         cache.put(block('a', 1000));
         assert_eq!(cache.take(SHARED, 1000), None);
-        assert_eq!(cache.take(HOST, 999), None);
-        assert_eq!(cache.take(HOST, 1000), Some(block('a', 1000)));
+        assert_eq!(cache.take(HOST, 1001), None);
+        assert_eq!(cache.take(HOST, 896), None);
+        assert_eq!(cache.take(HOST, 999), Some(block('a', 1000)));
         assert_eq!(cache.bytes(), 2048);
     }
 

@@ -3,14 +3,30 @@
 //! Each byte that the driver gave is *in use* by a buffer, *pending* (dropped, but within reach of
 //! work in flight) or *cached*. The limit bounds pending and cached bytes together.
 
+use std::any::Any;
+use std::sync::Weak;
+use std::time::Duration;
+
 use super::block::{Block, Parts};
 use super::cache::Cache;
 use super::epochs::Epochs;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
+use crate::queue::Ticket;
 use crate::raw::Place;
-use crate::sync::SpinLock;
+use crate::sync::{self, SpinLock};
 use crate::{Error, ErrorKind, Result};
+
+/// How often a long wait for memory looks for a gate that has closed.
+const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The sizes that a new block may have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Size {
+    pub(super) least: usize,
+    /// Rounded up for reuse.
+    pub(super) best: usize,
+}
 
 /// The state of a context's allocator, from [`Context::statistics`](crate::Context::statistics).
 /// Sizes are those of the driver's blocks, which may be larger than their buffers.
@@ -44,6 +60,12 @@ pub(crate) trait Supplier {
     /// Takes a block for good, to free it as soon as that is safe.
     fn park(&self, raw: Self::Raw);
 
+    /// Waits for the launches that keep blocks parked, and says whether there were any.
+    fn drain(&self, deadline: Deadline) -> bool;
+
+    /// The last launch with indirect access of each queue of the driver.
+    fn launches(&self) -> Vec<Ticket>;
+
     /// False while the device may be waiting for the host.
     fn may_wait(&self) -> bool;
 }
@@ -53,6 +75,9 @@ pub(crate) trait Supplier {
 pub(crate) trait Progress {
     /// Sends the launches that hold epochs open, and retires a bounded amount of finished work.
     fn poll(&self) -> Result<()>;
+
+    /// The last command of each queue.
+    fn last_commands(&self) -> Vec<Ticket>;
 
     /// Waits until something retires. False if nothing is in flight, or the time is up.
     fn retire_some(&self, deadline: Deadline) -> Result<bool>;
@@ -70,6 +95,8 @@ pub(crate) struct Heap<S: Supplier, P> {
 struct State<B> {
     epochs: Epochs<Block<B>>,
     cache: Cache<B>,
+    /// Dropped images, which commands may still hold. Filled by `expect_release`.
+    releasing: Vec<Weak<dyn Any + Send + Sync>>,
     in_use: usize,
     /// In use, pending and cached together.
     held: usize,
@@ -82,8 +109,17 @@ struct State<B> {
 impl<S: Supplier, P: Progress> Heap<S, P> {
     pub(crate) fn new(supplier: S, progress: P, limit: usize) -> Self {
         let (epochs, cache) = (Epochs::new(), Cache::new());
-        let state =
-            State { epochs, cache, in_use: 0, held: 0, peak: 0, hits: 0, misses: 0, closed: false };
+        let state = State {
+            epochs,
+            cache,
+            releasing: Vec::new(),
+            in_use: 0,
+            held: 0,
+            peak: 0,
+            hits: 0,
+            misses: 0,
+            closed: false,
+        };
         Self { supplier, progress, limit, state: SpinLock::new(state) }
     }
 
@@ -91,10 +127,10 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     pub(super) fn allocate(
         &self,
         place: Place,
-        size: usize,
+        size: Size,
         origin: Origin,
     ) -> Result<Block<S::Raw>> {
-        match self.reuse(place, size)? {
+        match self.reuse(place, size.least)? {
             Some(block) => Ok(block),
             None => self.allocate_after_miss(place, size, origin),
         }
@@ -108,7 +144,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
         let Some(block) = state.cache.take(place, size) else { return Ok(None) };
         state.hits += 1;
-        state.in_use += size;
+        state.in_use += block.size;
         if state.has_surplus(self.limit) {
             drop(state);
             self.release_surplus();
@@ -120,15 +156,15 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     fn allocate_after_miss(
         &self,
         place: Place,
-        size: usize,
+        size: Size,
         origin: Origin,
     ) -> Result<Block<S::Raw>> {
         // Leave room under the limit for this block, unless it could never fit.
-        let room = self.limit.checked_sub(size).unwrap_or(self.limit);
+        let room = self.limit.checked_sub(size.best).unwrap_or(self.limit);
         let deadline = Deadline::patience();
         self.progress.poll()?;
         loop {
-            if let Some(block) = self.reuse(place, size)? {
+            if let Some(block) = self.reuse(place, size.least)? {
                 return Ok(block);
             }
             let must_wait = self.statistics().bytes_pending > room && self.supplier.may_wait();
@@ -137,33 +173,60 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             }
         }
         self.release_down_to(room, Some(Deadline::patience()));
-        let raw = self.with_room(|| self.supplier.allocate(place, size, origin))?;
+        let allocate = |size| self.supplier.allocate(place, size, origin).map(|raw| (raw, size));
+        let (raw, size) = match allocate(size.best) {
+            Err(failure) if is_full(&failure) => self.retry_with_room(|| allocate(size.least)),
+            allocated => allocated,
+        }?;
         self.state.lock().misses += 1;
         self.adopt(size);
         Ok(Block::new(raw, size, Some(place)))
     }
 
-    /// Creates something in the driver's memory. If that is full, it trims and tries again for as
-    /// long as work retires, within a bounded time.
+    /// Creates something in the driver's memory, making room if that is full.
     pub(crate) fn with_room<T>(&self, create: impl Fn() -> Result<T>) -> Result<T> {
-        let is_full = |result: &Result<T>| {
-            result.as_ref().is_err_and(|it| it.kind() == ErrorKind::OutOfMemory)
-        };
-        let first = create();
-        if !is_full(&first) {
-            return first;
+        match create() {
+            Err(failure) if is_full(&failure) => self.retry_with_room(create),
+            created => created,
         }
-        let deadline = Deadline::patience();
-        let mut is_hopeful = true;
+    }
+
+    /// Trims and tries again, for as long as work in flight holds dropped memory. It outwaits the work
+    /// from before the call. For later work, and while the device may be waiting for the host, its
+    /// patience is bounded.
+    fn retry_with_room<T>(&self, create: impl Fn() -> Result<T>) -> Result<T> {
+        let mut patience = Deadline::patience();
+        let earlier = [self.progress.last_commands(), self.supplier.launches()].concat();
         loop {
+            // Before the attempt, or memory that another thread retires after it would be missed.
+            let is_hopeful = self.expects_memory();
             self.trim();
+            let is_hopeful =
+                self.supplier.drain(Deadline::after(GATE_CHECK_INTERVAL)) || is_hopeful;
+            if earlier.iter().any(|it| !it.is_known_complete() && it.can_complete())
+                && self.supplier.may_wait()
+            {
+                patience = Deadline::patience();
+            }
             let result = create();
-            if !is_full(&result) || !is_hopeful {
+            if !result.as_ref().is_err_and(is_full) || !is_hopeful || patience.has_passed() {
                 return result;
             }
-            // One more try follows either way: another thread may have retired the work.
-            is_hopeful = self.progress.retire_some(deadline)?;
+            self.progress.retire_some(Deadline::after(GATE_CHECK_INTERVAL))?;
+            sync::yield_now();
         }
+    }
+
+    fn expects_memory(&self) -> bool {
+        let has_images = self.state.lock().releasing.iter().any(|it| it.strong_count() > 0);
+        has_images || self.statistics().bytes_pending > 0
+    }
+
+    /// An object that takes memory has been dropped, and goes with the last command that holds it.
+    pub(crate) fn expect_release(&self, object: Weak<dyn Any + Send + Sync>) {
+        let releasing = &mut self.state.lock().releasing;
+        releasing.retain(|object| object.strong_count() > 0);
+        releasing.push(object);
     }
 
     /// A block of `size` bytes has come from the driver or an importer, and is in use.
@@ -283,6 +346,10 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             }
         }
     }
+}
+
+fn is_full(failure: &Error) -> bool {
+    failure.kind() == ErrorKind::OutOfMemory
 }
 
 impl<B> State<B> {

@@ -24,7 +24,7 @@ pub(crate) use storage::{Allocation, Storage};
 use crate::Result;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::QueueSet;
+use crate::queue::{QueueSet, Ticket};
 use crate::raw::{Place, RawBlock, RawContext};
 
 /// What dropping a buffer does. Both are safe on every driver.
@@ -74,6 +74,16 @@ impl heap::Supplier for DriverMemory {
 
     fn park(&self, block: RawBlock) {
         self.reclaimer.park(block);
+    }
+
+    fn drain(&self, deadline: Deadline) -> bool {
+        let has_parked = self.reclaimer.has_parked();
+        self.reclaimer.drain_parked(deadline);
+        has_parked
+    }
+
+    fn launches(&self) -> Vec<Ticket> {
+        self.reclaimer.launches()
     }
 
     fn may_wait(&self) -> bool {

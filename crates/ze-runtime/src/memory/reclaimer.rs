@@ -1,15 +1,20 @@
 //! Giving blocks back to a driver while kernels with indirect access run.
 //!
 //! The driver makes such a kernel refer to every block that exists at its launch, used or not, in
-//! any context. So `zeMemFree` is safe only while the whole driver has none in flight, and this
-//! state is shared by all the contexts of a driver in the process.
+//! any context. So a block is freed only while the whole driver has none in flight, and this state
+//! is shared by all the contexts of a driver in the process.
+//!
+//! The policies of `zeMemFreeExt` are no way round that. A blocking free has no limit. Intel's
+//! deferred free returns nothing until some later free, and makes `zeContextDestroy` of any context
+//! wait for the kernel. They are used all the same, for the kernels of native code.
 
+use std::mem;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
 use crate::deadline::Deadline;
-use crate::queue::QueueSet;
-use crate::raw::{DriverFacts, FreeCall, RawBlock, RawContext};
+use crate::queue::{QueueSet, Ticket};
+use crate::raw::{DriverFacts, FreeCall, PerDriver, RawBlock, RawContext};
 use crate::sync::{self, Mutex};
 
 /// Launches that began just before a drain may need a few rounds to reach their queues.
@@ -19,7 +24,7 @@ const DRAIN_ROUNDS: usize = 16;
 pub(crate) struct Reclaimer {
     /// The `zeMemFreeExt` policies that the driver claims and has not refused.
     policies: AtomicU32,
-    /// Held across a plain free, so that no launch begins during it.
+    /// Held across a free, so that no launch begins during it.
     state: Mutex<State>,
 }
 
@@ -41,19 +46,9 @@ pub(crate) struct ClosedGate(Arc<Reclaimer>);
 impl Reclaimer {
     /// The one reclaimer of a driver, even if several backends have loaded it.
     pub(crate) fn of(driver: &DriverFacts) -> Arc<Self> {
-        use level_zero_sys::ze_driver_handle_t;
-        static ALL: parking_lot::Mutex<Vec<(ze_driver_handle_t, Weak<Reclaimer>)>> =
-            parking_lot::Mutex::new(Vec::new());
-
-        let mut all = ALL.lock();
-        all.retain(|(_, reclaimer)| reclaimer.strong_count() > 0);
-        let known = all.iter().find(|(handle, _)| *handle == driver.handle);
-        known.and_then(|(_, reclaimer)| reclaimer.upgrade()).unwrap_or_else(|| {
-            let policies = AtomicU32::new(driver.free_policies);
-            let reclaimer = Arc::new(Self { policies, state: Mutex::default() });
-            all.push((driver.handle, Arc::downgrade(&reclaimer)));
-            reclaimer
-        })
+        static ALL: PerDriver<Reclaimer> = PerDriver::new();
+        let policies = AtomicU32::new(driver.free_policies);
+        ALL.get_or_make(driver.handle, || Self { policies, state: Mutex::default() })
     }
 
     pub(crate) fn watch(&self, queues: &Arc<QueueSet>) {
@@ -62,17 +57,15 @@ impl Reclaimer {
         contexts.push(Arc::downgrade(queues));
     }
 
-    /// Frees a block that nothing uses by the first way that is safe, or gives it back.
+    /// Frees a block that nothing uses. With `patience` it waits for the launches in flight, and
+    /// otherwise it gives the block back if there are any.
     pub(super) fn release(&self, block: RawBlock, patience: Option<Deadline>) -> Option<RawBlock> {
-        let mut block = self.free_by_policy(block, FreeCall::Deferred)?;
-        let patience = patience.filter(|deadline| !deadline.has_passed() && self.may_wait());
-        if patience.is_some() {
-            block = self.free_by_policy(block, FreeCall::Blocking)?;
-        }
         let mut state = self.state.lock();
+        let patience = patience.filter(|it| !it.has_passed() && state.closed_gates == 0);
         if state.launches == 0 {
             // SAFETY: no launch is in flight, and none can begin while the lock is held.
-            return unsafe { block.free(FreeCall::Plain) };
+            unsafe { self.free(block, patience.is_some()) };
+            return None;
         }
         let Some(deadline) = patience else { return Some(block) };
         state.parked.push(block);
@@ -89,12 +82,32 @@ impl Reclaimer {
     /// Waits for the blocks that `context` has parked, even behind a gate: its owner may be another
     /// thread, and the wait is bounded.
     pub(super) fn drain_for(&self, context: &Arc<RawContext>, deadline: Deadline) {
+        self.drain_if(deadline, |block| Arc::ptr_eq(block.context(), context));
+    }
+
+    fn drain_if(&self, deadline: Deadline, is_wanted: impl Fn(&RawBlock) -> bool) {
         let mut state = self.state.lock();
-        if state.parked.iter().any(|block| Arc::ptr_eq(block.context(), context)) {
+        if state.parked.iter().any(is_wanted) {
             state.is_draining = true;
             drop(state);
             self.drain(deadline);
         }
+    }
+
+    /// The last launch with indirect access of each queue of the driver.
+    pub(super) fn launches(&self) -> Vec<Ticket> {
+        let contexts = Vec::from_iter(self.state.lock().contexts.iter().filter_map(Weak::upgrade));
+        contexts.iter().flat_map(|context| context.last_indirect()).collect()
+    }
+
+    /// Whether blocks are waiting for the launches in flight.
+    pub(super) fn has_parked(&self) -> bool {
+        !self.state.lock().parked.is_empty()
+    }
+
+    /// Waits for the launches that keep blocks parked.
+    pub(super) fn drain_parked(&self, deadline: Deadline) {
+        self.drain_if(deadline, |_| true);
     }
 
     pub(super) fn may_wait(&self) -> bool {
@@ -121,28 +134,32 @@ impl Reclaimer {
         self.update(|state| state.launches -= count);
     }
 
-    fn has(&self, policy: FreeCall) -> bool {
-        self.policies.load(Ordering::Relaxed) & policy.flag() != 0
-    }
-
-    fn free_by_policy(&self, block: RawBlock, policy: FreeCall) -> Option<RawBlock> {
-        if !self.has(policy) {
-            return Some(block);
+    /// Frees by the first way that the driver has.
+    ///
+    /// # Safety
+    ///
+    /// No command may name the block, and no launch of the runtime be in flight.
+    unsafe fn free(&self, mut block: RawBlock, may_block: bool) {
+        let policies =
+            [FreeCall::Deferred].into_iter().chain(may_block.then_some(FreeCall::Blocking));
+        let offered =
+            |policy: &FreeCall| self.policies.load(Ordering::Relaxed) & policy.flag() != 0;
+        for how in policies.filter(offered).chain([FreeCall::Plain]) {
+            // SAFETY: the caller's promise.
+            let Some(refused) = (unsafe { block.free(how) }) else { return };
+            self.policies.fetch_and(!how.flag(), Ordering::Relaxed);
+            block = refused;
         }
-        // SAFETY: no command names the block, and with a policy the driver minds indirect access.
-        let refused = unsafe { block.free(policy) }?;
-        self.policies.fetch_and(!policy.flag(), Ordering::Relaxed);
-        Some(refused)
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
         if state.launches == 0 {
-            state.is_draining = false;
+            let may_block = mem::take(&mut state.is_draining) && state.closed_gates == 0;
             for block in state.parked.drain(..) {
                 // SAFETY: no launch is in flight, and none can begin while the lock is held.
-                unsafe { block.free(FreeCall::Plain) };
+                unsafe { self.free(block, may_block) };
             }
         }
     }
@@ -150,15 +167,11 @@ impl Reclaimer {
     /// Waits for the launches of every context. Retiring the last one frees the parked blocks.
     fn drain(&self, deadline: Deadline) {
         for _ in 0..DRAIN_ROUNDS {
-            let state = self.state.lock();
-            if !state.is_draining {
+            if !self.state.lock().is_draining {
                 return;
             }
-            let contexts = Vec::from_iter(state.contexts.iter().filter_map(Weak::upgrade));
-            drop(state);
             // A context that fails is poisoned, and tells its own user.
-            let mut launches = contexts.iter().flat_map(|context| context.last_indirect());
-            if !launches.all(|launch| launch.retire(deadline).unwrap_or(false)) {
+            if !self.launches().iter().all(|launch| launch.retire(deadline).unwrap_or(false)) {
                 break;
             }
             sync::yield_now();

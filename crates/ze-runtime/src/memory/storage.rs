@@ -5,8 +5,9 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::block::Block;
+use super::block::{Block, Parts};
 use super::cache::round_up;
+use super::heap::Size;
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
@@ -51,12 +52,13 @@ impl Storage {
             return Err(too_large(context, bytes));
         }
         let is_cached = policy == FreePolicy::Deferred && shared.reuse_memory;
-        let size = if is_cached { round_up(bytes) } else { bytes.max(1) };
-        let size = size.min(largest);
-        let mut block = shared.heap.allocate(place, size, origin)?;
+        let least = bytes.max(1);
+        let best = if is_cached { round_up(bytes).min(largest) } else { least };
+        let mut block = shared.heap.allocate(place, Size { least, best }, origin)?;
         block.raw.reissue(origin);
         if !is_cached {
-            block = Block::new(block.into_parts().raw, size, None);
+            let Parts { raw, size, .. } = block.into_parts();
+            block = Block::new(raw, size, None);
         }
         Ok(Self::new(&shared.heap, block, policy))
     }
@@ -97,7 +99,7 @@ impl Storage {
         let raw = &self.block().raw;
         Use {
             context: raw.context(),
-            home: Home::Memory(raw.device()),
+            home: Home::Memory(raw.place()),
             object: &self.allocation,
             access: Some((&self.hazards, access)),
         }

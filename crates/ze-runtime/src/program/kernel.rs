@@ -31,7 +31,7 @@ pub(crate) struct Shared {
     /// The bytes of local memory that its own variables take.
     pub(super) local_bytes: usize,
     pub(super) required_group_size: Option<[u32; 3]>,
-    pub(super) is_indirect: bool,
+    pub(super) indirect_access: IndirectAccess,
     pub(super) device: Device,
     pub(super) context: Arc<RawContext>,
     /// Held from the first argument of a launch until it is appended.
@@ -56,6 +56,10 @@ impl IndirectAccess {
     pub const SHARED: Self = Self(ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED);
     /// All three.
     pub const ALL: Self = Self(Self::DEVICE.0 | Self::HOST.0 | Self::SHARED.0);
+
+    pub(super) fn reaches_host(self) -> bool {
+        self.0 & (Self::HOST.0 | Self::SHARED.0) != 0
+    }
 }
 
 impl BitOr for IndirectAccess {
@@ -72,7 +76,7 @@ impl Kernel {
         raw: RawKernel,
         name: String,
         properties: &ze_kernel_properties_t,
-        is_indirect: bool,
+        indirect_access: IndirectAccess,
     ) -> Self {
         let required = [
             properties.requiredGroupSizeX,
@@ -84,7 +88,7 @@ impl Kernel {
             parameters: properties.numKernelArgs as usize,
             local_bytes: properties.localMemSize as usize,
             required_group_size: (required[0] != 0).then(|| required.map(|size| size.max(1))),
-            is_indirect,
+            indirect_access,
             device: module.device.clone(),
             context: Arc::clone(module.raw.context()),
             state: Mutex::new(State { raw, suggestion: None }),

@@ -7,7 +7,7 @@ use super::argument::Value;
 use super::kernel::State;
 use crate::queue::{Access, Home, Needs, Use};
 use crate::raw::Operation;
-use crate::{Argument, Error, Event, Kernel, Queue, Result, Slice, SliceMut};
+use crate::{Argument, Error, Event, IndirectAccess, Kernel, Queue, Result, Slice, SliceMut};
 
 /// A size in one to three dimensions. It converts from `n`, `[x, y]` and `[x, y, z]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -169,7 +169,11 @@ impl Queue {
             object: kernel,
             access: None,
         });
-        let needs = Needs { is_indirect: kernel.is_indirect, ..Needs::new(uses) };
+        let needs = Needs {
+            is_indirect: kernel.indirect_access != IndirectAccess::NONE,
+            flushes: kernel.indirect_access.reaches_host(),
+            ..Needs::new(uses)
+        };
         self.submit_with(needs, |list, edges| {
             if items.contains(&0) {
                 // SAFETY: a barrier names nothing but its events.
@@ -177,6 +181,14 @@ impl Queue {
             }
             let mut state = kernel.state.lock();
             let group = group.map_or_else(|| state.suggest_group_size(items), Ok)?;
+            let groups = [0, 1, 2].map(|axis| items[axis] / group[axis]);
+            let most = self.context().device().max_group_count();
+            if (0..3).any(|axis| groups[axis] > most[axis]) {
+                return Err(Error::misuse(format_args!(
+                    "cannot launch `{}`: it has {groups:?} groups, and the device takes {most:?}",
+                    kernel.name
+                )));
+            }
             state.raw.set_group_size(group)?;
             for (index, value) in (0..).zip(&*values) {
                 // SAFETY: the caller vouches for the argument's type.
@@ -185,7 +197,6 @@ impl Queue {
                         .with_detail(format!("argument {index} of `{}` was refused", kernel.name))
                 })?;
             }
-            let groups = [0, 1, 2].map(|axis| items[axis] / group[axis]);
             // SAFETY: the command owns the kernel and its arguments, and the caller vouches for the
             // rest. The append copies the arguments while the kernel is still locked.
             unsafe { list.append(Operation::Launch { kernel: state.raw.handle(), groups }, edges) }

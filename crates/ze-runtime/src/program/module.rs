@@ -116,12 +116,11 @@ impl Module {
         let created =
             RawKernel::create(&self.raw, &c_string("a kernel's name", name)?, Location::caller());
         let mut raw = created.map_err(|failure| self.explain(name, failure))?;
-        let is_indirect = access != IndirectAccess::NONE;
-        if is_indirect {
+        if access != IndirectAccess::NONE {
             raw.set_indirect_access(access.0)?;
         }
         let properties = raw.properties()?;
-        Ok(Kernel::new(self, raw, name.to_owned(), &properties, is_indirect))
+        Ok(Kernel::new(self, raw, name.to_owned(), &properties, access))
     }
 
     /// The names of its kernels.

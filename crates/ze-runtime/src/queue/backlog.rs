@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::command::Command;
+use super::command::{Claims, Command};
 use super::engine::Engine;
 use super::needs::Needs;
 use crate::deadline::Deadline;
@@ -29,6 +29,8 @@ pub(super) struct Backlog {
     /// The position of the last command that has left `pending`.
     pub(super) retired: u64,
     pub(super) last_indirect: u64,
+    /// The last command that did not flush the cache.
+    pub(super) last_unflushed: u64,
     pub(super) depth: usize,
     pub(super) closed: bool,
     /// A driver writes a command's waits before the part that can fail, and leaves them there. So
@@ -56,6 +58,7 @@ impl Backlog {
             pending: VecDeque::new(),
             retired: 0,
             last_indirect: 0,
+            last_unflushed: 0,
             depth: DEPTH,
             closed: false,
             stranded: Default::default(),
@@ -79,7 +82,8 @@ impl Backlog {
     #[inline]
     pub(super) fn push(
         &mut self,
-        offered: &mut Option<Command>,
+        offered: &mut Option<Claims>,
+        signal: &Lease,
         caller: &Caller,
         needs: Needs<'_>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
@@ -92,7 +96,8 @@ impl Backlog {
         }
         let mut waits = SmallVec::<[_; 4]>::new();
         command.waits.iter().for_each(|event| waits.push(event.raw().handle()));
-        let recorded = record(list, Edges { waits: &waits, signal: command.signal.raw().handle() });
+        let recorded = record(list, Edges { waits: &waits, signal: signal.raw().handle() });
+        let own = |claims| Command { signal: signal.clone(), claims };
         let (waits, gates) = &mut self.stranded;
         if let Err(failure) = recorded {
             if caller.check_health().is_ok() {
@@ -100,7 +105,7 @@ impl Backlog {
                 gates.append(&mut command.gates);
             } else {
                 command.hold(needs.uses);
-                self.pending.extend(offered.take());
+                self.pending.extend(offered.take().map(own));
             }
             return Err(failure);
         }
@@ -109,15 +114,15 @@ impl Backlog {
             command.gates.append(gates);
         }
         match self.pending.back_mut() {
-            Some(previous) => command.succeed(previous, needs.uses),
+            Some(previous) => command.succeed(&mut previous.claims, needs.uses),
             None => command.hold(needs.uses),
         }
-        command.signal.will_fire();
+        signal.will_fire();
         if command.indirect.is_some() {
             self.last_indirect = position;
         }
-        if let Some(command) = offered.take() {
-            self.pending.push_back(command);
+        if let Some(claims) = offered.take() {
+            self.pending.push_back(own(claims));
         }
         self.engine.recorded(position);
         Ok(position)

@@ -1,12 +1,18 @@
 //! Choosing how a queue works.
 
 use std::panic::Location;
+use std::sync::Arc;
 
+use super::caches::CatchUp;
 use super::track::Track;
 use super::{Batcher, Engine};
 use crate::event::Clock;
-use crate::raw::{EngineAddress, Flavor, RawList, RawQueue};
+use crate::raw::{EngineAddress, Flavor, ListOptions, RawList, RawQueue};
+use crate::sync::Mutex;
+use crate::sync::atomic::AtomicBool;
 use crate::{Context, Error, ErrorKind, Queue, Result};
+
+const INTEL: u32 = 0x8086;
 
 /// When a queue's commands go to the device.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -67,26 +73,36 @@ impl<'a> QueueBuilder<'a> {
     #[track_caller]
     pub fn build(self) -> Result<Queue> {
         let (address, origin) = (self.prepare()?, Location::caller());
-        let (raw, in_order) = (&self.context.shared.raw, self.has_in_order_lists());
+        let (raw, options) = (&self.context.shared.raw, self.list_options(address));
         let engine = match self.mode {
             QueueMode::Immediate => Engine::Immediate {
-                list: RawList::immediate(raw, address, in_order, origin)?,
-                in_order,
+                list: RawList::immediate(raw, address, options, origin)?,
+                in_order: options.in_order,
             },
             QueueMode::Batched => {
                 let queue = RawQueue::create(raw, address, origin)?;
-                Engine::Batched(Batcher::new(queue, address, in_order, self.batch_size))
+                Engine::Batched(Batcher::new(queue, address, options, self.batch_size))
             }
         };
-        let queue = self.around(engine, address);
+        let queue = self.around(engine, address, false);
         queue.join_context().map(|()| queue)
     }
 
-    /// The loader must know version 1.9 too, or its validation layer refuses the flag. One that does
-    /// has that version's functions.
-    pub(crate) fn has_in_order_lists(&self) -> bool {
+    /// The loader must know a flag's version too, or its validation layer refuses the flag. One that
+    /// does has that version's functions.
+    pub(crate) fn list_options(&self, address: EngineAddress) -> ListOptions {
         let driver = self.context.device().driver();
-        driver.api_version() >= (1, 9) && driver.0.api.table.zeCommandListIsImmediate.is_some()
+        let (version, table) = (driver.api_version(), &driver.0.api.table);
+        let in_order = version >= (1, 9) && table.zeCommandListIsImmediate.is_some();
+        let offloads_copies = in_order
+            && version >= (1, 14)
+            && table.zeCommandListAppendLaunchKernelWithArguments.is_some()
+            && self.runs_kernels(address);
+        ListOptions { in_order, offloads_copies }
+    }
+
+    fn runs_kernels(&self, address: EngineAddress) -> bool {
+        self.context.device().engine_groups()[address.group as usize].runs_kernels
     }
 
     /// Checks the settings, and finds the engine.
@@ -120,22 +136,30 @@ impl<'a> QueueBuilder<'a> {
         Ok(EngineAddress { device: device.native(), group, index })
     }
 
-    pub(crate) fn around(&self, engine: Engine, address: EngineAddress) -> Queue {
+    /// Native code may read what a queue `is_shared` with it has written, so all its commands flush.
+    pub(crate) fn around(&self, engine: Engine, address: EngineAddress, is_shared: bool) -> Queue {
         let (context, facts) = (self.context.clone(), self.context.device().facts());
-        let flavor = match engine {
-            _ if self.profiling => Flavor::Timed,
-            Engine::Immediate { in_order: true, .. } if context.shared.has_counter_events => {
-                Flavor::Counter
-            }
-            _ => Flavor::Plain,
+        let is_immediate = matches!(engine, Engine::Immediate { .. });
+        let flavor = match (self.profiling, is_immediate) {
+            (true, _) => Flavor::UnscopedTimed,
+            (false, true) if context.shared.has_counter_events => Flavor::Counter,
+            (false, true) => Flavor::Plain,
+            (false, false) => Flavor::Unscoped,
         };
+        // In a list that is not in order, the events are also what hands bytes from one command on.
+        let flushes = is_shared || !self.list_options(address).in_order;
+        let flavor = if flushes { flavor.flushing() } else { flavor };
+        let is_discrete_intel =
+            facts.general.vendorId == INTEL && !context.device().is_integrated();
         let clock = self.profiling.then(|| Clock::of(&facts.general));
         let group = &facts.queue_groups[address.group as usize];
         Queue {
             track: Track::new(engine, context.shared.raw.caller(), clock),
             flavor,
             widest_pattern: group.maxMemoryFillPatternSize,
-            runs_kernels: context.device().engine_groups()[address.group as usize].runs_kernels,
+            runs_kernels: self.runs_kernels(address),
+            copies_with_cpu: AtomicBool::new(is_immediate && is_discrete_intel),
+            catch_up: Mutex::new(None),
             context,
         }
     }
@@ -143,7 +167,15 @@ impl<'a> QueueBuilder<'a> {
 
 impl Queue {
     /// From now on the context finishes this queue's work, even if the queue is dropped.
+    #[track_caller]
     pub(crate) fn join_context(&self) -> Result<()> {
-        self.context.shared.queues.add(&self.track)
+        let shared = &self.context.shared;
+        shared.raw.watch(self.context.device().native());
+        if !self.runs_kernels {
+            *self.catch_up.lock() = CatchUp::begin(&self.context)?.map(Arc::new);
+        } else if self.flavor != self.flavor.flushing() {
+            shared.caches.expect_dirt();
+        }
+        shared.queues.add(&self.track)
     }
 }

@@ -38,6 +38,12 @@ impl<T: Debug + Send + Sync + 'static> Hold for Arc<T> {
 #[derive(Debug)]
 pub(super) struct Command {
     pub(super) signal: Lease,
+    pub(super) claims: Claims,
+}
+
+/// All that a command owns but its own event.
+#[derive(Debug, Default)]
+pub(super) struct Claims {
     pub(super) waits: SmallVec<[Lease; 2]>,
     /// The user events among the waits.
     pub(super) gates: Vec<Lease>,
@@ -45,7 +51,7 @@ pub(super) struct Command {
     pub(super) indirect: Option<IndirectLaunch>,
 }
 
-impl Command {
+impl Claims {
     pub(super) fn hold(&mut self, uses: &[Use<'_>]) {
         uses.iter().for_each(|used| self.held.push(used.object.hold()));
     }

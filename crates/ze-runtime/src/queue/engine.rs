@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::ledger::Origin;
-use crate::raw::{EngineAddress, RawFence, RawList, RawQueue};
+use crate::raw::{EngineAddress, ListOptions, RawFence, RawList, RawQueue};
 
 /// Finished batches beyond this many are destroyed.
 const SPARE_BATCHES: usize = 8;
@@ -22,7 +22,7 @@ pub(crate) enum Engine {
 pub(crate) struct Batcher {
     queue: Arc<RawQueue>,
     address: EngineAddress,
-    in_order: bool,
+    options: ListOptions,
     capacity: usize,
     /// Filled by `list`; leaves with a flush that succeeds, so a failed one loses nothing.
     recording: Option<Batch>,
@@ -103,11 +103,11 @@ impl Batcher {
     pub(crate) fn new(
         queue: RawQueue,
         address: EngineAddress,
-        in_order: bool,
+        options: ListOptions,
         capacity: usize,
     ) -> Self {
         let (queue, running, spare) = (Arc::new(queue), VecDeque::new(), Vec::new());
-        Self { queue, address, in_order, capacity, recording: None, running, spare }
+        Self { queue, address, options, capacity, recording: None, running, spare }
     }
 
     pub(crate) fn queue(&self) -> &RawQueue {
@@ -121,7 +121,7 @@ impl Batcher {
         let batch = match self.recording.take().or_else(|| self.spare.pop()) {
             Some(batch) => batch,
             None => Batch {
-                list: RawList::regular(self.queue.context(), self.address, self.in_order, origin)?,
+                list: RawList::regular(self.queue.context(), self.address, self.options, origin)?,
                 fence: Arc::new(RawFence::create(&self.queue, origin)?),
                 commands: 0,
                 last: 0,
@@ -130,7 +130,7 @@ impl Batcher {
         };
         let batch = self.recording.insert(batch);
         // Nothing orders one list after another but an event.
-        Ok((&mut batch.list, self.in_order && batch.commands > 0))
+        Ok((&mut batch.list, self.options.in_order && batch.commands > 0))
     }
 
     fn is_recording(&self, position: u64) -> bool {

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod builder;
+mod caches;
 mod command;
 mod engine;
 mod hazards;
@@ -14,7 +15,9 @@ mod transfer;
 use std::sync::Arc;
 
 pub use builder::{QueueBuilder, QueueMode};
-use command::Command;
+pub(crate) use caches::Caches;
+use caches::CatchUp;
+use command::Claims;
 pub(crate) use command::{Held, Hold};
 pub(crate) use engine::{Batcher, Engine};
 pub(crate) use hazards::{Access, Hazards};
@@ -26,6 +29,8 @@ use track::Track;
 
 use crate::event::Signaller;
 use crate::raw::{Edges, Flavor, Operation, RawList};
+use crate::sync::Mutex;
+use crate::sync::atomic::AtomicBool;
 use crate::{Context, Event, Result};
 
 /// A stream of commands that one device runs in order.
@@ -51,10 +56,15 @@ use crate::{Context, Event, Result};
 #[derive(Debug)]
 pub struct Queue {
     track: Arc<Track>,
+    /// Of the events of commands that need not flush.
     flavor: Flavor,
     /// The widest pattern that the engine fills with.
     widest_pattern: usize,
     runs_kernels: bool,
+    /// Whether the driver may still do a small copy with the CPU, inside the append.
+    copies_with_cpu: AtomicBool,
+    /// Set when a copy-only queue is made; taken by the command that no longer needs it.
+    catch_up: Mutex<Option<Arc<CatchUp>>>,
     context: Context,
 }
 
@@ -74,7 +84,9 @@ impl Queue {
     #[track_caller]
     pub fn wait_for<'a>(&self, events: impl IntoIterator<Item = &'a Event>) -> Result<Event> {
         let events = SmallVec::<[_; 4]>::from_iter(events);
-        let needs = Needs { after: &events, ..Needs::new(&[]) };
+        // A wait for a counter-based event flushes by itself.
+        let flushes = self.flavor != Flavor::Counter;
+        let needs = Needs { after: &events, flushes, ..Needs::new(&[]) };
         // SAFETY: a barrier names nothing but its events.
         unsafe { self.submit(needs, Operation::Barrier) }
     }
@@ -120,29 +132,58 @@ impl Queue {
             shared.heap.release_surplus();
         }
 
-        let signal = shared.events(self.flavor).take(needs.origin)?;
-        let mut command = Command {
-            signal: signal.clone(),
-            waits: SmallVec::new(),
-            gates: Vec::new(),
-            held: SmallVec::new(),
-            indirect: None,
-        };
-        needs.after.iter().try_for_each(|event| self.put_after(&mut command, event))?;
-        let accesses = needs.uses.iter().filter_map(|used| used.access);
-        for (hazards, access) in accesses.clone() {
-            for ticket in hazards.conflicts(access, &self.track).iter() {
-                self.put_after_command(&mut command, ticket)?;
-            }
+        let mut claims = Claims::default();
+        let catch_up = if self.runs_kernels { None } else { self.catch_up.lock().clone() };
+        let has_caught_up = catch_up.as_ref().is_some_and(|it| it.is_last());
+        match catch_up {
+            Some(catch_up) => self.put_after(&mut claims, &catch_up.flusher.flush_cache(needs)?)?,
+            None => self.put_after_dependencies(&mut claims, needs)?,
         }
-        command.indirect = needs.is_indirect.then(|| shared.heap.begin_indirect_launch());
+        claims.indirect = needs.is_indirect.then(|| shared.heap.begin_indirect_launch());
 
-        let ticket = self.track.submit(command, needs, record)?;
+        let take_signal = || {
+            let flushing = self.flavor.flushing();
+            let must_flush = needs.must_flush() || shared.caches.flush_always();
+            let flavor = if must_flush { flushing } else { self.flavor };
+            Ok((shared.events(flavor).take(needs.origin)?, flavor == flushing))
+        };
+        let (ticket, signal) = self.track.submit(claims, needs, take_signal, record)?;
+        let accesses = needs.uses.iter().filter_map(|used| used.access);
         accesses.for_each(|(hazards, access)| hazards.record(access, &ticket));
+        if has_caught_up {
+            let finished = self.catch_up.lock().take();
+            drop(finished);
+        }
         Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
     }
 
-    fn put_after(&self, command: &mut Command, event: &Event) -> Result<()> {
+    /// Flushes the cache, once all that a command with these `needs` would wait for is complete.
+    fn flush_cache(&self, needs: Needs<'_>) -> Result<Event> {
+        let mut claims = Claims::default();
+        self.track.make_room(|| self.context.shared.heap.may_wait())?;
+        self.put_after_dependencies(&mut claims, needs)?;
+        let take_signal =
+            || Ok((self.context.shared.events(Flavor::Plain).take(needs.origin)?, true));
+        let barrier = Needs { uses: &[], ..needs };
+        // SAFETY: a barrier names nothing but its events.
+        let record = |list: &mut RawList, edges: Edges<'_>| unsafe {
+            list.append(Operation::Barrier, edges)
+        };
+        let (ticket, lease) = self.track.submit(claims, barrier, take_signal, record)?;
+        Ok(Event { lease, signaller: Signaller::Command(ticket) })
+    }
+
+    fn put_after_dependencies(&self, command: &mut Claims, needs: Needs<'_>) -> Result<()> {
+        needs.after.iter().try_for_each(|event| self.put_after(command, event))?;
+        for (hazards, access) in needs.uses.iter().filter_map(|used| used.access) {
+            for ticket in hazards.conflicts(access, &self.track).iter() {
+                self.put_after_command(command, ticket)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn put_after(&self, command: &mut Claims, event: &Event) -> Result<()> {
         match &event.signaller {
             Signaller::Command(ticket) => return self.put_after_command(command, ticket),
             Signaller::User => {
@@ -159,7 +200,7 @@ impl Queue {
         Ok(())
     }
 
-    fn put_after_command(&self, command: &mut Command, earlier: &Ticket) -> Result<()> {
+    fn put_after_command(&self, command: &mut Claims, earlier: &Ticket) -> Result<()> {
         if !self.track.issued(earlier) {
             command.waits.extend(earlier.pending_signal()?);
         }

@@ -50,6 +50,11 @@ impl QueueSet {
         self.tracks().iter().map(|track| track.last_indirect()).collect()
     }
 
+    /// The last command of each queue that did not flush the cache.
+    pub(super) fn last_unflushed(&self) -> Vec<Ticket> {
+        self.tracks().iter().map(|track| track.last_unflushed()).collect()
+    }
+
     pub(crate) fn trim(&self) {
         self.tracks().iter().for_each(|track| track.with_engine(|engine| engine.trim()));
     }
@@ -100,6 +105,11 @@ impl Progress for Weak<QueueSet> {
         // A launch that waits in a batch would keep every later block from being reused.
         queues.last_indirect().iter().try_for_each(|launch| launch.pending_signal().map(drop))?;
         queues.poll()
+    }
+
+    fn last_commands(&self) -> Vec<Ticket> {
+        let tracks = self.upgrade().map(|queues| queues.tracks()).unwrap_or_default();
+        tracks.iter().map(|track| track.last_command()).collect()
     }
 
     fn retire_some(&self, deadline: Deadline) -> Result<bool> {

@@ -57,8 +57,13 @@ impl Ticket {
         is_same_queue
     }
 
-    pub(super) fn is_known_complete(&self) -> bool {
+    pub(crate) fn is_known_complete(&self) -> bool {
         self.timeline.completed.load(Ordering::Acquire) >= self.position
+    }
+
+    /// False in a poisoned context.
+    pub(crate) fn can_complete(&self) -> bool {
+        self.timeline.caller.check_health().is_ok()
     }
 
     pub(crate) fn clock(&self) -> Option<Clock> {

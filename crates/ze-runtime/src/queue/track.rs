@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::backlog::{Backlog, DEPTH, Milestone};
-use super::command::Command;
+use super::command::Claims;
 use super::engine::Engine;
 use super::needs::Needs;
 use super::ticket::{Ticket, Timeline};
@@ -41,21 +41,27 @@ impl Track {
         ticket.is_on(&self.timeline)
     }
 
-    /// Puts a command after all earlier ones. `record` appends it with the edges that it is given.
+    /// Puts a command after all earlier ones. `take_signal` gives its event and whether that flushes,
+    /// and `record` appends it with the edges that it is given.
     #[inline]
     pub(super) fn submit(
         &self,
-        command: Command,
+        claims: Claims,
         needs: Needs<'_>,
+        take_signal: impl FnOnce() -> Result<(Lease, bool)>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
-    ) -> Result<Ticket> {
-        // Declared before the guard, so that a refused command is dropped after the unlock.
-        let mut command = Some(command);
+    ) -> Result<(Ticket, Lease)> {
+        // Declared before the guard, so that refused claims are dropped after the unlock.
+        let mut claims = Some(claims);
         let mut state = self.state.lock();
-        let position = state.push(&mut command, self.timeline.caller(), needs, record)?;
+        let (signal, flushes) = take_signal()?;
+        let position = state.push(&mut claims, &signal, self.timeline.caller(), needs, record)?;
+        if !flushes {
+            state.last_unflushed = position;
+        }
         let is_crowded = position.is_multiple_of(POLL_INTERVAL) || state.is_full();
         self.is_crowded.store(is_crowded, Ordering::Relaxed);
-        Ok(Ticket::new(&self.timeline, position))
+        Ok((Ticket::new(&self.timeline, position), signal))
     }
 
     /// Keeps the backlog bounded although nobody waits, and says whether it looked at the device.
@@ -119,9 +125,18 @@ impl Track {
         self.retire_through(oldest, deadline)
     }
 
+    pub(super) fn last_command(&self) -> Ticket {
+        Ticket::new(&self.timeline, self.state.lock().last())
+    }
+
     /// The last launch with indirect access so far.
     pub(super) fn last_indirect(&self) -> Ticket {
         Ticket::new(&self.timeline, self.state.lock().last_indirect)
+    }
+
+    /// The last command so far that did not flush the cache.
+    pub(super) fn last_unflushed(&self) -> Ticket {
+        Ticket::new(&self.timeline, self.state.lock().last_unflushed)
     }
 
     pub(super) fn finish(&self) -> Result<()> {
@@ -167,7 +182,8 @@ impl Track {
     /// Signals every user event that a pending command waits for.
     pub(super) fn open_gates(&self) -> Result<()> {
         let state = self.state.lock();
-        let gates = Vec::from_iter(state.pending.iter().flat_map(|it| it.gates.iter().cloned()));
+        let gates =
+            Vec::from_iter(state.pending.iter().flat_map(|it| it.claims.gates.iter().cloned()));
         drop(state);
         gates.iter().try_for_each(Lease::signal_from_host)
     }

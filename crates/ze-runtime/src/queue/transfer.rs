@@ -10,12 +10,13 @@ use bytemuck::Pod;
 use super::{Access, Needs};
 use crate::image::Pixel;
 use crate::raw::Operation;
+use crate::sync::atomic::Ordering;
 use crate::{DeviceBuffer, Error, Event, HostBuffer, Image, Queue, Result, Slice, SliceMut};
 
 /// Wider patterns are staged, whatever the driver claims to take.
 const WIDEST_PATTERN: usize = 128;
 /// The most host memory that a staged fill takes.
-const STAGED_FILL_BYTES: usize = 1 << 20;
+const STAGED_FILL_BYTES: usize = 64 << 10;
 
 impl Queue {
     /// Copies between buffers, or parts of them, of equal length.
@@ -55,8 +56,23 @@ impl Queue {
             0 => Operation::Barrier,
             bytes => Operation::Copy { from: from.pointer(), to: to.pointer(), bytes },
         };
+        let needs = Needs::new(&uses);
+        if self.copies_with_cpu.load(Ordering::Relaxed) && needs.spans_host_and_device() {
+            self.keep_copies_off_the_cpu(needs)?;
+        }
         // SAFETY: both slices are among the uses, and have that many bytes.
-        unsafe { self.submit(Needs::new(&uses), operation) }
+        unsafe { self.submit(needs, operation) }
+    }
+
+    /// On a discrete GPU, Intel's driver does a small copy with the CPU, after waiting with no limit
+    /// for all of the list's work. One barrier that it cannot skip turns that off for good.
+    #[cold]
+    fn keep_copies_off_the_cpu(&self, copy: Needs<'_>) -> Result<()> {
+        copy.check(&self.context)?;
+        // SAFETY: a barrier names nothing but its events.
+        unsafe { self.submit(Needs { uses: &[], flushes: true, ..copy }, Operation::Barrier) }?;
+        self.copies_with_cpu.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Sets every element to `value`.
@@ -80,19 +96,19 @@ impl Queue {
         unsafe { self.submit(Needs::new(&[to.as_use(Access::Write)]), operation) }
     }
 
+    /// Stages the start, and then doubles it on the device.
     #[track_caller]
-    fn fill_by_copies<T: Pod>(&self, mut to: Slice<'_, T>, value: T) -> Result<Event> {
-        let mut piece =
-            self.context.staging_buffer((STAGED_FILL_BYTES / size_of::<T>()).clamp(1, to.len()))?;
-        piece.write()?.fill(value);
-        loop {
-            let count = piece.len().min(to.len());
-            let copied = self.copy_elements(piece.slice(..count)?, to.slice(..count)?)?;
-            to = to.slice(count..)?;
-            if to.is_empty() {
-                return Ok(copied);
-            }
+    fn fill_by_copies<T: Pod>(&self, to: Slice<'_, T>, value: T) -> Result<Event> {
+        let mut done = (STAGED_FILL_BYTES / size_of::<T>()).clamp(1, to.len());
+        let mut start = self.context.staging_buffer(done)?;
+        start.write()?.fill(value);
+        let mut copied = self.copy_elements(Slice::from(&start), to.slice(..done)?)?;
+        while done < to.len() {
+            let count = done.min(to.len() - done);
+            copied = self.copy_elements(to.slice(..count)?, to.slice(done..done + count)?)?;
+            done += count;
         }
+        Ok(copied)
     }
 
     /// Copies host data into a buffer of equal length. `data` is free again on return.

@@ -1,8 +1,9 @@
 //! Turning return codes into errors, and remembering the ones that outlast a call.
 
 use std::ffi::CStr;
-use std::ptr;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
+use std::{mem, ptr};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
@@ -52,7 +53,7 @@ impl Caller {
 
     #[inline]
     pub(super) fn reply(&self, call: Function, code: ze_result_t) -> Reply<'_> {
-        tracing::trace!(call = call.name(), ?code);
+        log(|| tracing::trace!(call = call.name(), ?code));
         Reply { caller: self, call, code }
     }
 
@@ -64,14 +65,20 @@ impl Caller {
 
     pub(crate) fn poison(&self, failure: &Error) {
         if self.poison.set(failure.clone()).is_ok() {
-            tracing::error!(%failure, "the context is poisoned; what may be in use will leak");
+            log(
+                || tracing::error!(%failure, "the context is poisoned; what may be in use will leak"),
+            );
         }
     }
 
     /// Keeps a failure that cannot be returned, for `Context::close`.
     pub(crate) fn report_later(&self, failure: Error) {
-        tracing::warn!(%failure, "clean-up failed");
+        self.warn("clean-up failed", &failure);
         self.unreported.lock().get_or_insert(failure);
+    }
+
+    pub(super) fn warn(&self, effect: &str, failure: &Error) {
+        log(|| tracing::warn!(%failure, "{effect}"));
     }
 
     pub(crate) fn take_unreported(&self) -> Result<()> {
@@ -92,6 +99,14 @@ impl Caller {
     }
 }
 
+/// Emits a `tracing` event. A subscriber is the user's code, and runs between a call and the
+/// bookkeeping of its effect, or inside a `Drop`. So its panic stops here, after the hook has shown it.
+#[inline]
+fn log(emit: impl FnOnce()) {
+    // Dropping the payload could panic again.
+    panic::catch_unwind(AssertUnwindSafe(emit)).unwrap_or_else(mem::forget);
+}
+
 impl Reply<'_> {
     #[inline]
     pub(super) fn check(&self) -> Result<()> {
@@ -105,6 +120,15 @@ impl Reply<'_> {
             return Ok(false);
         }
         self.check().map(|()| true).inspect_err(|failure| self.caller.poison(failure))
+    }
+
+    /// Like `is_ready`, for a query of status that a driver may lack.
+    pub(super) fn check_status(&self) -> Result<()> {
+        if self.code == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE {
+            Ok(())
+        } else {
+            self.is_ready().map(drop)
+        }
     }
 
     #[cold]

@@ -1,13 +1,14 @@
 //! A context handle, and the waits made in it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::caller::Reply;
 use super::object::{Object, Parent};
-use super::{Caller, Ownership};
+use super::{Caller, DriverFacts, Ownership};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::{Result, sync};
@@ -17,6 +18,11 @@ pub(crate) struct RawContext {
     object: Object<ze_context_handle_t, Caller>,
     /// The longest single wait in the driver.
     wait_slice: Duration,
+    /// The driver's; see [`DriverFacts::memory_lock`].
+    memory_lock: Arc<Mutex<()>>,
+    /// The devices that have had a queue. Filled by `watch`.
+    devices: Mutex<Vec<ze_device_handle_t>>,
+    last_status_check: Mutex<Instant>,
 }
 
 impl Parent for RawContext {
@@ -29,16 +35,30 @@ impl Parent for RawContext {
 impl RawContext {
     pub(crate) fn create(
         caller: &Arc<Caller>,
-        driver: ze_driver_handle_t,
+        driver: &DriverFacts,
         wait_slice: Duration,
         origin: Origin,
     ) -> Result<Self> {
         let descriptor = ze_context_desc_t::default();
         // SAFETY: the driver's handle is valid for ever.
         let object = Object::create(caller, origin, |caller, out| unsafe {
-            call!(caller, zeContextCreate(driver, &descriptor, out))
+            call!(caller, zeContextCreate(driver.handle, &descriptor, out))
         })?;
-        Ok(Self { object, wait_slice })
+        Ok(Self::new(object, driver, wait_slice))
+    }
+
+    fn new(
+        object: Object<ze_context_handle_t, Caller>,
+        driver: &DriverFacts,
+        wait_slice: Duration,
+    ) -> Self {
+        Self {
+            object,
+            wait_slice,
+            memory_lock: Arc::clone(&driver.memory_lock),
+            devices: Mutex::default(),
+            last_status_check: Mutex::new(Instant::now()),
+        }
     }
 
     /// # Safety
@@ -46,13 +66,14 @@ impl RawContext {
     /// `handle` must be a context of `caller`'s backend that stays alive until this is dropped.
     pub(crate) unsafe fn import(
         caller: &Arc<Caller>,
+        driver: &DriverFacts,
         handle: ze_context_handle_t,
         ownership: Ownership,
         wait_slice: Duration,
         origin: Origin,
     ) -> Self {
         // SAFETY: the caller's promise.
-        Self { object: unsafe { Object::import(caller, handle, ownership, origin) }, wait_slice }
+        Self::new(unsafe { Object::import(caller, handle, ownership, origin) }, driver, wait_slice)
     }
 
     #[inline]
@@ -81,8 +102,27 @@ impl RawContext {
         Ok(can != 0)
     }
 
-    /// Repeats `wait`, which takes nanoseconds, until it succeeds or `deadline` passes. Between
-    /// slices it looks for a lost device, which some drivers' waits never notice.
+    /// To be held across an allocation or a free.
+    pub(super) fn lock_memory(&self) -> MutexGuard<'_, ()> {
+        self.memory_lock.lock()
+    }
+
+    /// From now on the loss of `device` ends this context's waits.
+    pub(crate) fn watch(&self, device: ze_device_handle_t) {
+        let mut devices = self.devices.lock();
+        if !devices.contains(&device) {
+            devices.push(device);
+        }
+    }
+
+    /// Says whether the work that `query` asks about is done.
+    #[inline]
+    pub(super) fn query<'a>(&'a self, query: impl FnOnce() -> Reply<'a>) -> Result<bool> {
+        self.caller().check_health()?;
+        if query().is_ready()? { Ok(true) } else { self.check_status_if_due().map(|()| false) }
+    }
+
+    /// Repeats `wait`, which takes nanoseconds, until it succeeds or `deadline` passes.
     pub(super) fn wait<'a>(
         &'a self,
         deadline: Deadline,
@@ -94,15 +134,36 @@ impl RawContext {
             if wait(slice.as_nanos().try_into().unwrap_or(u64::MAX)).is_ready()? {
                 return Ok(true);
             }
+            self.check_status_if_due()?;
             if deadline.has_passed() {
                 return Ok(false);
             }
-            // SAFETY: the context is alive.
-            let status = unsafe { call!(self.caller(), zeContextGetStatus(self.handle())) };
-            if status.code != ZE_RESULT_ERROR_UNSUPPORTED_FEATURE {
-                status.is_ready()?;
-            }
             sync::yield_now();
         }
+    }
+
+    /// Looks for a lost device, once in a slice. Intel's queries never do, its waits only after half
+    /// a second in one call, and only the device's status tells of a hang.
+    fn check_status_if_due(&self) -> Result<()> {
+        let mut last = self.last_status_check.lock();
+        if last.elapsed() < self.wait_slice {
+            return Ok(());
+        }
+        *last = Instant::now();
+        drop(last);
+        // SAFETY: the context is alive.
+        unsafe { call!(self.caller(), zeContextGetStatus(self.handle())) }.check_status()?;
+        let devices = self.devices.lock().clone();
+        devices.into_iter().try_for_each(|device| {
+            // SAFETY: the driver gave the handle.
+            unsafe { call!(self.caller(), zeDeviceGetStatus(device)) }.check_status()
+        })
+    }
+}
+
+impl Drop for RawContext {
+    fn drop(&mut self) {
+        let _memory = self.memory_lock.lock();
+        self.object.destroy();
     }
 }

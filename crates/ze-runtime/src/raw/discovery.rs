@@ -2,13 +2,14 @@
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use level_zero_sys::*;
+use parking_lot::Mutex;
 
 use super::Caller;
 use super::caller::Reply;
-use crate::Result;
+use crate::{ErrorKind, Result};
 
 /// What a driver says about itself.
 #[derive(Debug)]
@@ -19,6 +20,9 @@ pub(crate) struct DriverFacts {
     pub(crate) extensions: Vec<String>,
     pub(crate) free_policies: ze_driver_memory_free_policy_ext_flags_t,
     pub(crate) devices: Vec<Arc<DeviceFacts>>,
+    /// Intel's driver walks its list of deferred frees with no lock of its own: in every free, in an
+    /// allocation that fails and when it destroys a context. So those calls take this one.
+    pub(super) memory_lock: Arc<Mutex<()>>,
 }
 
 /// What a device says about itself. The `pNext` fields are null.
@@ -40,11 +44,74 @@ unsafe impl Send for DeviceFacts {}
 unsafe impl Sync for DeviceFacts {}
 
 pub(crate) fn discover(caller: &Caller) -> Result<Vec<DriverFacts>> {
+    those_that_answer(caller, driver_handles(caller)?, |handle| driver(caller, handle))
+}
+
+/// The loader honours only the flags of the first `zeInit`, which may be another library's. So that
+/// is for the loaders and drivers that lack `zeInitDrivers`.
+fn driver_handles(caller: &Caller) -> Result<Vec<ze_driver_handle_t>> {
+    let flags = ZE_INIT_DRIVER_TYPE_FLAG_GPU | ZE_INIT_DRIVER_TYPE_FLAG_NPU;
+    let mut types = ze_init_driver_type_desc_t { flags, ..Default::default() };
+    // SAFETY: `list` gives room for `count` items.
+    let found =
+        list(|count, items| unsafe { call!(caller, zeInitDrivers(count, items, &mut types)) });
+    if found.as_ref().is_ok_and(|handles| !handles.is_empty()) {
+        return found;
+    }
     // SAFETY: any thread may call this, any number of times.
     unsafe { call!(caller, zeInit(0)) }.check()?;
     // SAFETY: `list` gives room for `count` items.
-    let drivers = list(|count, items| unsafe { call!(caller, zeDriverGet(count, items)) })?;
-    drivers.into_iter().map(|handle| driver(caller, handle)).collect()
+    list(|count, items| unsafe { call!(caller, zeDriverGet(count, items)) })
+}
+
+/// Describes each driver or device, leaving out those that fail. It fails only if they all do.
+fn those_that_answer<H, T>(
+    caller: &Caller,
+    handles: Vec<H>,
+    describe: impl Fn(H) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (mut described, mut first_failure) = (Vec::new(), None);
+    for answer in handles.into_iter().map(describe) {
+        match answer {
+            Ok(facts) => described.push(facts),
+            Err(failure) => {
+                caller.warn("a driver or device is left out", &failure);
+                first_failure.get_or_insert(failure);
+            }
+        }
+    }
+    first_failure.filter(|_| described.is_empty()).map_or(Ok(described), Err)
+}
+
+/// The one lock of a driver, even if several backends have loaded it.
+fn memory_lock(driver: ze_driver_handle_t) -> Arc<Mutex<()>> {
+    static ALL: PerDriver<Mutex<()>> = PerDriver::new();
+    ALL.get_or_make(driver, Mutex::default)
+}
+
+/// State that all the backends of the process share for each driver, for as long as one uses it.
+#[derive(Debug)]
+pub(crate) struct PerDriver<T>(Mutex<Vec<(ze_driver_handle_t, Weak<T>)>>);
+
+impl<T> PerDriver<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub(crate) fn get_or_make(
+        &self,
+        driver: ze_driver_handle_t,
+        make: impl FnOnce() -> T,
+    ) -> Arc<T> {
+        let mut all = self.0.lock();
+        all.retain(|(_, state)| state.strong_count() > 0);
+        let known = all.iter().find(|(handle, _)| *handle == driver);
+        known.and_then(|(_, state)| state.upgrade()).unwrap_or_else(|| {
+            let state = Arc::new(make());
+            all.push((driver, Arc::downgrade(&state)));
+            state
+        })
+    }
 }
 
 /// Makes a call twice: for the number of its items, and then for the items.
@@ -93,6 +160,7 @@ fn driver(caller: &Caller, handle: ze_driver_handle_t) -> Result<DriverFacts> {
         version: 0,
         extensions: extensions.iter().map(|extension| text(&extension.name)).collect(),
         free_policies: 0,
+        memory_lock: memory_lock(handle),
         devices: devices(caller, get_all!(caller, zeDeviceGet(handle))?, api_version)?,
     };
 
@@ -123,25 +191,29 @@ fn devices(
         general.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2;
     }
     let device = |handle| {
-        let sub_devices = get_all!(caller, zeDeviceGetSubDevices(handle))?;
+        let sub_devices = or_none(get_all!(caller, zeDeviceGetSubDevices(handle)))?;
         Ok(DeviceFacts {
             handle,
             general: get!(caller, zeDeviceGetProperties(handle), general)?,
-            compute: get!(caller, zeDeviceGetComputeProperties(handle), Default::default())?,
-            module: get!(caller, zeDeviceGetModuleProperties(handle), Default::default())?,
+            compute: or_none(get!(
+                caller,
+                zeDeviceGetComputeProperties(handle),
+                Default::default()
+            ))?,
+            module: or_none(get!(caller, zeDeviceGetModuleProperties(handle), Default::default()))?,
             image: or_none(get!(caller, zeDeviceGetImageProperties(handle), Default::default()))?,
-            memories: get_all!(caller, zeDeviceGetMemoryProperties(handle))?,
+            memories: or_none(get_all!(caller, zeDeviceGetMemoryProperties(handle)))?,
             queue_groups: get_all!(caller, zeDeviceGetCommandQueueGroupProperties(handle))?,
             sub_devices: devices(caller, sub_devices, api_version)?,
         })
     };
-    handles.into_iter().map(|handle| device(handle).map(Arc::new)).collect()
+    those_that_answer(caller, handles, |handle| device(handle).map(Arc::new))
 }
 
 /// A driver without the query has none of what it asks about.
 fn or_none<T: Default>(answer: Result<T>) -> Result<T> {
     match answer {
-        Err(failure) if failure.kind() == crate::ErrorKind::Unsupported => Ok(T::default()),
+        Err(failure) if failure.kind() == ErrorKind::Unsupported => Ok(T::default()),
         answer => answer,
     }
 }

@@ -12,19 +12,49 @@ use crate::Result;
 use crate::deadline::Deadline;
 use crate::ledger::{Entry, Origin};
 
-/// What the events of a pool can do. All are visible to the host.
+/// What the events of a pool can do. The host can see them all fire.
+///
+/// That a command is complete does not make its writes visible: on some GPUs they stay in the
+/// compute engine's cache, out of sight of the host and of copy engines, until an event flushes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flavor {
+    /// Flushes.
     Plain,
-    /// Records when its command ran.
+    /// Flushes, and records when its command ran.
     Timed,
-    /// Needs no reset, and only in-order immediate lists signal it.
+    /// Like `Plain`, with no flush.
+    Unscoped,
+    /// Like `Timed`, with no flush.
+    UnscopedTimed,
+    /// Needs no reset, and only in-order immediate lists signal it. Intel's do not flush.
     Counter,
+}
+
+impl Flavor {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Plain, Self::Timed, Self::Unscoped, Self::UnscopedTimed, Self::Counter];
+
+    /// The nearest flavour that flushes.
+    #[inline]
+    pub(crate) fn flushing(self) -> Self {
+        match self {
+            Self::Plain | Self::Unscoped | Self::Counter => Self::Plain,
+            Self::Timed | Self::UnscopedTimed => Self::Timed,
+        }
+    }
+
+    fn signal_scope(self) -> ze_event_scope_flags_t {
+        match self {
+            Self::Plain | Self::Timed | Self::Counter => ZE_EVENT_SCOPE_FLAG_HOST,
+            Self::Unscoped | Self::UnscopedTimed => 0,
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct RawEventPool {
     object: Object<ze_event_pool_handle_t, RawContext>,
+    flavor: Flavor,
     /// The indices without an event. The lock also makes creation exclusive, as the driver asks.
     vacant: Mutex<Vec<u32>>,
 }
@@ -56,22 +86,24 @@ impl RawEventPool {
         let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE;
         let mut descriptor = ze_event_pool_desc_t { flags, count, ..Default::default() };
         match flavor {
-            Flavor::Plain => {}
-            Flavor::Timed => descriptor.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP,
+            Flavor::Plain | Flavor::Unscoped => {}
+            Flavor::Timed | Flavor::UnscopedTimed => {
+                descriptor.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+            }
             Flavor::Counter => descriptor.pNext = ptr::from_ref(&counter_based).cast(),
         }
         // SAFETY: the context is alive, and an empty list of devices means all of them.
         let object = Object::create(context, origin, |caller, out| unsafe {
             call!(caller, zeEventPoolCreate(context.handle(), &descriptor, 0, ptr::null_mut(), out))
         })?;
-        Ok(Arc::new(Self { object, vacant: Mutex::new((0..count).rev().collect()) }))
+        Ok(Arc::new(Self { object, flavor, vacant: Mutex::new((0..count).rev().collect()) }))
     }
 
     /// A new event, unless the pool is full.
     pub(crate) fn create_event(self: &Arc<Self>, origin: Origin) -> Result<Option<RawEvent>> {
         let mut vacant = self.vacant.lock();
         let Some(&index) = vacant.last() else { return Ok(None) };
-        let (signal, wait) = (ZE_EVENT_SCOPE_FLAG_HOST, ZE_EVENT_SCOPE_FLAG_HOST);
+        let (signal, wait) = (self.flavor.signal_scope(), ZE_EVENT_SCOPE_FLAG_HOST);
         let descriptor = ze_event_desc_t { index, signal, wait, ..Default::default() };
         // SAFETY: the pool is alive and locked, and no event has this index.
         let object = Object::create(self, origin, |caller, out| unsafe {
@@ -96,7 +128,11 @@ impl RawEvent {
         let pool_ownership = if pool.is_null() { Ownership::Borrowed } else { ownership };
         // SAFETY: the caller's promise; a borrowed pool's handle is never used.
         let pool = unsafe { Object::import(context, pool, pool_ownership, origin) };
-        let pool = Arc::new(RawEventPool { object: pool, vacant: Mutex::default() });
+        let pool = Arc::new(RawEventPool {
+            object: pool,
+            flavor: Flavor::Plain,
+            vacant: Mutex::default(),
+        });
         // SAFETY: the caller's promise.
         Self { object: unsafe { Object::import(&pool, event, ownership, origin) }, index: 0 }
     }
@@ -127,9 +163,9 @@ impl RawEvent {
     }
 
     pub(crate) fn query(&self) -> Result<bool> {
-        self.object.caller().check_health()?;
         // SAFETY: the event is alive and visible to the host.
-        unsafe { call!(self.object.caller(), zeEventQueryStatus(self.handle())) }.is_ready()
+        self.context()
+            .query(|| unsafe { call!(self.object.caller(), zeEventQueryStatus(self.handle())) })
     }
 
     pub(crate) fn wait(&self, deadline: Deadline) -> Result<bool> {
@@ -153,7 +189,7 @@ impl RawEvent {
         unsafe { call!(self.object.caller(), zeEventHostReset(self.handle())) }.check()
     }
 
-    /// The ticks of a [`Flavor::Timed`] event that has fired.
+    /// The ticks of a timed event that has fired.
     pub(crate) fn timestamps(&self) -> Result<ze_kernel_timestamp_data_t> {
         let mut result = ze_kernel_timestamp_result_t::default();
         let caller = self.object.caller();

@@ -19,6 +19,20 @@ pub(crate) struct RawList {
     fills: u32,
 }
 
+/// What a new list is asked to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ListOptions {
+    pub(crate) in_order: bool,
+    /// Whether the driver may move copies to a copy engine.
+    pub(crate) offloads_copies: bool,
+}
+
+impl ListOptions {
+    fn flags(self, in_order: u32, offloads_copies: u32) -> u32 {
+        (u32::from(self.in_order) * in_order) | (u32::from(self.offloads_copies) * offloads_copies)
+    }
+}
+
 /// What a command does.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operation<'a> {
@@ -63,11 +77,12 @@ impl RawList {
     pub(crate) fn immediate(
         context: &Arc<RawContext>,
         engine: EngineAddress,
-        in_order: bool,
+        options: ListOptions,
         origin: Origin,
     ) -> Result<Self> {
-        let descriptor =
-            engine.descriptor(if in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 });
+        let descriptor = engine.descriptor(
+            options.flags(ZE_COMMAND_QUEUE_FLAG_IN_ORDER, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT),
+        );
         let (owner, device) = (context.handle(), engine.device);
         // SAFETY: the context is alive, and the device is one of its driver's.
         Object::create(context, origin, |caller, out| unsafe {
@@ -79,12 +94,13 @@ impl RawList {
     pub(crate) fn regular(
         context: &Arc<RawContext>,
         engine: EngineAddress,
-        in_order: bool,
+        options: ListOptions,
         origin: Origin,
     ) -> Result<Self> {
         let descriptor = ze_command_list_desc_t {
             commandQueueGroupOrdinal: engine.group,
-            flags: if in_order { ZE_COMMAND_LIST_FLAG_IN_ORDER } else { 0 },
+            flags: options
+                .flags(ZE_COMMAND_LIST_FLAG_IN_ORDER, ZE_COMMAND_LIST_FLAG_COPY_OFFLOAD_HINT),
             ..Default::default()
         };
         // SAFETY: the context is alive, and the device is one of its driver's.

@@ -40,8 +40,7 @@ pub(crate) enum FreeCall {
 #[derive(Debug)]
 pub(crate) struct RawBlock {
     address: usize,
-    /// Null for host memory.
-    device: ze_device_handle_t,
+    place: Place,
     title: Title,
     context: Arc<RawContext>,
     freed: bool,
@@ -53,7 +52,7 @@ impl RawBlock {
 
     pub(crate) fn allocate(
         context: &Arc<RawContext>,
-        Place { kind, device }: Place,
+        place @ Place { kind, device }: Place,
         size: usize,
         origin: Origin,
     ) -> Result<Self> {
@@ -61,6 +60,7 @@ impl RawBlock {
         let (caller, owner, align) = (context.caller(), context.handle(), Self::ALIGNMENT);
         let mut pointer = ptr::null_mut();
         let out = &mut pointer;
+        let memory = context.lock_memory();
         // SAFETY: the context is alive, and the device is one of its driver's.
         let reply = unsafe {
             match kind {
@@ -74,9 +74,10 @@ impl RawBlock {
                 ),
             }
         };
+        drop(memory);
         reply.check()?;
         let title = Title::created(caller, ObjectKind::Memory, reply.call.name(), origin);
-        Ok(Self::new(context, pointer, device, title))
+        Ok(Self::new(context, pointer, place, title))
     }
 
     /// # Safety
@@ -85,22 +86,17 @@ impl RawBlock {
     pub(crate) unsafe fn import(
         context: &Arc<RawContext>,
         pointer: *mut c_void,
-        device: ze_device_handle_t,
+        place: Place,
         ownership: Ownership,
         origin: Origin,
     ) -> Self {
         let title = Title::imported(context.caller(), ObjectKind::Memory, ownership, origin);
-        Self::new(context, pointer, device, title)
+        Self::new(context, pointer, place, title)
     }
 
-    fn new(
-        context: &Arc<RawContext>,
-        pointer: *mut c_void,
-        device: ze_device_handle_t,
-        title: Title,
-    ) -> Self {
+    fn new(context: &Arc<RawContext>, pointer: *mut c_void, place: Place, title: Title) -> Self {
         let address = pointer.expose_provenance();
-        Self { address, device, title, context: Arc::clone(context), freed: false }
+        Self { address, place, title, context: Arc::clone(context), freed: false }
     }
 
     /// The place, start and size of the allocation that `pointer` lies in, if there is one.
@@ -139,8 +135,8 @@ impl RawBlock {
     }
 
     #[inline]
-    pub(crate) fn device(&self) -> ze_device_handle_t {
-        self.device
+    pub(crate) fn place(&self) -> Place {
+        self.place
     }
 
     #[inline]
@@ -168,6 +164,7 @@ impl RawBlock {
         let entry = self.title.owned()?;
         let (caller, context) = (self.context.caller(), self.context.handle());
         let descriptor = ze_memory_free_ext_desc_t { freePolicy: how.flag(), ..Default::default() };
+        let memory = self.context.lock_memory();
         // SAFETY: the caller's promise, and the block is ours.
         let reply = unsafe {
             match how {
@@ -175,6 +172,7 @@ impl RawBlock {
                 _ => call!(caller, zeMemFreeExt(context, &descriptor, self.pointer())),
             }
         };
+        drop(memory);
         match reply.check() {
             Ok(()) => {
                 caller.ledger().destroyed(entry, reply.call.name());

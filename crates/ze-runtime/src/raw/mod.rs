@@ -25,10 +25,10 @@ mod queue;
 
 pub(crate) use caller::{Api, Caller};
 pub(crate) use context::RawContext;
-pub(crate) use discovery::{DeviceFacts, DriverFacts, discover, text};
+pub(crate) use discovery::{DeviceFacts, DriverFacts, PerDriver, discover, text};
 pub(crate) use event::{Flavor, RawEvent, RawEventPool};
 pub(crate) use image::{RawImage, RawSampler};
-pub(crate) use list::{Edges, Operation, RawList};
+pub(crate) use list::{Edges, ListOptions, Operation, RawList};
 pub(crate) use memory::{FreeCall, MemoryKind, Place, RawBlock};
 pub(crate) use module::{ModuleCode, RawArgument, RawKernel, RawModule};
 pub use object::Ownership;

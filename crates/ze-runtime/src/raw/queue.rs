@@ -6,9 +6,9 @@ use level_zero_sys::*;
 
 use super::object::{Object, Parent};
 use super::{Caller, Ownership, RawContext, RawList};
-use crate::Result;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
+use crate::{ErrorKind, Result};
 
 /// One hardware engine of a device.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +81,9 @@ impl RawQueue {
         &self.0.parent
     }
 
+    /// After a lack of memory nothing was submitted. After any other failure a part of the list may
+    /// run, so the context is poisoned.
+    ///
     /// # Safety
     ///
     /// `list` must be closed, and `fence` an unsignalled fence of this queue. They and all that
@@ -92,6 +95,11 @@ impl RawQueue {
             call!(self.caller(), zeCommandQueueExecuteCommandLists(queue, 1, &mut list, fence))
         }
         .check()
+        .inspect_err(|failure| {
+            if failure.kind() != ErrorKind::OutOfMemory {
+                self.caller().poison(failure);
+            }
+        })
     }
 }
 
@@ -106,9 +114,11 @@ impl RawFence {
     }
 
     pub(crate) fn query(&self) -> Result<bool> {
-        self.0.caller().check_health()?;
         // SAFETY: the fence is alive.
-        unsafe { call!(self.0.caller(), zeFenceQueryStatus(self.0.handle)) }.is_ready()
+        self.0
+            .parent
+            .context()
+            .query(|| unsafe { call!(self.0.caller(), zeFenceQueryStatus(self.0.handle)) })
     }
 
     pub(crate) fn wait(&self, deadline: Deadline) -> Result<bool> {

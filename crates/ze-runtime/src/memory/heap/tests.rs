@@ -23,7 +23,7 @@ fn out_of_memory() -> Error {
 }
 
 fn allocate(heap: &TestHeap, size: usize) -> Result<u32> {
-    heap.allocate(HOST, size, Location::caller()).map(|block| block.raw)
+    heap.allocate(HOST, Size { least: size, best: size }, Location::caller()).map(|block| block.raw)
 }
 
 /// As if a buffer had been made and dropped.
@@ -97,9 +97,12 @@ fn a_hit_gives_back_surplus_without_waiting_and_keeps_what_is_refused() {
 }
 
 #[test]
-fn out_of_memory_trims_then_waits_then_fails() {
+fn out_of_memory_trims_and_fails_if_nothing_is_pending() {
     let mut heap = heap(1000);
     drop_block(&heap, 1, 300);
+    heap.supplier.expect_launches().returning(Vec::new);
+    heap.progress.expect_last_commands().returning(Vec::new);
+    heap.supplier.expect_drain().return_const(false);
     let mut order = Sequence::new();
     let refuse = |heap: &mut TestHeap, order: &mut Sequence| {
         let refusal = heap.supplier.expect_allocate().once().in_sequence(order);
@@ -107,11 +110,6 @@ fn out_of_memory_trims_then_waits_then_fails() {
     };
     refuse(&mut heap, &mut order);
     heap.supplier.expect_release().once().in_sequence(&mut order).return_const(None);
-    for retired in [true, false] {
-        refuse(&mut heap, &mut order);
-        let wait = heap.progress.expect_retire_some().once().in_sequence(&mut order);
-        wait.returning(move |_| Ok(retired));
-    }
     refuse(&mut heap, &mut order);
     assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert_eq!(heap.statistics(), MemoryStatistics { peak_bytes: 300, ..Default::default() });
