@@ -49,6 +49,10 @@ pub(crate) const WORDS: usize = 256;
 pub(crate) const BYTES: usize = WORDS * size_of::<u32>();
 pub(crate) const NO_EVENT: Event = Event::NULL;
 pub(crate) const KERNELS: &[u8] = include_bytes!("../kernels/checks.debug.spv");
+pub(crate) const WORK: &[u8] = include_bytes!("../kernels/work.spv");
+/// The flags of a counter-based event that immediate and regular lists may both signal.
+pub(crate) const ANY_LIST: u32 =
+    ZE_EVENT_COUNTER_BASED_FLAG_IMMEDIATE | ZE_EVENT_COUNTER_BASED_FLAG_NON_IMMEDIATE;
 
 pub(crate) const SCHEDULES: [Schedule; 5] =
     [Schedule::Lazy, Schedule::Eager, Schedule::Manual, Schedule::Random(1), Schedule::Random(2)];
@@ -121,6 +125,10 @@ impl Gpu {
         self.list_with(0)
     }
 
+    pub(crate) fn in_order_list(&self) -> List {
+        self.list_with(ZE_COMMAND_LIST_FLAG_IN_ORDER)
+    }
+
     pub(crate) fn list_with(&self, flags: u32) -> List {
         let desc = ze_command_list_desc_t { flags, ..Default::default() };
         get!(zeCommandListCreate(self.context, self.device, &desc))
@@ -133,6 +141,12 @@ impl Gpu {
 
     pub(crate) fn in_order(&self) -> List {
         self.immediate_with(ZE_COMMAND_QUEUE_FLAG_IN_ORDER, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS)
+    }
+
+    /// An immediate list on a copy engine, whose commands only start in order.
+    pub(crate) fn copy_engine(&self) -> List {
+        let desc = ze_command_queue_desc_t { ordinal: 1, ..Default::default() };
+        get!(zeCommandListCreateImmediate(self.context, self.device, &desc))
     }
 
     pub(crate) fn immediate_with(&self, flags: u32, mode: ze_command_queue_mode_t) -> List {
@@ -151,8 +165,21 @@ impl Gpu {
         event_in(self.pool(1), 0)
     }
 
+    /// An event with a signal scope, in a host-visible pool of its own with these further flags.
+    pub(crate) fn event_with(&self, pool_flags: u32, signal: u32) -> Event {
+        let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | pool_flags;
+        let desc = ze_event_pool_desc_t { flags, count: 1, ..Default::default() };
+        let pool = get!(zeEventPoolCreate(self.context, &desc, 0, null_mut()));
+        get!(zeEventCreate(pool, &ze_event_desc_t { signal, ..Default::default() }))
+    }
+
     pub(crate) fn counter_event(&self) -> Event {
-        get!(zeEventCounterBasedCreate(self.context, self.device, &Default::default()))
+        self.counter_event_with(0)
+    }
+
+    pub(crate) fn counter_event_with(&self, flags: u32) -> Event {
+        let desc = ze_event_counter_based_desc_t { flags, ..Default::default() };
+        get!(zeEventCounterBasedCreate(self.context, self.device, &desc))
     }
 
     /// [`BYTES`] of shared memory.
@@ -238,6 +265,24 @@ pub(crate) fn copy(list: List, to: Memory, from: Memory, signal: Event, waits: &
     ok!(zeCommandListAppendMemoryCopy(list, to, from, BYTES, signal, count, waits));
 }
 
+/// Copies `height` rows of `width` bytes. Each side is an address with its pitch.
+pub(crate) fn copy_rows(
+    list: List,
+    (to, to_pitch): (Memory, usize),
+    (from, from_pitch): (Memory, usize),
+    (width, height): (usize, usize),
+    signal: Event,
+    waits: &[Event],
+) {
+    let [to_pitch, from_pitch, width, height] =
+        [to_pitch, from_pitch, width, height].map(|it| it as u32);
+    let (rows, (count, waits)) =
+        (&ze_copy_region_t { width, height, ..Default::default() }, wait_list(waits));
+    ok!(zeCommandListAppendMemoryCopyRegion(
+        list, to, rows, to_pitch, 0, from, rows, from_pitch, 0, signal, count, waits
+    ));
+}
+
 pub(crate) fn barrier(list: List, signal: Event, waits: &[Event]) {
     let (count, waits) = wait_list(waits);
     ok!(zeCommandListAppendBarrier(list, signal, count, waits));
@@ -265,6 +310,12 @@ pub(crate) fn submit(queue: Queue, list: List) {
 pub(crate) fn submit_with(queue: Queue, mut list: List, fence: ze_fence_handle_t) {
     ok!(zeCommandListClose(list));
     ok!(zeCommandQueueExecuteCommandLists(queue, 1, &mut list, fence));
+}
+
+/// Executes lists that are closed.
+pub(crate) fn execute(queue: Queue, lists: &[List], fence: ze_fence_handle_t) {
+    let (count, lists) = (lists.len() as u32, lists.as_ptr().cast_mut());
+    ok!(zeCommandQueueExecuteCommandLists(queue, count, lists, fence));
 }
 
 pub(crate) fn drain(queue: Queue) {

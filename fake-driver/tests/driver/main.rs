@@ -14,6 +14,7 @@ mod ipc;
 mod kernels;
 mod oracle;
 mod ordering;
+mod places;
 mod random;
 mod reports;
 mod results;
