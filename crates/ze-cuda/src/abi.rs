@@ -187,6 +187,35 @@ impl Array<c_char> {
     }
 }
 
+/// A C string.
+pub(crate) struct Text<'a>(pub(crate) &'a CStr);
+
+impl FromC<*const c_char> for Text<'_> {
+    unsafe fn from_c(raw: *const c_char) -> Result<Self> {
+        if raw.is_null() {
+            return Err(null_pointer());
+        }
+        // SAFETY: the caller passes a C string that it does not change during the call.
+        Ok(Self(unsafe { CStr::from_ptr(raw) }))
+    }
+}
+
+/// The structure of type `T` in a `pNext` chain.
+///
+/// # Safety
+///
+/// `next` must start a chain of structures.
+pub(crate) unsafe fn find<T: Structure>(mut next: *const c_void) -> Option<ptr::NonNull<T>> {
+    // SAFETY: every structure of a chain starts like this one.
+    while let Some(base) = unsafe { next.cast::<ze_base_desc_t>().as_ref() } {
+        if base.stype == T::STYPE {
+            return ptr::NonNull::new(next.cast_mut().cast());
+        }
+        next = base.pNext;
+    }
+    None
+}
+
 /// Wait lists are short.
 pub(crate) type SmallVec<T> = smallvec::SmallVec<[T; 4]>;
 
@@ -232,7 +261,8 @@ macro_rules! entry_points {
 }
 entry_points!(
     a: C1 as P1, b: C2 as P2, c: C3 as P3, d: C4 as P4,
-    e: C5 as P5, f: C6 as P6, g: C7 as P7, h: C8 as P8
+    e: C5 as P5, f: C6 as P6, g: C7 as P7, h: C8 as P8,
+    i: C9 as P9, j: C10 as P10, k: C11 as P11, l: C12 as P12
 );
 
 /// The table's field for `function`. The compiler checks each parameter against the C signature.

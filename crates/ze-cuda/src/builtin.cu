@@ -10,13 +10,44 @@ struct Pattern {
   u64 words[16];
 };
 
-// Sets element i of `to` to element `i & mask` of `from`, with any size of grid.
+struct Rows {
+  char *start;
+  u64 pitch, slice_pitch;
+};
+
+// A thread's first element, and the step to its next. With these, any size of grid does the work.
+DEVICE u64 first() {
+  return (u64)__nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() +
+         __nvvm_read_ptx_sreg_tid_x();
+}
+DEVICE u64 step() { return (u64)__nvvm_read_ptx_sreg_nctaid_x() * __nvvm_read_ptx_sreg_ntid_x(); }
+
+// Sets element i of `to` to element `i & mask` of `from`.
 template <typename T> DEVICE void repeat(void *to, const void *from, u64 size, u64 mask) {
-  u64 first = (u64)__nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() +
-              __nvvm_read_ptx_sreg_tid_x();
-  u64 step = (u64)__nvvm_read_ptx_sreg_nctaid_x() * __nvvm_read_ptx_sreg_ntid_x();
 #pragma nounroll
-  for (u64 i = first; i < size / sizeof(T); i += step) ((T *)to)[i] = ((const T *)from)[i & mask];
+  for (u64 i = first(); i < size / sizeof(T); i += step())
+    ((T *)to)[i] = ((const T *)from)[i & mask];
+}
+
+template <typename T> DEVICE void by_rows(Rows to, Rows from, u64 width, u64 height, u64 depth) {
+  width /= sizeof(T);
+#pragma nounroll
+  for (u64 i = first(); i < width * height * depth; i += step()) {
+    u64 x = i % width, y = i / width % height, z = i / width / height;
+    ((T *)(to.start + y * to.pitch + z * to.slice_pitch))[x] =
+        ((const T *)(from.start + y * from.pitch + z * from.slice_pitch))[x];
+  }
+}
+
+KERNEL void copy_rows(Rows to, Rows from, u64 width, u64 height, u64 depth) {
+  u64 bits = (u64)to.start | to.pitch | to.slice_pitch | (u64)from.start | from.pitch |
+             from.slice_pitch | width;
+  if (bits % sizeof(Wide) == 0)
+    by_rows<Wide>(to, from, width, height, depth);
+  else if (bits % sizeof(unsigned) == 0)
+    by_rows<unsigned>(to, from, width, height, depth);
+  else
+    by_rows<char>(to, from, width, height, depth);
 }
 
 KERNEL void copy(void *to, const void *from, u64 size) {

@@ -5,9 +5,9 @@ use std::ptr;
 
 use cudarc::driver::sys::{CUdeviceptr, CUfunction};
 
-use crate::arguments::Bytes;
-use crate::command::Launch;
 use crate::error::Result;
+use crate::region::Rows;
+use crate::work::{Bytes, Launch};
 
 /// The size of `Pattern` in `builtin.cu`.
 pub(crate) const MAX_PATTERN: usize = 128;
@@ -16,6 +16,7 @@ const PTX: &str = concat!(include_str!("builtin.ptx"), "\0");
 
 pub(crate) struct Builtins {
     copy: CUfunction,
+    copy_rows: CUfunction,
     fill: CUfunction,
     stamp: CUfunction,
 }
@@ -32,12 +33,24 @@ impl Builtins {
             unsafe { cuda!(cuModuleGetFunction(&mut function, module, name.as_ptr())) }
                 .map(|()| function)
         };
-        Ok(Self { copy: find(c"copy")?, fill: find(c"fill")?, stamp: find(c"stamp")? })
+        Ok(Self {
+            copy: find(c"copy")?,
+            copy_rows: find(c"copy_rows")?,
+            fill: find(c"fill")?,
+            stamp: find(c"stamp")?,
+        })
     }
 
     /// Copies within pinned memory. CUDA's own copy would do that on the calling thread.
     pub(crate) fn copy(&self, to: CUdeviceptr, from: CUdeviceptr, size: usize) -> Launch {
         over_bytes(self.copy, size, words(&[to, from, size as u64]))
+    }
+
+    /// Copies a box of bytes. CUDA's own copy would also refuse some pitches.
+    pub(crate) fn copy_rows(&self, to: Rows, from: Rows, extent: [u64; 3]) -> Launch {
+        let ends = [to, from].map(|Rows { start, pitch, slice_pitch }| [start, pitch, slice_pitch]);
+        let size = extent.into_iter().fold(1, u64::saturating_mul);
+        over_bytes(self.copy_rows, size as usize, words([ends[0], ends[1], extent].as_flattened()))
     }
 
     /// Fills with a pattern whose length divides [`MAX_PATTERN`]. CUDA's own fills stop at 4 bytes.

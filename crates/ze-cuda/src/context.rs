@@ -1,9 +1,10 @@
 //! Contexts. All contexts of a GPU share its primary CUDA context.
 
+use std::ffi::c_void;
 use std::time::{Duration, Instant};
 use std::{hint, ptr, thread};
 
-use cudarc::driver::sys::CUcontext;
+use cudarc::driver::sys::{CUcontext, CUdeviceptr, CUevent, CUevent_flags, CUpointer_attribute};
 use level_zero_sys::*;
 
 use crate::abi::{Object, Out};
@@ -44,6 +45,10 @@ impl Primary {
         })
     }
 
+    pub(crate) fn raw(&self) -> CUcontext {
+        self.context
+    }
+
     /// Directs this thread's CUDA calls to the GPU.
     pub(crate) fn enter(&self) -> Result {
         // SAFETY: the context is never released.
@@ -68,7 +73,7 @@ impl Primary {
         let mut start = None;
         loop {
             match query() {
-                Err(Failure { code: ZE_RESULT_NOT_READY, .. }) if timeout > 0 => {}
+                Err(Failure { code: ZE_RESULT_NOT_READY, .. }) => {}
                 outcome => return outcome,
             }
             let waited = start.get_or_insert_with(Instant::now).elapsed();
@@ -84,6 +89,41 @@ impl Primary {
             }
             thread::yield_now();
         }
+    }
+
+    /// Whether the GPU can reach `address`: in an allocation, or in a variable of a module.
+    pub(crate) fn reaches(&self, address: CUdeviceptr) -> Result<bool> {
+        let (mut kind, what) = (0_u32, CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+        self.enter()?;
+        // SAFETY: any address may be asked about, and CUDA writes one integer.
+        match unsafe { cuda!(cuPointerGetAttribute((&raw mut kind).cast(), what, address)) } {
+            Err(Failure { code: ZE_RESULT_ERROR_INVALID_ARGUMENT, .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    pub(crate) fn create_event(&self) -> Result<CUevent> {
+        let (mut event, flags) = (ptr::null_mut(), CUevent_flags::CU_EVENT_DISABLE_TIMING as u32);
+        // SAFETY: CUDA writes one handle.
+        self.with_room(|| unsafe { cuda!(cuEventCreate(&mut event, flags)) })?;
+        Ok(event)
+    }
+
+    /// Makes something that takes memory; see [`Gates::with_room`].
+    pub(crate) fn with_room(&self, create: impl FnMut() -> Result) -> Result {
+        self.enter()?;
+        self.gates.with_room(create)
+    }
+
+    /// Gives something back to CUDA with a call that never waits. That fails only after a fault,
+    /// when there is nothing left to give back.
+    pub(crate) fn destroy(&self, destroy: impl FnOnce() -> Result) {
+        let _ = self.enter().and_then(|()| destroy());
+    }
+
+    /// Carries out the releases that were put off, if every gate is open by now.
+    pub(crate) fn catch_up(&self) -> Result {
+        self.release(|| Ok(()))
     }
 
     /// Gives something back to CUDA with a call that may wait for the whole GPU; see [`Gates`].
@@ -108,10 +148,18 @@ pub(crate) fn create(
 
 #[expect(clippy::boxed_local, reason = "the box is what the handle owned")]
 pub(crate) fn destroy(context: Box<Context>) -> Result {
-    // This also carries out what earlier releases had to put off.
-    context.primary.release(|| Ok(()))
+    context.primary.catch_up()
 }
 
 pub(crate) fn status(context: &Context) -> Result {
     context.primary.status()
+}
+
+pub(crate) fn device_status(gpu: &'static Gpu) -> Result {
+    gpu.primary()?.status()
+}
+
+/// All memory of a GPU is always resident.
+pub(crate) fn make_resident(_: &Context, _: &'static Gpu, _: *mut c_void, _: usize) -> Result {
+    Ok(())
 }

@@ -1,18 +1,21 @@
-//! Events, as words of pinned memory that the host and streams both read and write.
+//! Events. A plain one is a word of pinned memory that the host and streams both read and write.
+//!
+//! A counter-based one is a CUDA event, which has the same rules: it is born complete, each signal
+//! replaces the last, and the host can neither signal nor reset it. A stream records one in a third
+//! of the time that it takes to write a word.
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use cudarc::driver::sys::{CUdeviceptr, CUstreamWaitValue_flags};
+use cudarc::driver::sys::{CUdeviceptr, CUevent, CUstream, CUstreamWaitValue_flags};
 use level_zero_sys::*;
 
-use crate::abi::{Array, Object, Out};
+use crate::abi::{self, Array, Object, Out};
 use crate::context::{Context, Primary};
 use crate::error::{Failure, Result};
 use crate::gates::Gate;
 use crate::memory::{self, address};
-use crate::stream::Stream;
 
 const SIGNALLED: u32 = 1;
 
@@ -22,6 +25,8 @@ const SIGNALLED: u32 = 1;
 struct Slot {
     word: AtomicU32,
     gate: Gate,
+    /// Whether a regular list that has not been executed yet is to signal a counter-based event.
+    awaits_execution: AtomicBool,
     start: AtomicU64,
     end: AtomicU64,
 }
@@ -31,13 +36,15 @@ pub(crate) struct Pool {
     slots: *mut Slot,
     count: u32,
     timed: bool,
+    counter_based: bool,
 }
 
-/// Commands copy this, so it is valid as long as the pool is.
+/// Recorded commands copy this, so it is valid until the event is destroyed.
 #[derive(Clone, Copy)]
 pub(crate) struct Event {
     primary: &'static Primary,
     slot: NonNull<Slot>,
+    counter: Option<CUevent>,
     timed: bool,
 }
 
@@ -51,35 +58,79 @@ impl Event {
         address(self.slot().word.as_ptr())
     }
 
+    pub(crate) fn is_timed(&self) -> bool {
+        self.timed
+    }
+
+    /// A regular list has been told to signal the event.
+    pub(crate) fn await_execution(&self) {
+        self.slot().awaits_execution.store(true, Release);
+    }
+
     /// Makes later work of `stream` wait for the event.
-    pub(crate) fn enqueue_wait(&self, stream: &Stream) -> Result {
+    pub(crate) fn enqueue_wait(&self, stream: CUstream) -> Result {
+        if let Some(counter) = self.counter {
+            ensure!(
+                !self.slot().awaits_execution.load(Acquire),
+                ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                "execute the list that signals a counter-based event before work that waits for it"
+            );
+            // SAFETY: both are alive.
+            return unsafe { cuda!(cuStreamWaitEvent(stream, counter, 0)) };
+        }
         self.primary.gates.before_wait(&self.slot().gate);
         let equal = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_EQ as u32;
         // SAFETY: the word is pinned memory that outlives the command.
-        unsafe { cuda!(cuStreamWaitValue32_v2(stream.raw(), self.word(), SIGNALLED, equal)) }
+        unsafe { cuda!(cuStreamWaitValue32_v2(stream, self.word(), SIGNALLED, equal)) }
     }
 
-    /// Signals the event after the work that `enqueue` adds to `stream`, and times it if asked to.
-    pub(crate) fn enqueue_signal_after(
-        &self,
-        stream: &Stream,
-        enqueue: impl FnOnce() -> Result,
-    ) -> Result {
-        self.enqueue_stamp(stream, &self.slot().start)?;
-        enqueue()?;
+    /// Marks the start of the work that the event times.
+    pub(crate) fn enqueue_start(&self, stream: CUstream) -> Result {
+        self.enqueue_stamp(stream, &self.slot().start)
+    }
+
+    pub(crate) fn enqueue_signal(&self, stream: CUstream) -> Result {
         self.enqueue_stamp(stream, &self.slot().end)?;
+        if let Some(counter) = self.counter {
+            // SAFETY: both are alive.
+            unsafe { cuda!(cuEventRecord(counter, stream)) }?;
+            self.slot().awaits_execution.store(false, Release);
+            return Ok(());
+        }
         self.primary.gates.open(&self.slot().gate, || {
             // SAFETY: the word is pinned memory that outlives the command. With no flags, the
             // stream's earlier writes are visible before this one.
-            unsafe { cuda!(cuStreamWriteValue32_v2(stream.raw(), self.word(), SIGNALLED, 0)) }
+            unsafe { cuda!(cuStreamWriteValue32_v2(stream, self.word(), SIGNALLED, 0)) }
         })
     }
 
-    fn enqueue_stamp(&self, stream: &Stream, time: &AtomicU64) -> Result {
+    fn enqueue_stamp(&self, stream: CUstream, time: &AtomicU64) -> Result {
         if !self.timed {
             return Ok(());
         }
         self.primary.builtins.stamp(address(time.as_ptr())).enqueue(stream)
+    }
+
+    /// For a plain event, this cannot tell a fault from work that is still running.
+    fn look(&self) -> Result {
+        match self.counter {
+            None if self.slot().word.load(Acquire) == SIGNALLED => Ok(()),
+            Some(counter) if !self.slot().awaits_execution.load(Acquire) => {
+                self.primary.enter()?;
+                // SAFETY: the event is alive.
+                unsafe { cuda!(cuEventQuery(counter)) }
+            }
+            _ => Err(Failure::NOT_READY),
+        }
+    }
+
+    fn check_plain(&self) -> Result {
+        ensure!(
+            self.counter.is_none(),
+            ZE_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "the host can neither signal nor reset a counter-based event"
+        );
+        Ok(())
     }
 }
 
@@ -96,7 +147,11 @@ pub(crate) fn create_pool(
     // SAFETY: the new allocation holds `count` slots, and all zeroes are a slot.
     unsafe { slots.write_bytes(0, count as usize) };
     let timed = desc.flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP != 0;
-    pool.write(Pool { primary, slots, count, timed }.into_handle());
+    // SAFETY: the chain is the caller's.
+    let counter = unsafe { abi::find::<ze_event_pool_counter_based_exp_desc_t>(desc.pNext) };
+    pool.write(
+        Pool { primary, slots, count, timed, counter_based: counter.is_some() }.into_handle(),
+    );
     Ok(())
 }
 
@@ -115,35 +170,46 @@ pub(crate) fn create(pool: &Pool, desc: &ze_event_desc_t, out: Out<ze_event_hand
     );
     // SAFETY: the index lies inside the pool's allocation.
     let slot = unsafe { NonNull::new_unchecked(pool.slots.add(index as usize)) };
-    let event = Event { primary: pool.primary, slot, timed: pool.timed };
-    reset(&event)?;
+    let counter = pool.counter_based.then(|| pool.primary.create_event()).transpose()?;
+    let event = Event { primary: pool.primary, slot, counter, timed: pool.timed };
+    event.slot().awaits_execution.store(false, Release);
+    if counter.is_none() {
+        reset(&event)?;
+    }
     out.write(event.into_handle());
     Ok(())
 }
 
 pub(crate) fn destroy(event: Box<Event>) -> Result {
+    if let Some(counter) = event.counter {
+        // SAFETY: this is the event's last use.
+        event.primary.destroy(|| unsafe { cuda!(cuEventDestroy_v2(counter)) });
+    }
     // A stream that was left waiting would block every later free in the process.
     if event.slot().gate.is_closed() { signal(&event) } else { Ok(()) }
 }
 
 pub(crate) fn signal(event: &Event) -> Result {
+    event.check_plain()?;
     let Slot { word, gate, .. } = event.slot();
     event.primary.gates.open(gate, || word.store(SIGNALLED, Release));
     Ok(())
 }
 
 pub(crate) fn reset(event: &Event) -> Result {
+    event.check_plain()?;
     event.slot().word.store(0, Release);
     event.slot().gate.reset();
     Ok(())
 }
 
 pub(crate) fn query(event: &Event) -> Result {
-    if event.slot().word.load(Acquire) == SIGNALLED { Ok(()) } else { Err(Failure::NOT_READY) }
+    // CUDA reports a fault when it is asked about an event of its own.
+    if event.counter.is_some() { event.look() } else { synchronize(event, 0) }
 }
 
 pub(crate) fn synchronize(event: &Event, timeout: u64) -> Result {
-    event.primary.poll(timeout, || query(event))
+    event.primary.poll(timeout, || event.look())
 }
 
 pub(crate) fn timestamp(event: &Event, out: Out<ze_kernel_timestamp_result_t>) -> Result {

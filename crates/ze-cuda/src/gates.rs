@@ -3,14 +3,16 @@
 //! A *gate* is an event that a stream waits on although nothing that signals it has been submitted,
 //! such as a user event. CUDA's frees and unloads may wait until the whole GPU is idle, and Level
 //! Zero's do not, so a correct program may free something and then open its gate. While a gate is
-//! closed, such calls are therefore put off until the first one that finds all gates open.
+//! closed, such calls are therefore put off until the first one that finds all gates open, or until
+//! their memory is needed.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire};
 
+use level_zero_sys::ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
 use parking_lot::Mutex;
 
-use crate::error::Result;
+use crate::error::{Failure, Result};
 
 type Release = Box<dyn FnOnce() -> Result + Send>;
 
@@ -74,10 +76,34 @@ impl Gates {
         // The lock is held throughout, so that no gate closes under a release that has begun.
         let mut state = self.0.lock();
         state.put_off.push(release);
-        if state.closed > 0 {
-            return Ok(());
-        }
-        let outcomes: Vec<Result> = state.put_off.drain(..).map(|release| release()).collect();
+        if state.closed > 0 { Ok(()) } else { state.catch_up() }
+    }
+
+    /// Runs `create`; and if memory runs out, runs the releases that were put off and tries again.
+    pub(crate) fn with_room(&self, mut create: impl FnMut() -> Result) -> Result {
+        let (code, cause) = match create() {
+            Err(Failure { code: code @ ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, cause }) => {
+                (code, cause)
+            }
+            outcome => return outcome,
+        };
+        let mut state = self.0.lock();
+        let put_off = state.put_off.len();
+        ensure!(
+            state.closed == 0 || put_off == 0,
+            code,
+            "{cause}; {put_off} frees must wait until the host signals an event that a queue waits for"
+        );
+        // Even with nothing left to release: another thread may just have done it.
+        state.catch_up()?;
+        drop(state);
+        create()
+    }
+}
+
+impl State {
+    fn catch_up(&mut self) -> Result {
+        let outcomes: Vec<Result> = self.put_off.drain(..).map(|release| release()).collect();
         outcomes.into_iter().collect()
     }
 }
@@ -114,6 +140,20 @@ mod tests {
         assert_eq!(release('b'), "");
         gates.open(&second, || ());
         assert_eq!(release('c'), "abc");
+    }
+
+    #[test]
+    fn running_out_of_memory_runs_the_releases_that_were_put_off() {
+        let (gates, gate) = (Gates::default(), Gate::default());
+        let (sender, freed) = mpsc::channel();
+        let full = || Failure::new(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "full");
+        let allocate = || gates.with_room(|| freed.try_recv().map_err(|_| full()));
+        gates.before_wait(&gate);
+        gates.when_open(Box::new(move || sender.send(()).map_err(|_| full()))).unwrap();
+        assert!(allocate().unwrap_err().cause.starts_with("full; 1 frees must wait"));
+        gates.open(&gate, || ());
+        assert_eq!(allocate(), Ok(()));
+        assert_eq!(allocate(), Err(full()));
     }
 
     #[test]

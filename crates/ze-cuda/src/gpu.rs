@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult};
 use level_zero_sys::*;
 
-use crate::abi::Array;
+use crate::abi::{Array, Out};
 use crate::context::Primary;
 use crate::error::{self, Error, Failure, Result};
 
@@ -34,6 +34,15 @@ impl Gpu {
         // SAFETY: CUDA writes one integer.
         unsafe { cuda!(cuDeviceGetAttribute(&mut value, attribute, self.device)) }?;
         Ok(value.cast_unsigned())
+    }
+
+    /// The most groups of a launch, in each dimension.
+    pub(crate) fn most_groups(&self) -> Result<[u32; 3]> {
+        Ok([
+            self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            self.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ])
     }
 }
 
@@ -92,6 +101,18 @@ pub(crate) fn drivers(count: &mut u32, drivers: Array<ze_driver_handle_t>) -> Re
     unsafe { drivers.answer(count, &handles) }
 }
 
+pub(crate) fn init_drivers(
+    count: &mut u32,
+    out: Array<ze_driver_handle_t>,
+    desc: &mut ze_init_driver_type_desc_t,
+) -> Result {
+    if desc.flags & ZE_INIT_DRIVER_TYPE_FLAG_GPU == 0 {
+        *count = 0;
+        return Ok(());
+    }
+    drivers(count, out)
+}
+
 pub(crate) fn devices(
     gpu: &'static Gpu,
     count: &mut u32,
@@ -107,5 +128,15 @@ pub(crate) fn sub_devices(
     _: Array<ze_device_handle_t>,
 ) -> Result {
     *count = 0;
+    Ok(())
+}
+
+/// Two GPUs are of two drivers, which share nothing.
+pub(crate) fn can_access_peer(
+    gpu: &'static Gpu,
+    peer: &'static Gpu,
+    can: Out<ze_bool_t>,
+) -> Result {
+    can.write(ptr::eq(gpu, peer).into());
     Ok(())
 }

@@ -10,14 +10,13 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use crate::abi::{self, Array, Object, Out};
 use crate::arguments::Arguments;
-use crate::command::Launch;
 use crate::context::Primary;
 use crate::error::{Failure, Result};
 use crate::module::Module;
+use crate::work::Launch;
 
 pub(crate) struct Kernel {
     primary: &'static Primary,
@@ -26,17 +25,31 @@ pub(crate) struct Kernel {
     /// The most items of a group, in all and in each dimension.
     most_items: u32,
     largest_group: [u32; 3],
-    arguments: Mutex<Arguments>,
+    most_groups: [u32; 3],
+    /// The local memory that is left for arguments.
+    most_local_bytes: u32,
+    arguments: Arguments,
     group_size: [AtomicU32; 3],
     /// Only remembered: a CUDA kernel can reach every allocation anyway.
     indirect_access: AtomicU32,
 }
 
 impl Kernel {
-    pub(crate) fn launch(&self, groups: [u32; 3]) -> Launch {
-        let (parameters, local_bytes) = self.arguments.lock().pack();
+    pub(crate) fn launch(&self, groups: [u32; 3]) -> Result<Launch> {
+        let Self { name, function, most_groups, most_local_bytes, .. } = self;
+        ensure!(
+            groups.iter().zip(most_groups).all(|(count, most)| count <= most),
+            ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
+            "{name:?} was given {groups:?} groups, and the most are {most_groups:?}"
+        );
+        let (parameters, local_bytes) = self.arguments.pack();
+        ensure!(
+            local_bytes <= *most_local_bytes,
+            ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
+            "{name:?} was given {local_bytes} bytes of local memory, and the most is {most_local_bytes}"
+        );
         let group_size = self.group_size.each_ref().map(|side| side.load(Relaxed));
-        Launch { function: self.function, groups, group_size, local_bytes, parameters }
+        Ok(Launch { function: *function, groups, group_size, local_bytes, parameters })
     }
 }
 
@@ -85,7 +98,9 @@ pub(crate) fn create(
             primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
             primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
         ],
-        arguments: Mutex::new(arguments),
+        most_groups: primary.gpu.most_groups()?,
+        most_local_bytes: attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+        arguments,
         group_size: [1; 3].map(AtomicU32::new),
         indirect_access: AtomicU32::new(0),
     };
@@ -103,7 +118,7 @@ pub(crate) fn properties(kernel: &Kernel, properties: &mut ze_kernel_properties_
     let warp = kernel.primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
     *properties = ze_kernel_properties_t {
         pNext: properties.pNext,
-        numKernelArgs: kernel.arguments.lock().count(),
+        numKernelArgs: kernel.arguments.count(),
         maxSubgroupSize: warp,
         maxNumSubgroups: kernel.most_items / warp,
         localMemSize: attribute(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
@@ -121,7 +136,7 @@ pub(crate) fn set_argument(
 ) -> Result {
     // SAFETY: a value that is not null has `size` bytes.
     let value = (!value.is_null()).then(|| unsafe { slice::from_raw_parts(value.cast(), size) });
-    kernel.arguments.lock().set(index, size, value)
+    kernel.arguments.set(index, size, value)
 }
 
 pub(crate) fn set_group_size(kernel: &Kernel, x: u32, y: u32, z: u32) -> Result {

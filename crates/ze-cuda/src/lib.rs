@@ -15,16 +15,20 @@
 //! |---|---|
 //! | Driver with one device; context | One GPU; its primary context, retained for good |
 //! | Queue, immediate list | A stream |
-//! | Regular list | Commands that are replayed on the stream of a queue |
+//! | Regular list | Commands that are replayed on a stream; from its second execution on, as graphs |
 //! | Event pool; event | Pinned host memory; a word that streams write and wait on |
-//! | Fence | An event |
+//! | Counter-based event; fence | An event |
 //! | Host and shared memory | Pinned host memory |
 //! | Native module | PTX or a cubin |
 //! | Argument in local memory | A 32-bit parameter: its offset in dynamic shared memory |
 //!
 //! # Limits
 //!
-//! - There is no SPIR-V, image, sampler, counter-based event or deferred free.
+//! - There is no SPIR-V, image, sampler or deferred free.
+//! - A region is copied only between memory that Level Zero allocated.
+//! - A wait for a counter-based event binds when it is executed, not when it is appended.
+//! - A submission that fails after a part of it has reached the GPU returns `DEVICE_LOST`, and its
+//!   queue or list takes nothing more. After any other failure, none of the work runs.
 //! - Calls leave the GPU's primary context current on the calling thread.
 //! - CUDA may make the caller wait for earlier work when it loads a module, copies to or from
 //!   memory that Level Zero did not allocate, has about 500 commands pending in one stream, or
@@ -37,20 +41,24 @@
 mod error;
 
 mod abi;
+mod append;
 mod arguments;
 mod builtin;
-mod command;
 mod context;
 mod event;
 mod gates;
 mod gpu;
+mod graph;
 mod kernel;
 mod list;
 mod memory;
 mod module;
 mod properties;
 mod queue;
+mod recording;
+mod region;
 mod stream;
+mod work;
 
 use level_zero_sys::Table;
 
@@ -71,9 +79,11 @@ fn entry_points() -> Table {
     let mut t = Table::default();
 
     t.zeInit = entry(gpu::init);
+    t.zeInitDrivers = entry(gpu::init_drivers);
     t.zeDriverGet = entry(gpu::drivers);
     t.zeDeviceGet = entry(gpu::devices);
     t.zeDeviceGetSubDevices = entry(gpu::sub_devices);
+    t.zeDeviceCanAccessPeer = entry(gpu::can_access_peer);
     t.zeDriverGetLastErrorDescription = entry(abi::last_error);
 
     t.zeDriverGetApiVersion = entry(properties::api_version);
@@ -90,6 +100,8 @@ fn entry_points() -> Table {
     t.zeContextCreate = entry(context::create);
     t.zeContextDestroy = entry(context::destroy);
     t.zeContextGetStatus = entry(context::status);
+    t.zeContextMakeMemoryResident = entry(context::make_resident);
+    t.zeDeviceGetStatus = entry(context::device_status);
 
     t.zeMemAllocDevice = entry(memory::allocate_device);
     t.zeMemAllocHost = entry(memory::allocate_host);
@@ -126,16 +138,19 @@ fn entry_points() -> Table {
     t.zeCommandListClose = entry(list::close);
     t.zeCommandListReset = entry(list::reset);
     t.zeCommandListHostSynchronize = entry(list::synchronize);
-    t.zeCommandListAppendBarrier = entry(list::append_barrier);
-    t.zeCommandListAppendSignalEvent = entry(list::append_signal);
-    t.zeCommandListAppendWaitOnEvents = entry(list::append_wait);
-    t.zeCommandListAppendMemoryCopy = entry(list::append_copy);
-    t.zeCommandListAppendMemoryFill = entry(list::append_fill);
-    t.zeCommandListAppendLaunchKernel = entry(list::append_launch);
+    t.zeCommandListAppendBarrier = entry(append::barrier);
+    t.zeCommandListAppendSignalEvent = entry(append::signal);
+    t.zeCommandListAppendWaitOnEvents = entry(append::wait);
+    t.zeCommandListAppendMemoryCopy = entry(append::copy);
+    t.zeCommandListAppendMemoryCopyRegion = entry(append::copy_region);
+    t.zeCommandListAppendMemoryFill = entry(append::fill);
+    t.zeCommandListAppendLaunchKernel = entry(append::launch);
+    t.zeCommandListImmediateAppendCommandListsExp = entry(append::lists);
 
     t.zeModuleCreate = entry(module::create);
     t.zeModuleDestroy = entry(module::destroy);
     t.zeModuleGetKernelNames = entry(module::kernel_names);
+    t.zeModuleGetGlobalPointer = entry(module::global);
     t.zeModuleGetNativeBinary = entry(module::native_binary);
     t.zeModuleBuildLogGetString = entry(module::log_text);
     t.zeModuleBuildLogDestroy = entry(abi::destroy::<module::BuildLog>);

@@ -1,24 +1,19 @@
 //! Command lists. Every list runs in order, which is one of the orders that any list allows.
 
-use std::ffi::c_void;
-use std::slice;
-
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use crate::abi::{self, Array, Object, Out};
-use crate::builtin::MAX_PATTERN;
-use crate::command::{Command, Work};
+use crate::abi::{Object, Out};
 use crate::context::{Context, Primary};
 use crate::error::{Failure, Result};
 use crate::event::Event;
 use crate::gpu::Gpu;
-use crate::kernel::Kernel;
-use crate::memory::address;
-use crate::stream::Stream;
+use crate::recording::{Command, Recording};
+use crate::stream::{Stream, Submission};
+use crate::work::Work;
 
 pub(crate) struct List {
-    primary: &'static Primary,
+    pub(crate) primary: &'static Primary,
     mode: Mode,
 }
 
@@ -27,41 +22,52 @@ enum Mode {
     Regular(Mutex<Recording>),
 }
 
-#[derive(Default)]
-struct Recording {
-    commands: Vec<Command>,
-    closed: bool,
-}
-
-type Waits = Array<ze_event_handle_t>;
-
 impl List {
-    fn append(&self, work: Work, signal: Option<&Event>, count: u32, waits: Waits) -> Result {
-        // SAFETY: every append passes the count that came with the array.
-        let waits = unsafe { waits.objects::<&Event>(count) }?.into_iter().copied().collect();
-        self.push(Command { waits, work, signal: signal.copied() })
-    }
-
-    fn push(&self, command: Command) -> Result {
+    pub(crate) fn push(&self, waits: &[&Event], work: Work, signal: Option<&Event>) -> Result {
+        let waits = waits.iter().copied();
         match &self.mode {
-            Mode::Immediate(stream) => stream.submit(&[command]),
+            Mode::Immediate(stream) => stream.submit(|it| it.command(waits, &work, signal)),
             Mode::Regular(recording) => {
-                let mut recording = recording.lock();
-                ensure!(!recording.closed, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is closed");
-                recording.commands.push(command);
-                Ok(())
+                let is_node = match work {
+                    // CUDA stages the program's own memory on the calling thread.
+                    Work::Copy { to, from, .. } => {
+                        self.primary.reaches(to)? && self.primary.reaches(from)?
+                    }
+                    Work::Nothing | Work::Launch(_) => true,
+                };
+                let (waits, signal) = (waits.copied().collect(), signal.copied());
+                recording.lock().push(Command { waits, work, signal, is_node })
             }
         }
     }
 
-    pub(crate) fn replay(&self, stream: &Stream) -> Result {
-        let Mode::Regular(recording) = &self.mode else {
-            return Err(Failure::new(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is immediate"));
-        };
-        let recording = recording.lock();
-        ensure!(recording.closed, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is open");
-        stream.submit(&recording.commands)
+    pub(crate) fn stream(&self) -> Result<&Stream> {
+        match &self.mode {
+            Mode::Immediate(stream) => Ok(stream),
+            Mode::Regular(_) => {
+                Err(Failure::new(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is not immediate"))
+            }
+        }
     }
+
+    fn recording(&self) -> Result<&Mutex<Recording>> {
+        match &self.mode {
+            Mode::Regular(recording) => Ok(recording),
+            Mode::Immediate(_) => {
+                Err(Failure::new(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is immediate"))
+            }
+        }
+    }
+}
+
+/// Readies all the lists for [`replay`], so that a bad one is refused before any has run.
+pub(crate) fn prepare(lists: &[&List]) -> Result {
+    ensure!(!lists.is_empty(), ZE_RESULT_ERROR_INVALID_SIZE, "there is no list to execute");
+    lists.iter().try_for_each(|list| list.recording()?.lock().prepare(list.primary))
+}
+
+pub(crate) fn replay(lists: &[&List], submission: &mut Submission) -> Result {
+    lists.iter().try_for_each(|list| list.recording()?.lock().replay(submission))
 }
 
 pub(crate) fn create(
@@ -91,7 +97,7 @@ pub(crate) fn is_immediate(list: &List, answer: Out<ze_bool_t>) -> Result {
 
 pub(crate) fn close(list: &List) -> Result {
     if let Mode::Regular(recording) = &list.mode {
-        recording.lock().closed = true;
+        recording.lock().close();
     }
     Ok(())
 }
@@ -104,89 +110,5 @@ pub(crate) fn reset(list: &List) -> Result {
 }
 
 pub(crate) fn synchronize(list: &List, timeout: u64) -> Result {
-    match &list.mode {
-        Mode::Immediate(stream) => stream.synchronize(timeout),
-        Mode::Regular(_) => {
-            Err(Failure::new(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the list is not immediate"))
-        }
-    }
-}
-
-pub(crate) fn append_barrier(
-    list: &List,
-    signal: Option<&Event>,
-    count: u32,
-    waits: Waits,
-) -> Result {
-    list.append(Work::Nothing, signal, count, waits)
-}
-
-pub(crate) fn append_signal(list: &List, event: &Event) -> Result {
-    list.push(Command { waits: Default::default(), work: Work::Nothing, signal: Some(*event) })
-}
-
-pub(crate) fn append_wait(list: &List, count: u32, waits: Waits) -> Result {
-    list.append(Work::Nothing, None, count, waits)
-}
-
-pub(crate) fn append_copy(
-    list: &List,
-    to: *mut c_void,
-    from: *const c_void,
-    size: usize,
-    signal: Option<&Event>,
-    count: u32,
-    waits: Waits,
-) -> Result {
-    if to.is_null() || from.is_null() {
-        return Err(abi::null_pointer());
-    }
-    let (to, from) = (address(to), address(from));
-    let Primary { allocations, builtins, .. } = list.primary;
-    let work = if allocations.is_pinned(to) && allocations.is_pinned(from) {
-        Work::Launch(builtins.copy(to, from, size))
-    } else {
-        Work::Copy { to, from, size }
-    };
-    list.append(work, signal, count, waits)
-}
-
-#[expect(clippy::too_many_arguments, reason = "the signature is that of the C API")]
-pub(crate) fn append_fill(
-    list: &List,
-    to: *mut c_void,
-    pattern: *const c_void,
-    pattern_size: usize,
-    size: usize,
-    signal: Option<&Event>,
-    count: u32,
-    waits: Waits,
-) -> Result {
-    if to.is_null() || pattern.is_null() {
-        return Err(abi::null_pointer());
-    }
-    ensure!(
-        pattern_size.is_power_of_two() && pattern_size <= MAX_PATTERN,
-        ZE_RESULT_ERROR_INVALID_SIZE,
-        "a pattern of {pattern_size} bytes is not a power of two up to {MAX_PATTERN}"
-    );
-    // SAFETY: the caller passes a pattern of that size.
-    let pattern = unsafe { slice::from_raw_parts(pattern.cast(), pattern_size) };
-    let fill = list.primary.builtins.fill(address(to), size, pattern);
-    list.append(Work::Launch(fill), signal, count, waits)
-}
-
-pub(crate) fn append_launch(
-    list: &List,
-    kernel: &Kernel,
-    groups: &ze_group_count_t,
-    signal: Option<&Event>,
-    count: u32,
-    waits: Waits,
-) -> Result {
-    let groups = [groups.groupCountX, groups.groupCountY, groups.groupCountZ];
-    // CUDA refuses an empty grid.
-    let work =
-        if groups.contains(&0) { Work::Nothing } else { Work::Launch(kernel.launch(groups)) };
-    list.append(work, signal, count, waits)
+    list.stream()?.synchronize(timeout)
 }

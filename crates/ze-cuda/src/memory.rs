@@ -69,11 +69,10 @@ pub(crate) fn pointer<T>(address: CUdeviceptr) -> *mut T {
 
 /// Allocates host memory that the GPU can reach.
 pub(crate) fn pin(primary: &Primary, size: usize) -> Result<CUdeviceptr> {
-    primary.enter()?;
     let mut base = ptr::null_mut();
     let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
     // SAFETY: CUDA writes one pointer.
-    match unsafe { cuda!(cuMemHostAlloc(&mut base, size, flags)) } {
+    match primary.with_room(|| unsafe { cuda!(cuMemHostAlloc(&mut base, size, flags)) }) {
         Err(Failure { code: ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, cause }) => {
             Err(Failure::new(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, cause))
         }
@@ -109,9 +108,8 @@ fn allocate(
     );
     let mut base = 0;
     if kind == ZE_MEMORY_TYPE_DEVICE {
-        primary.enter()?;
         // SAFETY: CUDA writes one address.
-        unsafe { cuda!(cuMemAlloc_v2(&mut base, padded)) }?;
+        primary.with_room(|| unsafe { cuda!(cuMemAlloc_v2(&mut base, padded)) })?;
     } else {
         base = pin(primary, padded)?;
     }

@@ -3,12 +3,12 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::{ptr, slice};
 
-use cudarc::driver::sys::{CUfunction, CUjit_option, CUmodule};
+use cudarc::driver::sys::{CUfunction, CUjit_option, CUmodule, CUresult, cuModuleGetGlobal_v2};
 use level_zero_sys::*;
 
-use crate::abi::{self, Array, Object, Out};
+use crate::abi::{self, Array, Object, Out, Text};
 use crate::context::{Context, Primary};
-use crate::error::{Failure, Result};
+use crate::error::{self, Failure, Result};
 use crate::gpu::Gpu;
 use crate::memory::{address, pointer};
 
@@ -45,17 +45,11 @@ impl Module {
         let mut values: [*mut c_void; 2] =
             [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len())];
         let mut raw = ptr::null_mut();
-        primary.enter()?;
         // SAFETY: PTX ends with a NUL, a cubin states its own size, and each option has its value.
-        unsafe {
-            cuda!(cuModuleLoadDataEx(
-                &mut raw,
-                terminated.as_ptr().cast(),
-                2,
-                options.as_mut_ptr(),
-                values.as_mut_ptr()
-            ))
-        }?;
+        primary.with_room(|| unsafe {
+            let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
+            cuda!(cuModuleLoadDataEx(&mut raw, terminated.as_ptr().cast(), 2, options, values))
+        })?;
 
         let mut module = Self { primary, raw, binary, functions: Vec::new() };
         match module.load_functions() {
@@ -76,7 +70,7 @@ impl Module {
         }
         for function in functions {
             // SAFETY: the function is one of a loaded module.
-            unsafe { cuda!(cuFuncLoad(function)) }?;
+            self.primary.with_room(|| unsafe { cuda!(cuFuncLoad(function)) })?;
             let mut name = ptr::null();
             // SAFETY: CUDA writes one pointer.
             unsafe { cuda!(cuFuncGetName(&mut name, function)) }?;
@@ -134,6 +128,31 @@ pub(crate) fn kernel_names(module: &Module, count: &mut u32, out: Array<*const c
     let names: Vec<_> = module.functions.iter().map(|(name, _)| name.as_ptr()).collect();
     // SAFETY: `count` is the array's length.
     unsafe { out.answer(count, &names) }
+}
+
+pub(crate) fn global(
+    module: &Module,
+    Text(name): Text,
+    size: Option<Out<usize>>,
+    start: Option<Out<*mut c_void>>,
+) -> Result {
+    let (mut at, mut bytes) = (0, 0);
+    module.primary.enter()?;
+    // SAFETY: the module is loaded, and CUDA writes two integers.
+    let found = unsafe { cuModuleGetGlobal_v2(&mut at, &mut bytes, module.raw, name.as_ptr()) };
+    ensure!(
+        found != CUresult::CUDA_ERROR_NOT_FOUND,
+        ZE_RESULT_ERROR_INVALID_GLOBAL_NAME,
+        "there is no variable {name:?}"
+    );
+    error::check("cuModuleGetGlobal_v2", found)?;
+    if let Some(size) = size {
+        size.write(bytes);
+    }
+    if let Some(start) = start {
+        start.write(pointer(at));
+    }
+    Ok(())
 }
 
 pub(crate) fn native_binary(module: &Module, size: &mut usize, out: Array<u8>) -> Result {

@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUuuid;
 use level_zero_sys::*;
 
-use crate::abi::{Array, Out};
+use crate::abi::{self, Array, Out};
 use crate::builtin::MAX_PATTERN;
 use crate::error::Result;
 use crate::gpu::Gpu;
@@ -16,8 +16,8 @@ const NVIDIA: u32 = 0x10de;
 const NAME_SIZE: usize = 256;
 
 pub(crate) fn api_version(_: &'static Gpu, version: Out<ze_api_version_t>) -> Result {
-    // The first version with in-order lists, which is what streams are.
-    version.write(ZE_API_VERSION_1_9);
+    // The first version with all that is implemented here, of which `zeInitDrivers` came last.
+    version.write(ZE_API_VERSION_1_10);
     Ok(())
 }
 
@@ -37,10 +37,14 @@ pub(crate) fn extensions(
     count: &mut u32,
     out: Array<ze_driver_extension_properties_t>,
 ) -> Result {
-    let extensions =
-        [ZE_MEMORY_FREE_POLICIES_EXT_NAME, ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME].map(
-            |it| ze_driver_extension_properties_t { name: name(it), version: ZE_API_VERSION_1_0.0 },
-        );
+    let names = [
+        ZE_MEMORY_FREE_POLICIES_EXT_NAME,
+        ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME,
+        ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME,
+        ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME,
+    ];
+    let version = ZE_API_VERSION_1_0.0;
+    let extensions = names.map(|it| ze_driver_extension_properties_t { name: name(it), version });
     // SAFETY: `count` is the array's length.
     unsafe { out.answer(count, &extensions) }
 }
@@ -77,7 +81,7 @@ pub(crate) fn device(gpu: &'static Gpu, properties: &mut ze_device_properties_t)
     // SAFETY: the chain is the caller's.
     let usable = unsafe { chained::<ze_device_usablemem_size_ext_properties_t>(properties.pNext) };
     if let Some(usable) = usable {
-        gpu.primary()?.enter()?;
+        gpu.primary()?.catch_up()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: CUDA writes two integers.
         unsafe { cuda!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
@@ -90,14 +94,15 @@ pub(crate) fn compute(
     gpu: &'static Gpu,
     properties: &mut ze_device_compute_properties_t,
 ) -> Result {
+    let groups = gpu.most_groups()?;
     *properties = ze_device_compute_properties_t {
         maxTotalGroupSize: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         maxGroupSizeX: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
         maxGroupSizeY: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
         maxGroupSizeZ: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
-        maxGroupCountX: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-        maxGroupCountY: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-        maxGroupCountZ: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        maxGroupCountX: groups[0],
+        maxGroupCountY: groups[1],
+        maxGroupCountZ: groups[2],
         maxSharedLocalMemory: gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
         numSubGroupSizes: 1,
         subGroupSizes: [gpu.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?, 0, 0, 0, 0, 0, 0, 0],
@@ -194,14 +199,7 @@ fn name(text: &CStr) -> [c_char; NAME_SIZE] {
 /// # Safety
 ///
 /// `next` must start a chain of structures that this call may write.
-unsafe fn chained<'a, T: Structure>(mut next: *mut c_void) -> Option<&'a mut T> {
-    // SAFETY: every structure of a chain starts like this one.
-    while let Some(base) = unsafe { next.cast::<ze_base_properties_t>().as_ref() } {
-        if base.stype == T::STYPE {
-            // SAFETY: `stype` gives the structure's type.
-            return unsafe { next.cast::<T>().as_mut() };
-        }
-        next = base.pNext;
-    }
-    None
+unsafe fn chained<'a, T: Structure>(next: *mut c_void) -> Option<&'a mut T> {
+    // SAFETY: the caller's promise.
+    unsafe { abi::find(next).map(|mut found| found.as_mut()) }
 }

@@ -1,17 +1,16 @@
 //! Queues, which replay regular lists, and their fences.
 
-use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use cudarc::driver::sys::{CUevent, CUevent_flags};
+use cudarc::driver::sys::CUevent;
 use level_zero_sys::*;
 
 use crate::abi::{Array, Object, Out};
 use crate::context::{Context, Primary};
 use crate::error::{Failure, Result};
 use crate::gpu::Gpu;
-use crate::list::List;
+use crate::list::{self, List};
 use crate::stream::Stream;
 
 pub(crate) struct Queue(Stream);
@@ -25,9 +24,8 @@ pub(crate) struct Fence {
 
 impl Drop for Fence {
     fn drop(&mut self) {
-        // SAFETY: this is the event's last use. It fails only after a fault, when there is nothing
-        // left to give back.
-        let _ = self.primary.enter().and_then(|()| unsafe { cuda!(cuEventDestroy_v2(self.event)) });
+        // SAFETY: this is the event's last use.
+        self.primary.destroy(|| unsafe { cuda!(cuEventDestroy_v2(self.event)) });
     }
 }
 
@@ -47,15 +45,17 @@ pub(crate) fn execute(
     lists: Array<ze_command_list_handle_t>,
     fence: Option<&Fence>,
 ) -> Result {
-    ensure!(count > 0, ZE_RESULT_ERROR_INVALID_SIZE, "there is no list to execute");
     // SAFETY: `count` is the array's length.
-    unsafe { lists.objects::<&List>(count) }?.iter().try_for_each(|list| list.replay(stream))?;
-    if let Some(fence) = fence {
-        // SAFETY: both are alive, and the replay has made their context current.
-        unsafe { cuda!(cuEventRecord(fence.event, stream.raw())) }?;
+    let lists = unsafe { lists.objects::<&List>(count) }?;
+    stream.submit(|submission| {
+        list::prepare(&lists)?;
+        list::replay(&lists, submission)?;
+        let Some(fence) = fence else { return Ok(()) };
+        // SAFETY: the event and the stream are alive.
+        submission.run(|stream| unsafe { cuda!(cuEventRecord(fence.event, stream)) })?;
         fence.armed.store(true, Release);
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 pub(crate) fn synchronize(Queue(stream): &Queue, timeout: u64) -> Result {
@@ -67,10 +67,7 @@ pub(crate) fn create_fence(
     desc: &ze_fence_desc_t,
     fence: Out<ze_fence_handle_t>,
 ) -> Result {
-    let mut event = ptr::null_mut();
-    stream.primary.enter()?;
-    // SAFETY: CUDA writes one handle.
-    unsafe { cuda!(cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)) }?;
+    let event = stream.primary.create_event()?;
     let armed = AtomicBool::new(desc.flags & ZE_FENCE_FLAG_SIGNALED != 0);
     fence.write(Fence { primary: stream.primary, event, armed }.into_handle());
     Ok(())

@@ -1,18 +1,29 @@
 //! The stream behind a queue or an immediate list.
 
 use std::ptr;
+use std::sync::OnceLock;
 
 use cudarc::driver::sys::{CUstream, CUstream_flags};
 use level_zero_sys::*;
 
-use crate::command::Command;
 use crate::context::Primary;
-use crate::error::Result;
+use crate::error::{Failure, Result};
+use crate::event::Event;
+use crate::work::Work;
 
 pub(crate) struct Stream {
     pub(crate) primary: &'static Primary,
     raw: CUstream,
     synchronous: bool,
+    /// Set when a submission fails half-way.
+    lost: OnceLock<Failure>,
+}
+
+/// The commands of one call, on their way into a stream.
+pub(crate) struct Submission {
+    stream: CUstream,
+    /// Whether the stream has been given something that must not happen twice.
+    has_begun: bool,
 }
 
 impl Stream {
@@ -28,20 +39,33 @@ impl Stream {
             if desc.priority == ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH { -1 } else { 0 };
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         let mut raw = ptr::null_mut();
-        primary.enter()?;
         // SAFETY: CUDA writes one handle.
-        unsafe { cuda!(cuStreamCreateWithPriority(&mut raw, flags, priority)) }?;
-        Ok(Self { primary, raw, synchronous: desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS })
+        primary.with_room(|| unsafe {
+            cuda!(cuStreamCreateWithPriority(&mut raw, flags, priority))
+        })?;
+        let synchronous = desc.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
+        Ok(Self { primary, raw, synchronous, lost: OnceLock::new() })
     }
 
-    pub(crate) fn raw(&self) -> CUstream {
-        self.raw
-    }
-
-    pub(crate) fn submit(&self, commands: &[Command]) -> Result {
+    /// A caller takes an ordinary failure to mean that nothing will run, and may try again. Work
+    /// cannot be taken out of a stream, so a failure after some has gone in loses the stream.
+    pub(crate) fn submit(&self, commands: impl FnOnce(&mut Submission) -> Result) -> Result {
+        if let Some(lost) = self.lost.get() {
+            return Err(lost.clone());
+        }
         self.primary.enter()?;
-        commands.iter().try_for_each(|command| command.enqueue(self))?;
-        if self.synchronous { self.synchronize(u64::MAX) } else { Ok(()) }
+        let mut submission = Submission { stream: self.raw, has_begun: false };
+        match commands(&mut submission) {
+            Ok(()) if self.synchronous => self.synchronize(u64::MAX),
+            Err(Failure { cause, .. }) if submission.has_begun => {
+                let cause = format!("only a part of the work was submitted, because {cause}");
+                Err(self
+                    .lost
+                    .get_or_init(|| Failure::new(ZE_RESULT_ERROR_DEVICE_LOST, cause))
+                    .clone())
+            }
+            outcome => outcome,
+        }
     }
 
     pub(crate) fn synchronize(&self, timeout: u64) -> Result {
@@ -53,8 +77,45 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: this is the stream's last use; CUDA lets its work finish. It fails only after a
-        // fault, when there is nothing left to give back.
-        let _ = self.primary.enter().and_then(|()| unsafe { cuda!(cuStreamDestroy_v2(self.raw)) });
+        // SAFETY: this is the stream's last use; CUDA lets its work finish.
+        self.primary.destroy(|| unsafe { cuda!(cuStreamDestroy_v2(self.raw)) });
+    }
+}
+
+impl Submission {
+    pub(crate) fn command<'a>(
+        &mut self,
+        waits: impl IntoIterator<Item = &'a Event>,
+        work: &Work,
+        signal: Option<&Event>,
+    ) -> Result {
+        self.wait(waits)?;
+        self.signal_after(signal, |submission| match work {
+            Work::Nothing => Ok(()),
+            work => submission.run(|stream| work.enqueue(stream)),
+        })
+    }
+
+    pub(crate) fn wait<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) -> Result {
+        events.into_iter().try_for_each(|event| event.enqueue_wait(self.stream))
+    }
+
+    /// Signals the event after what `commands` submits, and times that if the event is timed.
+    pub(crate) fn signal_after(
+        &mut self,
+        event: Option<&Event>,
+        commands: impl FnOnce(&mut Self) -> Result,
+    ) -> Result {
+        let Some(event) = event else { return commands(self) };
+        event.enqueue_start(self.stream)?;
+        commands(self)?;
+        self.run(|stream| event.enqueue_signal(stream))
+    }
+
+    /// Submits something that must not happen twice.
+    pub(crate) fn run(&mut self, enqueue: impl FnOnce(CUstream) -> Result) -> Result {
+        enqueue(self.stream)?;
+        self.has_begun = true;
+        Ok(())
     }
 }

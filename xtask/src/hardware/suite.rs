@@ -94,8 +94,9 @@ impl Run<'_> {
 
     fn one(&self, name: &str) -> Verdict {
         let mut command = self.target.command(self.program);
-        // Uncaptured, so that a test that hangs still shows how far it came.
-        command.args(["--exact", name, "--nocapture"]);
+        // Uncaptured, so that a test that hangs still shows how far it came. `cargo test` ignores
+        // those that need a certain GPU; here they say so themselves.
+        command.args(["--exact", name, "--nocapture", "--include-ignored"]);
         if self.target.backend.uses_loader() {
             command.envs(INTEL_CHECKERS.map(|name| (name, "1")));
         }

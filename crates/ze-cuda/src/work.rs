@@ -1,24 +1,16 @@
-//! What a list is told to do, and the CUDA calls that do it.
+//! What a command does besides waiting and signalling, and the CUDA calls that do it.
 
 use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::sys::{
     CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, CUdeviceptr,
-    CUfunction,
+    CUfunction, CUstream,
 };
 
-use crate::abi::SmallVec;
-use crate::arguments::Bytes;
 use crate::error::Result;
-use crate::event::Event;
-use crate::stream::Stream;
 
-pub(crate) struct Command {
-    pub(crate) waits: SmallVec<Event>,
-    pub(crate) work: Work,
-    pub(crate) signal: Option<Event>,
-}
+pub(crate) type Bytes = smallvec::SmallVec<[u8; 64]>;
 
 pub(crate) enum Work {
     /// A barrier needs nothing more, since a stream is in order.
@@ -40,23 +32,13 @@ pub(crate) struct Launch {
     pub(crate) parameters: Bytes,
 }
 
-impl Command {
-    pub(crate) fn enqueue(&self, stream: &Stream) -> Result {
-        self.waits.iter().try_for_each(|event| event.enqueue_wait(stream))?;
-        match &self.signal {
-            Some(event) => event.enqueue_signal_after(stream, || self.work.enqueue(stream)),
-            None => self.work.enqueue(stream),
-        }
-    }
-}
-
 impl Work {
-    fn enqueue(&self, stream: &Stream) -> Result {
+    pub(crate) fn enqueue(&self, stream: CUstream) -> Result {
         match *self {
             Self::Nothing => Ok(()),
             // SAFETY: whoever appended the copy keeps both ranges alive until it has run.
             Self::Copy { to, from, size } => unsafe {
-                cuda!(cuMemcpyAsync(to, from, size, stream.raw()))
+                cuda!(cuMemcpyAsync(to, from, size, stream))
             },
             Self::Launch(ref launch) => launch.enqueue(stream),
         }
@@ -64,8 +46,18 @@ impl Work {
 }
 
 impl Launch {
-    pub(crate) fn enqueue(&self, stream: &Stream) -> Result {
+    pub(crate) fn enqueue(&self, stream: CUstream) -> Result {
         let &Self { function, groups: [gx, gy, gz], group_size: [x, y, z], local_bytes, .. } = self;
+        let none = ptr::null_mut();
+        // SAFETY: CUDA copies the parameters before it returns. Whoever appended the launch
+        // answers for what the kernel does with them.
+        self.with_extra(|extra| unsafe {
+            cuda!(cuLaunchKernel(function, gx, gy, gz, x, y, z, local_bytes, stream, none, extra))
+        })
+    }
+
+    /// Lends the parameters in the form that CUDA calls `extra`.
+    pub(crate) fn with_extra<T>(&self, call: impl FnOnce(*mut *mut c_void) -> T) -> T {
         let mut size = self.parameters.len();
         let mut extra: [*mut c_void; 5] = [
             ptr::without_provenance_mut(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT as usize),
@@ -74,23 +66,6 @@ impl Launch {
             (&raw mut size).cast(),
             ptr::null_mut(),
         ];
-        let extra = if size == 0 { ptr::null_mut() } else { extra.as_mut_ptr() };
-        // SAFETY: CUDA copies `size` bytes of parameters before it returns. Whoever appended the
-        // launch answers for what the kernel does with them.
-        unsafe {
-            cuda!(cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                x,
-                y,
-                z,
-                local_bytes,
-                stream.raw(),
-                ptr::null_mut(),
-                extra
-            ))
-        }
+        call(if self.parameters.is_empty() { ptr::null_mut() } else { extra.as_mut_ptr() })
     }
 }
