@@ -21,6 +21,8 @@
 //! | `ZE_TEST_REUSE_MEMORY` | With `1`, the fake too gets the allocator that a program has |
 
 mod builder;
+#[cfg(target_os = "linux")]
+mod environment;
 mod guard;
 mod target;
 mod verdict;

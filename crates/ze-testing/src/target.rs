@@ -15,8 +15,8 @@ pub enum Target {
     Fake,
     /// `system`: the installed loader, or the one that `ZE_TEST_LOADER` names.
     System,
-    /// `intel-sim`: the same, with Intel's driver set to run without a GPU, as `cargo xtask hw-test`
-    /// sets it. It accepts commands and executes none.
+    /// `intel-sim`: the same, with Intel's driver set to run without a GPU. It accepts commands and
+    /// executes none. The driver's variables are set only if `ZE_TEST_BACKEND` names this.
     IntelSim,
     /// `cuda`: an NVIDIA GPU. It needs this crate's feature `cuda`.
     Cuda,

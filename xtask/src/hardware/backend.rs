@@ -1,4 +1,4 @@
-//! The backends, the environment that selects each, and finding the one that is present.
+//! The backends, and finding the one that is present.
 
 use std::fmt;
 use std::path::{self, Path, PathBuf};
@@ -24,23 +24,6 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
-    fn variables(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::Fake | Self::System => &[],
-            // The driver's command-capture mode. Other receivers open a socket.
-            Self::IntelSim => &[
-                ("NEOReadDebugKeys", "1"),
-                ("SetCommandStreamReceiver", "1"),
-                ("UseAubStream", "0"),
-                ("ProductFamilyOverride", "tgllp"),
-                // Nobody reads the capture, and each launch adds megabytes to it.
-                ("AUBDumpCaptureFileName", "/dev/null"),
-            ],
-            // With fewer hardware queues, a stream that waits for an event holds up others.
-            Self::Cuda => &[("CUDA_DEVICE_MAX_CONNECTIONS", "32")],
-        }
-    }
-
     fn requirement(self) -> &'static str {
         match self {
             Self::Fake => "nothing",
@@ -137,7 +120,6 @@ impl Target {
     pub(crate) fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env("ZE_TEST_BACKEND", self.backend.to_string());
-        command.envs(self.backend.variables().iter().copied());
         if let Some(loader) = &self.loader {
             command.env("ZE_TEST_LOADER", loader);
         }
