@@ -1,10 +1,12 @@
 //! The tests that run on every backend. `ZE_TEST_BACKEND` chooses; the default is the fake.
 
 mod discovery;
+mod driver;
 mod hardware;
 mod images;
 mod interop;
 mod misuse;
+mod nvidia;
 mod programs;
 mod spirv;
 mod upstream;
