@@ -9,6 +9,7 @@ mod forgetting;
 mod intel;
 mod manual;
 mod matrix;
+mod queries;
 mod reclamation;
 mod upstream;
 

@@ -14,6 +14,10 @@ fn the_default_device_is_a_usable_gpu(gpu: Gpu) {
     assert!(!device.name().is_empty());
     assert!(device.max_allocation() >= 1 << 20 && device.memory_size() >= 1 << 20);
     assert!(device.max_group_size() >= 64 && device.local_memory_size() >= 1024);
+    assert!(
+        device.max_group_extent().iter().all(|side| (1..=device.max_group_size()).contains(side))
+    );
+    assert!(device.compute_units() > 0 && device.has_f16());
     assert!(device.sub_group_sizes().iter().all(|size| size.is_power_of_two()));
     assert!(device.engine_groups().iter().any(|group| group.runs_kernels && group.engines > 0));
 }

@@ -278,7 +278,7 @@ fn the_parts_of_a_device_share_its_kernels_and_each_others_buffers() -> Result<(
 fn a_kernel_reaches_a_peers_buffer_as_an_argument_and_through_a_pointer() -> Result<()> {
     let rig = rig_of_many();
     let mut others = rig.device().driver().devices().into_iter().filter(|it| it != rig.device());
-    let peer = needed(others.next(), "second device");
+    let peer = needed(others.find(|it| rig.device().can_access(it).unwrap()), "peer device");
     let (kernels, queue, theirs) = (rig.kernels()?, rig.queue()?, rig.on(&peer)?.queue()?);
     let (mut named, pointed_to) = (theirs.upload(&[1])?, theirs.upload(&[5_u32])?);
     kernels.add(&queue, &mut named, 1)?;

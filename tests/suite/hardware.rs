@@ -134,26 +134,20 @@ fn events_recycled_across_queues_never_release_a_waiter_early(
 
 /// These measure the whole device, so `cargo xtask hw-test` runs nothing beside them.
 mod alone {
-    use level_zero_sys::*;
+    use ze_runtime::ErrorKind;
 
     use super::*;
 
     fn free_bytes(rig: &Rig) -> u64 {
-        let extension = ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME.to_string_lossy();
-        assert!(
-            rig.device().driver().extensions().iter().any(|known| *known == extension),
-            "cannot run on this backend: `{}` does not report its free memory",
-            rig.target()
-        );
-        let mut usable = ze_device_usablemem_size_ext_properties_t::default();
-        let mut properties =
-            ze_device_properties_t { pNext: (&raw mut usable).cast(), ..Default::default() };
-        // SAFETY: the device is alive, and the driver knows the chained structure.
-        let result = unsafe {
-            rig.backend().table().zeDeviceGetProperties(rig.device().native(), &mut properties)
-        };
-        assert_eq!(result, ZE_RESULT_SUCCESS);
-        usable.currUsableMemSize
+        match rig.device().free_memory() {
+            Err(lack) if lack.kind() == ErrorKind::Unsupported => {
+                panic!(
+                    "cannot run on this backend: `{}` does not report its free memory",
+                    rig.target()
+                )
+            }
+            bytes => bytes.unwrap(),
+        }
     }
 
     #[rstest]

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
-use crate::Driver;
-use crate::raw::{DeviceFacts, text};
+use crate::raw::{self, Caller, DeviceFacts, text};
+use crate::{Driver, Error, ErrorKind, Result};
 
-/// A device or a sub-device. Its properties were read when the backend was opened.
+/// A device or a sub-device. Its fixed properties were read when the backend was opened.
 #[derive(Clone)]
 pub struct Device {
     driver: Driver,
@@ -49,6 +49,10 @@ impl Device {
     /// Whether `other` is this device or a part of it.
     pub(crate) fn contains(&self, other: &Self) -> bool {
         self == other || self.sub_devices().iter().any(|part| part.contains(other))
+    }
+
+    fn caller(&self) -> Caller {
+        Caller::new(Arc::clone(&self.driver.0.api), None)
     }
 
     /// Its driver.
@@ -95,6 +99,37 @@ impl Device {
         self.facts.memories.iter().map(|memory| memory.totalSize).sum()
     }
 
+    /// The bytes of its memory that are free now. What a context has cached is not, until
+    /// [`Context::trim`](crate::Context::trim).
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unsupported`] if the driver does not tell.
+    pub fn free_memory(&self) -> Result<u64> {
+        if !self.driver.0.facts.has_extension(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) {
+            let cause = format_args!("the driver of {self} does not report its free memory");
+            return Err(Error::new(ErrorKind::Unsupported, cause));
+        }
+        raw::device::free_memory(&self.caller(), self.native())
+    }
+
+    /// Whether its queues can use the buffers of `peer`.
+    ///
+    /// # Errors
+    ///
+    /// If the driver fails.
+    pub fn can_access(&self, peer: &Self) -> Result<bool> {
+        if self == peer || self.driver.native() != peer.driver.native() {
+            return Ok(self == peer);
+        }
+        raw::device::can_access(&self.caller(), self.native(), peer.native())
+    }
+
+    /// How many units run groups side by side: Xe-cores, sub-slices or multiprocessors.
+    pub fn compute_units(&self) -> u32 {
+        self.facts.general.numSlices.saturating_mul(self.facts.general.numSubslicesPerSlice)
+    }
+
     /// The most bytes that one buffer can have.
     #[inline]
     pub fn max_allocation(&self) -> usize {
@@ -104,6 +139,12 @@ impl Device {
     /// The most work-items that one group can have.
     pub fn max_group_size(&self) -> u32 {
         self.facts.compute.maxTotalGroupSize
+    }
+
+    /// The most work-items that one group can have on each axis.
+    pub fn max_group_extent(&self) -> [u32; 3] {
+        let limits = &self.facts.compute;
+        [limits.maxGroupSizeX, limits.maxGroupSizeY, limits.maxGroupSizeZ]
     }
 
     /// The most groups that one launch can have on each axis.
@@ -127,6 +168,11 @@ impl Device {
     /// Whether it builds modules from SPIR-V.
     pub fn has_spirv(&self) -> bool {
         self.facts.module.spirvVersionSupported != 0
+    }
+
+    /// Whether its kernels can use half-precision floats.
+    pub fn has_f16(&self) -> bool {
+        self.facts.module.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0
     }
 
     /// Whether its kernels can use `f64`.

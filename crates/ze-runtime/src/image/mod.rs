@@ -120,13 +120,19 @@ impl Context {
         coordinates: Coordinates,
     ) -> Result<Sampler> {
         self.check_images()?;
+        let (mut edge, mut border) =
+            (ZE_SAMPLER_ADDRESS_MODE_CLAMP, ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER);
+        if self.device().driver().api_version() < (1, 3) {
+            // Intel's drivers of that time gave each mode the other's meaning.
+            (edge, border) = (border, edge);
+        }
         let descriptor = ze_sampler_desc_t {
             addressMode: match addressing {
                 Addressing::None => ZE_SAMPLER_ADDRESS_MODE_NONE,
                 Addressing::Repeat => ZE_SAMPLER_ADDRESS_MODE_REPEAT,
                 Addressing::Mirror => ZE_SAMPLER_ADDRESS_MODE_MIRROR,
-                Addressing::ClampToEdge => ZE_SAMPLER_ADDRESS_MODE_CLAMP,
-                Addressing::ClampToBorder => ZE_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER,
+                Addressing::ClampToEdge => edge,
+                Addressing::ClampToBorder => border,
             },
             filterMode: match filter {
                 Filter::Nearest => ZE_SAMPLER_FILTER_MODE_NEAREST,

@@ -96,10 +96,7 @@ impl RawContext {
         device: ze_device_handle_t,
         peer: ze_device_handle_t,
     ) -> Result<bool> {
-        let mut can = 0;
-        // SAFETY: the driver gave both handles.
-        unsafe { call!(self.caller(), zeDeviceCanAccessPeer(device, peer, &mut can)) }.check()?;
-        Ok(can != 0)
+        super::device::can_access(self.caller(), device, peer)
     }
 
     /// To be held across an allocation or a free.

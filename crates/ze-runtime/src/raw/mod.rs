@@ -14,6 +14,7 @@ macro_rules! call {
 
 mod caller;
 mod context;
+pub(crate) mod device;
 mod discovery;
 mod event;
 mod image;
