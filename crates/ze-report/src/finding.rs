@@ -1,5 +1,7 @@
 //! One finding, as data.
 
+use std::hash::Hash;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{ObjectKind, Rule, Severity};
@@ -31,6 +33,22 @@ pub struct Finding {
     /// What would fix it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub help: Option<String>,
+    /// The process that made it, in a report of `ze-check`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<Process>,
+    /// The test that made it, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+}
+
+/// One process of a checked program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// Its program and arguments.
+    pub command: Vec<String>,
 }
 
 /// A place in the program, and what happened there.
@@ -75,6 +93,8 @@ impl Finding {
             sites: Vec::new(),
             notes: Vec::new(),
             help: None,
+            process: None,
+            test: None,
         }
     }
 
@@ -115,11 +135,9 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    /// Whether `other` is the same mistake in the same place.
-    pub(crate) fn repeats(&self, other: &Self) -> bool {
-        (self.rule, self.severity, self.kind) == (other.rule, other.severity, other.kind)
-            && self.message == other.message
-            && self.sites == other.sites
+    /// What is equal for the same mistake in the same place.
+    pub(crate) fn identity(&self) -> impl Eq + Hash {
+        (self.rule, self.severity, self.kind, &self.message, &self.test, &self.sites)
     }
 }
 

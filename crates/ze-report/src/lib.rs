@@ -25,10 +25,13 @@ mod names;
 pub mod protocol;
 mod report;
 mod runtimes;
+mod shorten;
 mod text;
 
 pub use balance::Balance;
-pub use finding::{Finding, Frame, Site};
+pub use finding::{Finding, Frame, Process, Site};
 pub use names::{ObjectKind, Rule, Severity, UnknownName};
 pub use report::{ReadError, Report};
+#[doc(hidden)]
+pub use shorten::short_name;
 pub use text::Style;

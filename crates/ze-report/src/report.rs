@@ -1,5 +1,6 @@
 //! The findings of a whole run, and their stored form.
 
+use std::collections::HashMap;
 use std::{error, fmt};
 
 use serde::{Deserialize, Serialize};
@@ -34,8 +35,10 @@ struct Stored<'a, T> {
 
 impl Report {
     /// Adds a finding, or counts it with an equal one from the same place.
+    ///
+    /// Each call searches the report, so add many with [`Extend`].
     pub fn add(&mut self, finding: Finding) {
-        match self.findings.iter_mut().find(|known| known.repeats(&finding)) {
+        match self.findings.iter_mut().find(|known| known.identity() == finding.identity()) {
             Some(known) => known.count = known.count.saturating_add(finding.count),
             None => self.findings.push(finding),
         }
@@ -84,6 +87,25 @@ impl Report {
     }
 }
 
+/// Adds each as [`Report::add`] does, in linear time.
+impl Extend<Finding> for Report {
+    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
+        let known = self.findings.len();
+        let all = Vec::from_iter(self.findings.drain(..).chain(findings));
+        let (mut indices, mut counts) = (HashMap::new(), vec![None; all.len()]);
+        for (index, finding) in all.iter().enumerate() {
+            let first = *indices.entry(finding.identity()).or_insert(index);
+            let count: &mut u64 =
+                counts[if index < known { index } else { first }].get_or_insert(0);
+            *count = count.saturating_add(finding.count);
+        }
+        drop(indices);
+        let counted = all.into_iter().zip(counts);
+        self.findings
+            .extend(counted.filter_map(|(it, count)| Some(Finding { count: count?, ..it })));
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.findings.iter().try_for_each(|finding| writeln!(f, "{finding}"))
@@ -112,6 +134,8 @@ mod tests {
         let mut report = Report::default();
         [1, 2, 1].into_iter().for_each(|line| report.add(leak_at(line)));
         assert_eq!(Vec::from_iter(report.findings.iter().map(|it| it.count)), [2, 1]);
+        report.extend([3, 2, 3, 3].map(leak_at));
+        assert_eq!(Vec::from_iter(report.findings.iter().map(|it| it.count)), [2, 2, 3]);
     }
 
     #[test]

@@ -15,6 +15,9 @@ const LIBRARIES: &[&str] = &[
     "python3",
 ];
 
+/// Likewise for Python's ways of calling C.
+const GLUE: &[&str] = &["_cffi_backend.", "_ctypes.", "libffi"];
+
 /// Where their templates and inline functions live.
 const HEADERS: &[&str] = &["include/c++/", "include/sycl/"];
 
@@ -60,6 +63,17 @@ impl Site {
         let none = self.frames.iter().all(Frame::is_in_runtime);
         let frames = self.frames.iter().filter(move |frame| none || !frame.is_in_runtime());
         frames.take(if none { 3 } else { usize::MAX })
+    }
+
+    /// Like [`Self::program_frames`], and without the glue between a script and C. Suppressions
+    /// that users have stored may name that glue, so only the text leaves it out.
+    pub(crate) fn frames_to_show(&self) -> Vec<&Frame> {
+        let is_glue = |frame: &&Frame| {
+            frame.library.as_deref().is_some_and(|name| GLUE.iter().any(|it| name.starts_with(it)))
+        };
+        let all = Vec::from_iter(self.program_frames());
+        let own = Vec::from_iter(all.iter().copied().filter(|frame| !is_glue(frame)));
+        if own.is_empty() { all.into_iter().take(1).collect() } else { own }
     }
 }
 

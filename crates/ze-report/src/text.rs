@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::{Finding, Frame, Severity, Site};
+use crate::{Finding, Frame, Process, Severity, Site, short_name, shorten};
 
 /// How to write findings as text. The default is what [`Finding`]'s `Display` gives.
 ///
@@ -19,6 +19,9 @@ pub struct Style {
     all_frames: bool,
 }
 
+/// The width that frames are made to fit.
+const COLUMNS: usize = 100;
+
 const BOLD: &str = "1";
 const DIM: &str = "2";
 const RED: &str = "1;31";
@@ -33,7 +36,7 @@ impl Style {
         Self { color, ..self }
     }
 
-    /// Whether to show every frame rather than [`Site::program_frames`].
+    /// Whether to show every frame with its whole path, rather than [`Site::program_frames`].
     #[must_use]
     pub fn all_frames(self, all_frames: bool) -> Self {
         Self { all_frames, ..self }
@@ -49,6 +52,10 @@ impl Style {
             }
             write!(f, "\n{}", self.sites(&finding.sites))?;
             finding.notes.iter().try_for_each(|note| writeln!(f, "  {note}"))?;
+            if let Some(test) = &finding.test {
+                writeln!(f, "  in test `{}`", self.paint(BOLD, shorten::line(test, usize::MAX)))?;
+            }
+            finding.process.iter().try_for_each(|process| writeln!(f, "  in {process}"))?;
             let help = self.paint(CYAN, "help");
             finding.help.iter().try_for_each(|text| writeln!(f, "  {help}: {text}"))
         })
@@ -66,29 +73,53 @@ impl Style {
     pub fn sites(&self, sites: &[Site]) -> impl Display {
         let width = sites.iter().map(|site| site.label.chars().count()).max().unwrap_or(0);
         fmt::from_fn(move |f| {
-            for site in sites {
-                let mut frames: Vec<_> = match self.all_frames {
-                    true => site.frames.iter().collect(),
-                    false => site.program_frames().collect(),
-                };
-                // A stripped library's frames all look alike.
-                frames.dedup_by(|next, last| next == last && next.function.is_none());
+            for (site, frames) in sites.iter().zip(self.shown_frames(sites)) {
                 for (depth, frame) in frames.into_iter().enumerate() {
                     let label = format!("{:width$}", if depth == 0 { &site.label } else { "" });
-                    writeln!(f, "  {}  {}", self.paint(BLUE, label), self.frame(frame))?;
+                    let room = COLUMNS.saturating_sub(width + "    ".len());
+                    writeln!(f, "  {}  {}", self.paint(BLUE, label), self.frame(frame, room))?;
                 }
             }
             Ok(())
         })
     }
 
-    fn frame(&self, frame: &Frame) -> impl Display {
-        let place = match (frame.file.as_deref(), frame.line) {
-            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
-            (file, _) => file.or(frame.library.as_deref()).map(str::to_owned),
+    /// The frames of each site, without those that would only repeat.
+    fn shown_frames<'a>(&self, sites: &'a [Site]) -> Vec<Vec<&'a Frame>> {
+        let mut stacks = Vec::from_iter(sites.iter().map(|site| match self.all_frames {
+            true => Vec::from_iter(&site.frames),
+            false => site.frames_to_show(),
+        }));
+        // A stripped library's frames all look alike, and so do those of a recursion.
+        let is_repeat = |next: &mut &Frame, last: &mut &Frame| {
+            next == last && (next.function.is_none() || !self.all_frames)
         };
-        let is_source_alone = frame.function.is_none() && frame.file.is_some();
-        let function = abbreviate(frame.bare_function().unwrap_or("??"));
+        stacks.iter_mut().for_each(|frames| frames.dedup_by(is_repeat));
+        if !self.all_frames {
+            for index in (1..stacks.len()).rev() {
+                let shared = stacks[..index].iter().map(|it| shared_callers(it, &stacks[index]));
+                let own = stacks[index].len() - shared.max().unwrap_or(0);
+                stacks[index].truncate(own.max(1));
+            }
+        }
+        stacks
+    }
+
+    /// `function (file:line)`, in `room` columns if it can be.
+    fn frame(&self, frame: &Frame, room: usize) -> impl Display {
+        let room = if self.all_frames { usize::MAX } else { room };
+        let function = short_name(frame.bare_function().unwrap_or("??"));
+        let file = frame.file.as_deref().map(|file| match self.all_frames {
+            true => file.to_owned(),
+            false => shorten::path(file, room.saturating_sub(function.len() + 9).max(room / 2)),
+        });
+        let is_source_alone = frame.function.is_none() && file.is_some();
+        let place = match (file, frame.line) {
+            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
+            (file, _) => file.or_else(|| frame.library.clone()),
+        };
+        let taken = place.as_ref().map_or(0, |place| place.chars().count() + " ()".len());
+        let function = shorten::scopes(&function, room.saturating_sub(taken));
         fmt::from_fn(move |f| match &place {
             Some(place) if is_source_alone => f.write_str(place),
             Some(place) => write!(f, "{function} {}", self.paint(DIM, format_args!("({place})"))),
@@ -104,22 +135,16 @@ impl Style {
     }
 }
 
-/// Leaves the template arguments out of a long C++ name.
-fn abbreviate(function: &str) -> String {
-    const LONG: usize = 80;
-    if function.len() <= LONG || function.starts_with('<') {
-        return function.to_owned();
+/// How many of their outermost frames two backtraces share.
+fn shared_callers(one: &[&Frame], other: &[&Frame]) -> usize {
+    one.iter().rev().zip(other.iter().rev()).take_while(|(one, other)| one == other).count()
+}
+
+/// Such as ``process 71 (`./app --fast`)``.
+impl Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "process {} (`{}`)", self.pid, shorten::line(&self.command.join(" "), COLUMNS))
     }
-    let (mut short, mut depth) = (String::new(), 0_u32);
-    for character in function.chars() {
-        match (character, depth) {
-            ('<', 0) => short.push_str("<...>"),
-            (_, 0) => short.push(character),
-            _ => {}
-        }
-        depth = (depth + u32::from(character == '<')).saturating_sub(u32::from(character == '>'));
-    }
-    short
 }
 
 impl Display for Finding {
@@ -130,7 +155,7 @@ impl Display for Finding {
 
 impl Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Style::default().frame(self).fmt(f)
+        Style::default().frame(self, usize::MAX).fmt(f)
     }
 }
 
@@ -168,6 +193,33 @@ mod tests {
         let name = |argument: &str| Frame::new(format!("Pool<Box<{argument}>>::take(int)"));
         assert_eq!(name("int").to_string(), "Pool<Box<int>>::take");
         assert_eq!(name(&"long ".repeat(20)).to_string(), "Pool<...>::take");
+    }
+
+    #[test]
+    fn frames_fit_a_terminal_and_do_not_repeat() {
+        let at = |function, line| Frame::new(function).with_source("app.c", line);
+        let long = Frame::new(format!("{}run(int)", "a_long_namespace::".repeat(4)))
+            .with_source(format!("/{}pool.cpp", "a-long-folder/".repeat(9)), 7);
+        let mut finding = Finding::new(Rule::DoubleDestroy, "twice")
+            .with_site(
+                "freed at",
+                [long, at("walk", 3), at("walk", 3), at("run", 9), at("main", 1)],
+            )
+            .with_site("allocated at", [at("run", 5), at("main", 1)]);
+        finding.test = Some("suite.case".into());
+        finding.process = Some(Process { pid: 71, command: vec!["./app".into(), "a\nb".into()] });
+        assert_eq!(
+            finding.to_string(),
+            "error[double-destroy]: twice
+  freed at      ...::a_long_namespace::run (.../a-long-folder/a-long-folder/pool.cpp:7)
+                walk (app.c:3)
+                run (app.c:9)
+                main (app.c:1)
+  allocated at  run (app.c:5)
+  in test `suite.case`
+  in process 71 (`./app a b`)
+"
+        );
     }
 
     #[test]
