@@ -8,13 +8,34 @@ use std::process::Command;
 
 use crate::scratch::Scratch;
 
+/// A runtime's memory pool hides small leaks, overruns and early frees from the driver. Each of
+/// these turns one off, unless the user has set that variable or one of its alternatives.
+const POOLS: [(&str, &str, &[&str]); 2] = [
+    // Unified Runtime's `async_malloc` breaks without a pool, so it gets one that keeps nothing.
+    (
+        "UR_L0_USM_ALLOCATOR",
+        "1;0;0,0,64K",
+        &[
+            "UR_L0_DISABLE_USM_ALLOCATOR",
+            "SYCL_PI_LEVEL_ZERO_USM_ALLOCATOR",
+            "SYCL_PI_LEVEL_ZERO_DISABLE_USM_ALLOCATOR",
+        ],
+    ),
+    ("LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL", "0", &["LIBOMPTARGET_LEVEL0_MEMORY_POOL"]),
+];
+
+/// Lets the library see each allocation that the program makes through a runtime.
+pub(crate) fn without_pools(command: &mut Command) {
+    for (variable, value, alternatives) in POOLS {
+        if alternatives.iter().chain([&variable]).all(|it| env::var_os(it).is_none()) {
+            command.env(variable, value);
+        }
+    }
+}
+
 /// Makes the fake the only driver of any Intel loader that the program uses.
 pub(crate) fn as_driver(command: &mut Command, scratch: &Scratch) {
     command.env("ZE_ENABLE_ALT_DRIVERS", scratch.library());
-    // Unified Runtime's pool hides small leaks and early frees from the driver.
-    if env::var_os("UR_L0_DISABLE_USM_ALLOCATOR").is_none() {
-        command.env("UR_L0_DISABLE_USM_ALLOCATOR", "1");
-    }
 }
 
 /// Puts the fake in the loader's place. It stays a driver too, for a loader opened by its path.

@@ -5,60 +5,67 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::{self, Cli};
+use crate::cli::{Cli, Known, Output};
 use crate::destination::Destination;
 use crate::print::Text;
 use crate::runner::Runner;
-use crate::suppress::{Generator, Suppressions};
+use crate::suppress::{self, Generator};
 use crate::sweep::Sweeper;
-use crate::trace;
 use crate::tree::Ending;
 use crate::verdict::Verdict;
+use crate::{junit, sarif, trace};
+
+/// Writes a verdict in one format.
+type Format = fn(&mut dyn Write, &Verdict) -> io::Result<()>;
 
 /// Returns the exit status.
 pub(crate) fn run(cli: &Cli) -> Result<u8> {
     // Every file is opened first, so that a wrong path does not cost a long run.
     let request = cli.request()?;
-    let suppressions = Suppressions::read(&cli.output.suppressions)?;
-    let generator = cli.output.gen_suppressions.as_deref().map(Generator::open).transpose()?;
-    let (report_file, trace_file) = open_destinations(&cli.output)?;
+    let suppressions = suppress::read(&cli.known)?;
+    let generator = cli.known.gen_suppressions.as_deref().map(Generator::open).transpose()?;
+    let destinations = open_destinations(&cli.output, &cli.known)?;
 
-    let runner = Runner::new(&cli.command, &cli.process)?;
+    let runner = Runner::new(&cli.command, &cli.process, &suppressions)?;
     let run = runner.run(&request)?;
     // The error paths of a program that fails anyway would say nothing.
     let went_well = run.ended.ending == Ending::Exited(0) && run.ended.interrupted.is_none();
-    let sweeper =
-        Sweeper { runner: &runner, request: &request, suppressions: &suppressions, baseline: &run };
+    let sweeper = Sweeper { runner: &runner, request: &request, cli, baseline: &run };
     let sweep = cli.faults.sweep.filter(|_| went_well && run.initialized());
-    let sweep = sweep.map(|fault| sweeper.sweep(fault, cli.output.quiet)).transpose()?;
+    let sweep = sweep.map(|fault| sweeper.sweep(fault)).transpose()?;
     drop(runner);
 
-    let verdict = Verdict::new(run, sweep, &request, &suppressions, cli.process.allow_no_init);
+    let verdict = Verdict::new(run, sweep, &request, cli);
     // A closed standard error changes neither the files nor the status.
     let _ = io::stderr().write_all(Text::new(&verdict, &request, cli).to_string().as_ref());
-    if let Some(file) = report_file {
-        file.write(|out| writeln!(out, "{}", verdict.to_json()))?;
-    }
-    if let Some(file) = trace_file {
-        file.write(|out| trace::write(out, &verdict.run.processes, &suppressions))?;
-    }
-    if let Some(generator) = generator {
-        generator.add(verdict.whole_report().findings.iter())?;
-    }
+    // One file that cannot be written must not cost the others.
+    let mut results = Vec::from_iter(
+        destinations.into_iter().map(|(file, format)| file.write(|out| format(out, &verdict))),
+    );
+    results.extend(generator.map(|it| it.add(verdict.whole_report().findings.iter())));
+    results.into_iter().collect::<Result<()>>()?;
     Ok(verdict.status())
 }
 
-/// The files of the report and of the trace.
-fn open_destinations(
-    options: &cli::Output,
-) -> Result<(Option<Destination<'_>>, Option<Destination<'_>>)> {
-    let cli::Output { report, trace, suppressions, gen_suppressions, .. } = options;
-    let mut taken =
-        Vec::from_iter(suppressions.iter().chain(gen_suppressions).map(PathBuf::as_path));
-    let report_file = report.as_deref().map(|path| Destination::open(path, &taken)).transpose()?;
-    taken.extend(report.as_deref());
-    let trace_file = trace.as_deref().map(|path| Destination::open(path, &taken)).transpose()?;
+fn open_destinations<'a>(
+    output: &'a Output,
+    known: &Known,
+) -> Result<Vec<(Destination<'a>, Format)>> {
+    let formats: [(_, Format); 4] = [
+        (&output.report, |out, verdict| writeln!(out, "{}", verdict.to_json())),
+        (&output.junit, junit::write),
+        (&output.sarif, sarif::write),
+        (&output.trace, |out, verdict| trace::write(out, &verdict.run.processes)),
+    ];
+    let inputs = known.suppressions.iter().chain(&known.gen_suppressions);
+    let (mut taken, mut opened) = (Vec::from_iter(inputs.map(PathBuf::as_path)), Vec::new());
+    for (path, format) in formats {
+        if let Some(path) = path {
+            opened.push((Destination::open(path, &taken)?, format));
+            taken.push(path);
+        }
+    }
     // The call is sound. From here on, an earlier run's verdict must not pass for this one's.
-    report_file.iter().chain(&trace_file).try_for_each(Destination::clear)?;
-    Ok((report_file, trace_file))
+    opened.iter().try_for_each(|(file, _)| file.clear())?;
+    Ok(opened)
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,7 +16,8 @@ const PROFILES: [&str; 5] = ["dg2", "pvc", "bmg", "lnl", "tgllp-22.43"];
 
 const EXIT_STATUS: &str = "\
 Exit status: PROGRAM's own if that is not 0 (128 + the signal if it was killed); else 1 if there
-is an error; else 0. 125 for a wrong call, 126 if PROGRAM cannot run, 127 if it is not found.";
+is an error (--error-exitcode); else 0. 125 for a wrong call, 126 if PROGRAM cannot run, 127 if it
+is not found.";
 
 /// Runs a Level Zero program on a software driver, and reports its leaks and lifetime bugs.
 #[derive(Debug, Parser)]
@@ -42,6 +44,8 @@ pub(crate) struct Cli {
     #[command(flatten)]
     pub(crate) output: Output,
     #[command(flatten)]
+    pub(crate) known: Known,
+    #[command(flatten)]
     pub(crate) device: Device,
     #[command(flatten)]
     pub(crate) faults: Faults,
@@ -56,6 +60,14 @@ pub(crate) struct Output {
     #[arg(long, value_name = "FILE")]
     pub(crate) report: Option<PathBuf>,
 
+    /// Write a JUnit XML report, with a case for each test and process
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+
+    /// Write the findings as SARIF 2.1.0, for code scanning
+    #[arg(long, value_name = "FILE")]
+    pub(crate) sarif: Option<PathBuf>,
+
     /// Write a timeline of queues, commands, waits and findings, for ui.perfetto.dev
     #[arg(long, value_name = "FILE")]
     pub(crate) trace: Option<PathBuf>,
@@ -63,14 +75,6 @@ pub(crate) struct Output {
     /// The most commands and waits that the timeline keeps of a process
     #[arg(long, value_name = "N", default_value_t = 100_000, requires = "trace")]
     trace_limit: u64,
-
-    /// Leave out the findings that this TOML file matches (repeatable)
-    #[arg(long, value_name = "FILE")]
-    pub(crate) suppressions: Vec<PathBuf>,
-
-    /// Add a suppression for each finding to this file
-    #[arg(long, value_name = "FILE")]
-    pub(crate) gen_suppressions: Option<PathBuf>,
 
     /// The depth of backtraces; 0 turns them off
     #[arg(long, value_name = "N", default_value_t = 48)]
@@ -87,6 +91,41 @@ pub(crate) struct Output {
     /// Print no summary and no progress bar
     #[arg(long, short)]
     pub(crate) quiet: bool,
+
+    /// The exit status when there is an error and PROGRAM's own is 0
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub(crate) error_exitcode: u8,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Known findings")]
+pub(crate) struct Known {
+    /// Leave out the findings that this TOML file matches (repeatable)
+    #[arg(long, value_name = "FILE")]
+    pub(crate) suppressions: Vec<PathBuf>,
+
+    /// Add a suppression for each finding to this file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) gen_suppressions: Option<PathBuf>,
+
+    /// Also report what SYCL, OpenMP, dpctl and their like do, and a program cannot change
+    #[arg(long)]
+    pub(crate) no_default_suppressions: bool,
+
+    /// Print the findings that were left out, each with its reason
+    #[arg(long)]
+    pub(crate) show_suppressed: bool,
+
+    /// Let each line keep N objects of a kind until exit, as in a static (repeatable) [N: 1]
+    #[arg(
+        long,
+        value_name = "[KIND=]N",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "1",
+        value_parser = values::kept,
+    )]
+    pub(crate) allow_kept: Vec<(Option<ObjectKind>, u64)>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -116,9 +155,10 @@ pub(crate) struct Device {
     #[arg(long)]
     reuse_addresses: bool,
 
-    /// Which memory a kernel with indirect access keeps from being freed
-    #[arg(long, value_name = "WHICH", default_value = "declared")]
-    indirect_access: IndirectAccess,
+    /// Which memory a kernel with indirect access keeps from being freed [default: declared, but
+    /// touched where a default suppression says that a runtime is at fault]
+    #[arg(long, value_name = "WHICH")]
+    indirect_access: Option<IndirectAccess>,
 
     /// How long a wait may see no progress, while other threads run, before it is a deadlock
     /// [default: 10]
@@ -172,6 +212,14 @@ pub(crate) struct Faults {
         conflicts_with_all = ["fail", "lose_device"],
     )]
     pub(crate) sweep: Option<SweepFault>,
+
+    /// Sweep only the first call from each backtrace
+    #[arg(long, requires = "sweep")]
+    pub(crate) each_site_once: bool,
+
+    /// How many runs of a sweep go at once [default: one for each processor]
+    #[arg(long, short, value_name = "N", requires = "sweep")]
+    pub(crate) jobs: Option<NonZeroUsize>,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -191,6 +239,10 @@ pub(crate) struct Process {
     #[arg(long)]
     pub(crate) as_driver: bool,
 
+    /// Run PROGRAM in gdb, and stop at each error
+    #[arg(long, conflicts_with_all = ["sweep", "timeout"])]
+    pub(crate) gdb: bool,
+
     /// Kill a run that takes longer [default: none; in a sweep, 5 s + 10 times the first run]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub(crate) timeout: Option<Duration>,
@@ -207,7 +259,6 @@ impl Cli {
         let loss = faults.lose_device.clone();
         let loss = loss.map(|trigger| Fault { trigger, effect: Effect::LoseDevice });
         Ok(Request {
-            journals: PathBuf::new(),
             profile: device.profile.clone(),
             devices: device.devices,
             sub_devices: device.sub_devices,
@@ -215,12 +266,15 @@ impl Cli {
             memory_budget: faults.memory_budget,
             faults: faults.fail.iter().cloned().chain(loss).collect(),
             reuse_addresses: device.reuse_addresses,
-            only_touched_memory: device.indirect_access == IndirectAccess::Touched,
+            only_touched_memory: device.indirect_access.map(|it| it == IndirectAccess::Touched),
             live_limits: faults.max_live.clone(),
             grace: device.grace_period,
             kernel_steps: device.kernel_steps,
             num_callers: Some(output.num_callers.into()),
             spans: if output.trace.is_some() { output.trace_limit } else { 0 },
+            call_sites: faults.each_site_once,
+            prints_errors: self.process.gdb,
+            ..Request::default()
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The files that the report and the trace go to.
+//! The files that the reports and the trace go to.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, Read, Write};

@@ -9,9 +9,13 @@ mod check;
 mod cli;
 mod destination;
 mod journal;
+mod junit;
 mod merge;
+mod other_tools;
 mod print;
 mod runner;
+mod rust_test;
+mod sarif;
 mod scratch;
 mod signals;
 mod suppress;
@@ -20,6 +24,7 @@ mod trace;
 mod tree;
 mod values;
 mod verdict;
+mod workers;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -60,4 +65,12 @@ fn act(cli: &Cli) -> Result<u8> {
         return check::run(cli);
     }
     Ok(0)
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    match count {
+        0 => format!("no {noun}s"),
+        1 => format!("1 {noun}"),
+        _ => format!("{count} {noun}s"),
+    }
 }

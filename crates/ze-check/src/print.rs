@@ -5,13 +5,15 @@ use std::{io, slice};
 
 use anstream::AutoStream;
 use clap::ColorChoice;
-use ze_report::protocol::Request;
-use ze_report::{Severity, Style};
+use ze_report::protocol::{Refusal, Request};
+use ze_report::{Severity, Site, Style};
 
 use crate::cli::{Cli, SweepFault};
-use crate::sweep::{BadPath, Outcome};
+use crate::journal::Excused;
+use crate::plural;
+use crate::sweep::BadPath;
 use crate::tree::Ending;
-use crate::verdict::Verdict;
+use crate::verdict::{NOTHING_CHECKED, Verdict};
 
 /// Displays what goes to standard error at the end.
 pub(crate) struct Text<'a> {
@@ -32,17 +34,15 @@ impl<'a> Text<'a> {
     }
 
     fn bad_path(&self, f: &mut fmt::Formatter, path: &BadPath, fault: SweepFault) -> fmt::Result {
-        let (cause, option) = match fault {
-            SweepFault::OutOfMemory => ("fails", "--fail"),
-            SweepFault::DeviceLoss => ("loses the device", "--lose-device"),
+        let option = match fault {
+            SweepFault::OutOfMemory => "--fail",
+            SweepFault::DeviceLoss => "--lose-device",
         };
-        let effect = match path.outcome {
-            Outcome::Findings => format!("makes {}", plural(path.findings.len(), "more error")),
-            Outcome::Crash => format!("crashes: it {}", path.ending),
-            Outcome::Hang => format!("hangs: it {}", path.ending),
-        };
-        let message = format!("when {} {cause}, the program {effect}", path.injection.function);
-        writeln!(f, "{}", self.style.headline(Severity::Error, "error path", &message))?;
+        writeln!(
+            f,
+            "{}",
+            self.style.headline(Severity::Error, "error path", &path.message(fault))
+        )?;
         write!(f, "{}", self.style.sites(slice::from_ref(&path.injection.site)))?;
         if path.calls.len() > 1 {
             writeln!(f, "  so do {} from there", plural(path.calls.len() - 1, "later call"))?;
@@ -51,7 +51,7 @@ impl<'a> Text<'a> {
         path.findings.iter().try_for_each(|finding| writeln!(f, "{}", self.style.finding(finding)))
     }
 
-    /// Whatever makes the verdict partial.
+    /// What makes the verdict partial, and is no limit of ours.
     fn caveats(&self) -> Vec<String> {
         let Verdict { run, sweep, .. } = self.verdict;
         let mut caveats = Vec::new();
@@ -66,32 +66,36 @@ impl<'a> Text<'a> {
                 others.unwrap_or_default(),
             ));
         }
-        if run.ended.stragglers > 0 {
-            caveats.push(format!(
-                "the program left processes running ({}); --linger waits longer for them",
-                run.ended.stragglers
-            ));
-        }
         if !self.request.faults.is_empty() && run.injection().is_none() {
             caveats.push("no call matched --fail or --lose-device".to_owned());
         }
-        if run.processes.iter().any(|process| process.spans_cut) {
-            caveats.push("the trace stops early; --trace-limit keeps more".to_owned());
-        }
-        match sweep {
-            Some(sweep) if sweep.interrupted.is_some() => {
-                caveats.push(format!("the sweep was interrupted after call {}", sweep.calls));
-            }
-            Some(sweep) if sweep.calls < sweep.expected_calls => caveats.push(format!(
-                "the sweep reached {} of the first run's {} calls; repeated runs have no input",
-                sweep.calls, sweep.expected_calls
-            )),
-            None if self.cli.faults.sweep.is_some() => caveats.push(
+        if sweep.is_none() && self.cli.faults.sweep.is_some() {
+            caveats.push(
                 "there was no sweep: the first run must use Level Zero and exit with 0".to_owned(),
-            ),
-            _ => {}
+            );
         }
         caveats
+    }
+
+    /// A program often fails over a call that is no mistake, and says little of it.
+    fn refusals(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const MOST: usize = 10;
+        let refusals = self.verdict.refusals();
+        if refusals.is_empty() || self.verdict.run.ended.ending == Ending::Exited(0) {
+            return Ok(());
+        }
+        writeln!(f, "note: the program failed, and these calls had returned an error")?;
+        let (earlier, last) = refusals.split_at(refusals.len().saturating_sub(MOST));
+        if !earlier.is_empty() {
+            writeln!(f, "  ({} more before these are in the JSON report)", earlier.len())?;
+        }
+        for Refusal { function, result, cause, frames } in last {
+            let cause = cause.as_ref().map_or(String::new(), |cause| format!(": {cause}"));
+            writeln!(f, "  {function}: {result}{cause}")?;
+            let site = Site::new("", frames.iter().cloned());
+            site.program_frames().take(1).try_for_each(|frame| writeln!(f, "    at {frame}"))?;
+        }
+        writeln!(f)
     }
 
     fn summary(&self) -> String {
@@ -101,9 +105,12 @@ impl<'a> Text<'a> {
         if warnings > 0 {
             parts.push(plural(warnings, "warning"));
         }
-        if !suppressed.is_empty() {
-            parts.push(format!("{} suppressed", suppressed.len()));
-        }
+        let count = |excused| suppressed.iter().filter(|(it, _)| *it == excused).count();
+        let [own, kept, default] = [Excused::Entry, Excused::Kept, Excused::Default].map(count);
+        parts.extend((own > 0).then(|| format!("{own} suppressed")));
+        parts.extend((kept > 0).then(|| format!("{kept} kept until exit")));
+        let hint = if self.cli.known.show_suppressed { "" } else { " (--show-suppressed)" };
+        parts.extend((default > 0).then(|| format!("{default} suppressed by default{hint}")));
         let mut summary = parts.join(", ");
         if let Some(sweep) = sweep {
             let paths = plural(sweep.paths.len(), "bad error path");
@@ -121,23 +128,23 @@ impl<'a> Text<'a> {
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (_, finding) in
+            self.verdict.suppressed.iter().filter(|_| self.cli.known.show_suppressed)
+        {
+            writeln!(f, "suppressed {}", self.style.finding(finding))?;
+        }
         for finding in &self.verdict.report.findings {
             writeln!(f, "{}", self.style.finding(finding))?;
         }
         if let Some(sweep) = &self.verdict.sweep {
             sweep.paths.iter().try_for_each(|path| self.bad_path(f, path, sweep.fault))?;
         }
+        self.refusals(f)?;
         for caveat in self.caveats() {
             writeln!(f, "{}", self.style.headline(Severity::Warning, "warning", &caveat))?;
         }
-        if self.verdict.run.has_unwritten_errors {
-            let message = "a process could only print its errors, so the report lacks them";
-            writeln!(f, "{}", self.style.headline(Severity::Error, "error", message))?;
-            writeln!(f, "  help: see whether it ran out of file descriptors, or TMPDIR of space")?;
-        }
         if self.verdict.checked_nothing {
-            let message = "nothing initialised Level Zero, so nothing was checked";
-            writeln!(f, "{}", self.style.headline(Severity::Error, "error", message))?;
+            writeln!(f, "{}", self.style.headline(Severity::Error, "error", NOTHING_CHECKED))?;
             writeln!(f, "  help: if the program need not use a GPU, pass --allow-no-init")?;
         }
         // The seed is the only way to repeat a failure.
@@ -145,13 +152,5 @@ impl Display for Text<'_> {
             writeln!(f, "ze-check: {}", self.summary())?;
         }
         Ok(())
-    }
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    match count {
-        0 => format!("no {noun}s"),
-        1 => format!("1 {noun}"),
-        _ => format!("{count} {noun}s"),
     }
 }

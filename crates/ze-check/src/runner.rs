@@ -1,24 +1,45 @@
-//! One run of the program on the fake.
+//! Runs of the program on the library.
 
-use std::ffi::OsString;
+use std::ffi::{OsString, c_int};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use tempfile::TempDir;
 use ze_report::Finding;
 use ze_report::protocol::{REQUEST_VARIABLE, Request};
+use ze_suppress::Suppressions;
 
-use crate::journal::{self, Injection, Process};
+use crate::journal::{self, Found, Injection, Process};
+use crate::other_tools::OtherTools;
 use crate::scratch::Scratch;
 use crate::signals::Signals;
 use crate::tree::{self, Ended, Limits};
+use crate::workers::Workers;
 use crate::{attach, cli};
+
+/// How to make gdb stop at each error, and end with the program's status.
+const GDB: [&str; 7] = [
+    "gdb",
+    "--quiet",
+    "--return-child-result",
+    "--eval-command=set breakpoint pending on",
+    "--eval-command=break zeCheckOnError",
+    "--eval-command=run",
+    "--args",
+];
 
 /// Runs one command line as often as it is asked to.
 pub(crate) struct Runner<'a> {
     command: &'a [OsString],
     options: &'a cli::Process,
+    suppressions: &'a Suppressions,
+    /// The same, where the library can read them.
+    suppressions_file: PathBuf,
+    other_tools: OtherTools,
     scratch: Scratch,
     signals: Signals,
 }
@@ -28,8 +49,6 @@ pub(crate) struct Run {
     pub(crate) ended: Ended,
     pub(crate) took: Duration,
     pub(crate) processes: Vec<Process>,
-    /// A process could only print its errors, for lack of file descriptors or of space.
-    pub(crate) has_unwritten_errors: bool,
 }
 
 /// The program could not be started.
@@ -40,54 +59,114 @@ pub(crate) struct CannotStart {
 }
 
 impl<'a> Runner<'a> {
-    pub(crate) fn new(command: &'a [OsString], options: &'a cli::Process) -> Result<Self> {
-        let signals = Signals::hold();
-        Ok(Self { command, options, scratch: Scratch::create()?, signals })
+    pub(crate) fn new(
+        command: &'a [OsString],
+        options: &'a cli::Process,
+        suppressions: &'a Suppressions,
+    ) -> Result<Self> {
+        let (signals, scratch) = (Signals::hold(), Scratch::create()?);
+        let suppressions_file =
+            scratch.add("suppressions.json", serde_json::to_vec(suppressions)?)?;
+        let other_tools = OtherTools::prepare(&scratch)?;
+        Ok(Self {
+            command,
+            options,
+            suppressions,
+            suppressions_file,
+            other_tools,
+            scratch,
+            signals,
+        })
     }
 
     /// A run that has the user's standard streams.
     pub(crate) fn run(&self, request: &Request) -> Result<Run> {
         let cli::Process { timeout, linger, .. } = *self.options;
-        self.run_with(self.command(), request, Limits { timeout, linger, kill_stragglers: false })
+        let (mut command, journals) = self.prepare(request)?;
+        let start = Instant::now();
+        let ended = tree::run(
+            &self.signals,
+            &mut command,
+            Limits { timeout, linger, kill_stragglers: false },
+        )
+        .map_err(|cause| CannotStart { program: command.get_program().to_owned(), cause })?;
+        self.collect(ended, start, &journals)
     }
 
-    /// One of many runs: it reads and prints nothing, and none of its processes outlives it.
-    pub(crate) fn rerun(&self, request: &Request, timeout: Duration) -> Result<Run> {
-        let mut command = self.command();
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    /// Runs each request, up to `jobs` at once. Such a run reads and prints nothing, and none of its
+    /// processes outlives it. Returns the signal, if one asked this process to end meanwhile.
+    pub(crate) fn rerun<K>(
+        &self,
+        requests: impl IntoIterator<Item = (K, Request)>,
+        jobs: NonZeroUsize,
+        timeout: Duration,
+        mut on_end: impl FnMut(K, Run),
+    ) -> Result<Option<c_int>> {
         tree::forbid_core_dumps();
         let timeout = self.options.timeout.or(Some(timeout));
         let limits = Limits { timeout, linger: self.options.linger, kill_stragglers: true };
-        self.run_with(command, request, limits)
+        let (mut requests, mut workers) = (requests.into_iter(), Workers::new(&self.signals));
+        loop {
+            while workers.running() < jobs.get()
+                && workers.interrupted().is_none()
+                && let Some((key, request)) = requests.next()
+            {
+                let (mut command, journals) = self.prepare(&request)?;
+                command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                let run =
+                    || tree::run(&self.signals, &mut command, limits).map_err(|it| it.to_string());
+                workers.start((key, Instant::now(), journals), run)?;
+            }
+            let Some(((key, start, journals), ended)) = workers.next()? else {
+                return Ok(workers.interrupted());
+            };
+            let ended: Ended =
+                ended.map_err(|cause| anyhow!("cannot run the program again: {cause}"))?;
+            if workers.interrupted().is_none() {
+                on_end(key, self.collect(ended, start, &journals)?);
+            }
+        }
     }
 
-    fn command(&self) -> Command {
-        let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]);
+    /// The command, and the folder that its journals go to.
+    fn prepare(&self, request: &Request) -> Result<(Command, TempDir)> {
+        let debugger = GDB.iter().filter(|_| self.options.gdb).map(OsString::from);
+        let words = Vec::from_iter(debugger.chain(self.command.iter().cloned()));
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
         match self.options.as_driver {
             true => attach::as_driver(&mut command, &self.scratch),
             false => attach::as_loader(&mut command, &self.scratch),
         }
-        command
+        attach::without_pools(&mut command);
+        self.other_tools.quieten(&mut command);
+
+        let journals = self.scratch.journals().context("cannot make a folder for the findings")?;
+        let request = Request {
+            journals: journals.path().to_owned(),
+            suppressions: self.suppressions_file.clone(),
+            ..request.clone()
+        };
+        command.env(REQUEST_VARIABLE, serde_json::to_string(&request)?);
+        Ok((command, journals))
     }
 
-    fn run_with(&self, mut command: Command, request: &Request, limits: Limits) -> Result<Run> {
-        let journals = self.scratch.journals()?;
-        let request = Request { journals: journals.path().to_owned(), ..request.clone() };
-        command.env(REQUEST_VARIABLE, serde_json::to_string(&request)?);
-        let start = Instant::now();
-        let ended = tree::run(&self.signals, &mut command, limits)
-            .map_err(|cause| CannotStart { program: self.command[0].clone(), cause })?;
+    fn collect(&self, ended: Ended, start: Instant, journals: &TempDir) -> Result<Run> {
         let took = start.elapsed();
-        let (processes, has_unwritten_errors) =
-            journal::read_all(journals.path()).context("cannot read the findings")?;
-        Ok(Run { ended, took, processes, has_unwritten_errors })
+        let processes = journal::read_all(journals.path(), self.suppressions)
+            .context("cannot read the findings")?;
+        Ok(Run { ended, took, processes })
     }
 }
 
 impl Run {
+    pub(crate) fn all_findings(&self) -> impl Iterator<Item = &Found> {
+        self.processes.iter().flat_map(|process| &process.findings)
+    }
+
+    /// Those that are not suppressed.
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.processes.iter().flat_map(|process| &process.findings).map(|(finding, _)| finding)
+        self.all_findings().filter(|found| !found.is_suppressed()).map(|found| &found.finding)
     }
 
     pub(crate) fn initialized(&self) -> bool {

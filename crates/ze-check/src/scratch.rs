@@ -12,6 +12,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
+use ze_report::protocol::NOTHING_LOST;
 
 use crate::carried::{self, LIBRARY_NAME};
 
@@ -51,7 +52,17 @@ impl Scratch {
     pub(crate) fn journals(&self) -> io::Result<TempDir> {
         let folder = tempfile::Builder::new().rand_bytes(24).tempdir_in(self.path())?;
         fs::set_permissions(&folder, Permissions::from_mode(0o733))?;
+        fs::write(folder.path().join(NOTHING_LOST), "")?;
         Ok(folder)
+    }
+
+    /// Writes a file that every process of the tree can read.
+    pub(crate) fn add(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.path().join(name);
+        fs::write(&path, content)
+            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -1,7 +1,5 @@
 //! Suppression files: findings that are known, and are not to fail a run.
 
-mod entry;
-
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,15 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
-use ze_report::Finding;
+use ze_report::{Finding, Rule};
+use ze_suppress::{Entry, Kept, Suppressions};
 
-use self::entry::Entry;
+use crate::cli;
 
 const VERSION: u32 = 1;
 
-/// The entries of any number of files.
-#[derive(Debug, Default)]
-pub(crate) struct Suppressions(Vec<Entry>);
+const DEFAULTS: &str = include_str!("../default-suppressions.toml");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,18 +24,24 @@ struct File {
     suppress: Vec<Spanned<Entry>>,
 }
 
-impl Suppressions {
-    pub(crate) fn read(paths: &[PathBuf]) -> Result<Self> {
-        let mut entries = Vec::new();
-        for path in paths {
-            entries.extend(parse(path, &read_bytes(path)?)?);
-        }
-        Ok(Self(entries))
+/// Everything that the options excuse.
+pub(crate) fn read(options: &cli::Known) -> Result<Suppressions> {
+    let mut suppressions = Suppressions::default();
+    for path in &options.suppressions {
+        suppressions.entries.extend(parse(path, &read_bytes(path)?)?);
     }
+    if !options.no_default_suppressions {
+        suppressions.defaults = parse(Path::new("the defaults"), DEFAULTS.as_bytes())?;
+    }
+    let Kept { most, by_kind } = &mut suppressions.kept;
+    for &(kind, count) in &options.allow_kept {
+        *kind.map_or(&mut *most, |kind| by_kind.entry(kind).or_default()) = count;
+    }
+    Ok(suppressions)
+}
 
-    pub(crate) fn cover(&self, finding: &Finding) -> bool {
-        self.0.iter().any(|entry| entry.matches(finding))
-    }
+fn only(entries: Vec<Entry>) -> Suppressions {
+    Suppressions { entries, ..Suppressions::default() }
 }
 
 /// A suppression file to add to. What it holds already stays as it is.
@@ -52,7 +55,7 @@ impl Generator {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         // It can also be new, or a stream such as /dev/stdout.
         let bytes = if path.is_file() { read_bytes(path)? } else { Vec::new() };
-        let known = Suppressions(parse(path, &bytes)?);
+        let known = only(parse(path, &bytes)?);
         ensure!(
             parse(path, &[&bytes[..], b"\n[[suppress]]\nrule = 'leak'"].concat()).is_ok(),
             "{}: TOML cannot add to `suppress = [...]`; write its entries as [[suppress]] tables",
@@ -68,11 +71,12 @@ impl Generator {
             0 => format!("version = {VERSION}\n"),
             _ => String::new(),
         };
-        for finding in findings {
+        // An entry for a limit would hide whatever that limit hides in later runs.
+        for finding in findings.filter(|finding| finding.rule != Rule::Incomplete) {
             if !self.known.cover(finding) {
                 let entry = Entry::for_finding(finding);
                 text += &format!("\n[[suppress]]\n{}", toml::to_string(&entry)?);
-                self.known.0.push(entry);
+                self.known.entries.push(entry);
             }
         }
         self.file.write_all(text.as_bytes()).with_context(|| cannot("write", &self.path))
@@ -116,17 +120,17 @@ fn quote(bytes: &[u8], line: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use ze_report::{Frame, ObjectKind, Rule};
+    use ze_report::{Frame, ObjectKind};
 
     use super::*;
 
     fn read(bytes: &[u8]) -> Result<Suppressions> {
-        parse(Path::new("known.toml"), bytes).map(Suppressions)
+        parse(Path::new("known.toml"), bytes).map(only)
     }
 
     fn leak() -> Finding {
         let cache = Frame::new("cache::grow(int)").with_library("libcache.so.2");
-        let main = Frame::new("main").with_source("/home/me/src/app.c", 22);
+        let main = Frame::new("main").with_source("/home/me/src/app.c", 22).with_library("app");
         Finding::new(Rule::Leak, "an event leaked")
             .with_kind(ObjectKind::Event)
             .with_site("created at", [cache, main])
@@ -150,6 +154,12 @@ mod tests {
             ("library = 'libother*'", false),
             ("stack = ['cache::grow', 'app.c:22']", true),
             ("stack = ['libcache.so']", true),
+            ("caller = 'libcache.so'", true),
+            ("caller = 'app'", false),
+            ("process_library = 'libcache.*'", true),
+            ("process_library = 'libother.so'", false),
+            ("rule = 'leak'\nat_most = 1", true),
+            ("rule = 'leak'\nat_most = 0", false),
             ("stack = ['main']", false),
             ("stack = ['cache::grow', 'main', '*']", false),
         ] {
@@ -159,11 +169,21 @@ mod tests {
     }
 
     #[test]
+    fn each_default_has_a_reason_and_needs_a_runtimes_frame() {
+        let defaults = read(DEFAULTS.as_bytes()).unwrap();
+        assert!(defaults.entries.iter().all(|entry| entry.reason.is_some()));
+        for entry in DEFAULTS.split("[[suppress]]").skip(1) {
+            let has = |key| entry.contains(&format!("\n{key} = "));
+            assert!(has("rule") && (has("caller") || has("frame")), "{entry}");
+        }
+    }
+
+    #[test]
     fn version_1_reads_with_a_byte_order_mark_and_crlf() {
         let sample = include_str!("../tests/samples/suppressions-v1.toml");
         for text in [sample.to_owned(), format!("\u{feff}{}", sample.replace('\n', "\r\n"))] {
             let file = read(text.as_bytes()).unwrap();
-            assert_eq!(file.0.len(), 2);
+            assert_eq!(file.entries.len(), 2);
             assert!(file.cover(&leak()));
         }
     }

@@ -6,22 +6,21 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::journal::Process;
-use crate::suppress::Suppressions;
+use crate::journal::{Found, Process};
 
-pub(crate) fn write(
-    mut out: impl Write,
-    processes: &[Process],
-    suppressions: &Suppressions,
-) -> io::Result<()> {
+pub(crate) fn write(mut out: impl Write, processes: &[Process]) -> io::Result<()> {
     let starts = processes.iter().flat_map(|process| {
         let spans = process.spans.iter().map(|span| span.start);
-        spans.chain(process.findings.iter().map(|&(_, at)| at))
+        spans.chain(process.findings.iter().map(|found| found.at))
     });
-    let mut timeline =
-        Timeline { out: &mut out, origin: starts.min().unwrap_or_default(), events: 0, tracks: 0 };
+    let mut timeline = Timeline {
+        out: &mut out,
+        origin: starts.filter(|start| !start.is_zero()).min().unwrap_or_default(),
+        events: 0,
+        tracks: 0,
+    };
     write!(timeline.out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    processes.iter().try_for_each(|process| timeline.process(process, suppressions))?;
+    processes.iter().try_for_each(|process| timeline.process(process))?;
     writeln!(out, "\n]}}")
 }
 
@@ -33,7 +32,7 @@ struct Timeline<W> {
 }
 
 impl<W: Write> Timeline<W> {
-    fn process(&mut self, process: &Process, suppressions: &Suppressions) -> io::Result<()> {
+    fn process(&mut self, process: &Process) -> io::Result<()> {
         let pid = process.identity.pid;
         let name = process.identity.command.join(" ");
         self.event(json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}}))?;
@@ -51,7 +50,7 @@ impl<W: Write> Timeline<W> {
         }
 
         let tid = self.track(pid, "findings")?;
-        for (finding, at) in process.findings.iter().filter(|(it, _)| !suppressions.cover(it)) {
+        for Found { finding, at, .. } in process.findings.iter().filter(|it| !it.is_suppressed()) {
             self.event(json!({
                 "ph": "i", "s": "t", "name": finding.rule, "pid": pid, "tid": tid,
                 "ts": micros(self.origin, *at), "args": {"finding": finding.to_string()},

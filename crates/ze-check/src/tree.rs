@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use std::{fmt, fs, io};
 
 use libc::pid_t;
+use serde::{Deserialize, Serialize};
 
 use crate::signals::{self, Signals};
 
 /// How the program itself ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Ending {
     Exited(u8),
     Killed(c_int),
@@ -58,7 +59,7 @@ pub(crate) struct Limits {
     pub(crate) kill_stragglers: bool,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Ended {
     pub(crate) ending: Ending,
     /// The signal, if one asked this process to end meanwhile.

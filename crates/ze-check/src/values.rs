@@ -45,6 +45,14 @@ pub(crate) fn limit(text: &str) -> Result<(ObjectKind, u64)> {
     Ok((kind.parse()?, count.parse().with_context(|| format!("`{count}` is not a count"))?))
 }
 
+/// `N` or `KIND=N`.
+pub(crate) fn kept(text: &str) -> Result<(Option<ObjectKind>, u64)> {
+    match text.parse() {
+        Ok(count) => Ok((None, count)),
+        Err(_) => limit(text).map(|(kind, count)| (Some(kind), count)),
+    }
+}
+
 /// `N`, `NAME` or `NAME:N`.
 pub(crate) fn trigger(text: &str) -> Result<Trigger> {
     Ok(match text.split_once(':') {

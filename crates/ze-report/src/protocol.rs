@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Frame, ObjectKind, Report};
+use crate::{Balance, Finding, Frame, ObjectKind};
 
 /// The environment variable that holds the [`Request`].
 pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
@@ -20,11 +20,19 @@ pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
 /// it could not write down. Making the mark needs no file descriptor.
 pub const UNWRITTEN_ERRORS: &str = "unwritten";
 
+/// An empty file among the journals. A process that cannot even leave that mark removes this,
+/// which needs no room on the disk either.
+pub const NOTHING_LOST: &str = "nothing-lost";
+
 /// How to set up the fake. `None` leaves its default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     /// The folder for the journals.
     pub journals: PathBuf,
+    /// The suppressions, as JSON.
+    pub suppressions: PathBuf,
+    /// The real loader to check the calls to, in place of the fake.
+    pub loader: Option<PathBuf>,
     pub profile: Option<String>,
     pub devices: Option<u32>,
     pub sub_devices: Option<u32>,
@@ -32,13 +40,20 @@ pub struct Request {
     pub memory_budget: Option<u64>,
     pub faults: Vec<Fault>,
     pub reuse_addresses: bool,
-    pub only_touched_memory: bool,
+    /// `None` leaves it to the suppressions, for each free.
+    pub only_touched_memory: Option<bool>,
     pub live_limits: Vec<(ObjectKind, u64)>,
     pub grace: Option<Duration>,
     pub kernel_steps: Option<u64>,
     pub num_callers: Option<usize>,
     /// How many [`Record::Span`]s a process may write.
     pub spans: u64,
+    /// Whether to write [`Record::NewCallSite`]s.
+    pub call_sites: bool,
+    /// Whether to write [`Record::Crashed`] after a fault has struck.
+    pub watches_crashes: bool,
+    /// Whether to print each error as it is made, for someone at a debugger.
+    pub prints_errors: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -81,7 +96,7 @@ pub enum Record {
     Initialized,
     Found {
         index: usize,
-        finding: Finding,
+        finding: Box<Finding>,
         at: Duration,
     },
     Repeated {
@@ -93,15 +108,37 @@ pub enum Record {
         function: String,
         frames: Vec<Frame>,
     },
+    /// After that fault, the process got a fatal signal that it may yet handle, or a sanitizer
+    /// stopped it.
+    Crashed {
+        signal: Option<i32>,
+    },
+    Refused(Refusal),
+    /// The fallible call with this number is the first with its backtrace.
+    NewCallSite(u64),
+    /// A test has begun.
+    Test(String),
+    /// The process is ending in a way that leaves no chance to run the work that is pending.
+    LeftPending,
     Span(Span),
     /// The process had more spans than it may write.
     SpansCut,
-    /// The process is exiting. The report has everything so far, and the leaks.
+    /// The process is exiting. Its leaks, and the exact count of each finding, come before this.
     Finished {
-        report: Report,
+        balance: Balance,
         fallible_calls: u64,
-        at: Duration,
     },
+}
+
+/// A call that failed. That need be no mistake, but it may be why the program fails.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Refusal {
+    pub function: String,
+    pub result: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<Frame>,
 }
 
 /// A command or a wait. Times count from the Unix epoch, which all processes share.

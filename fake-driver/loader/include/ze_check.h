@@ -1,13 +1,16 @@
 /*
- * Checkpoints for programs that run on the fake Level Zero driver.
+ * Checkpoints and the bounds of tests, for programs that run under ze-check.
  *
  *     warm_up();
  *     uint64_t before = ze_check_checkpoint();
  *     work();
  *     assert(ze_check_count_alive(before, NULL) <= 0);
  *
+ * With GoogleTest, include its header first, and write ZE_CHECK_GTEST(); once outside any function.
+ * Each error then fails the test that made it.
+ *
  * The fake is looked up at run time, so the same binary also runs on a GPU. Before glibc 2.34,
- * link with -ldl. Other languages call the three zeCheck functions of libze_loader.so.1, which
+ * link with -ldl. Other languages call the zeCheck functions of libze_loader.so.1, which
  * take the same arguments.
  */
 #ifndef ZE_CHECK_H
@@ -59,5 +62,54 @@ static inline size_t ze_check_describe_alive(uint64_t checkpoint, char *text, si
   if (size) *text = '\0';
   return 0;
 }
+
+/* Findings and the objects that are created from now on belong to this test. */
+static inline void ze_check_begin_test(const char *name) {
+  void (*call)(const char *);
+  if (ze_check_find_("zeCheckBeginTest", &call)) call(name);
+}
+
+/*
+ * Ends the test that this thread began, and runs the commands that it left pending. Returns the
+ * text of its errors, which is valid until the next call, or NULL if it has none. If counts_leaks is
+ * not 0, whatever the test has created and left alive is an error too.
+ */
+static inline const char *ze_check_end_test(int counts_leaks) {
+  const char *(*call)(int);
+  return ze_check_find_("zeCheckEndTest", &call) ? call(counts_leaks) : NULL;
+}
+
+#if defined(__cplusplus) && defined(GTEST_TEST)
+namespace ze_check {
+
+/* Fails a test for its errors and, if counts_leaks is set, for what it leaves alive. */
+class GTestListener : public testing::EmptyTestEventListener {
+public:
+  explicit GTestListener(bool counts_leaks = false) : counts_leaks_(counts_leaks) {}
+
+  void OnTestStart(const testing::TestInfo &test) override {
+    ze_check_begin_test((std::string(test.test_suite_name()) + "." + test.name()).c_str());
+  }
+
+  /* Listeners end in reverse order, so the printer sees this failure. */
+  void OnTestEnd(const testing::TestInfo &test) override {
+    if (const char *errors = ze_check_end_test(counts_leaks_)) {
+      ADD_FAILURE_AT(test.file(), test.line()) << errors;
+    }
+  }
+
+private:
+  bool counts_leaks_;
+};
+
+} // namespace ze_check
+
+/* Installs the listener before main starts. The arguments are those of its constructor. */
+#define ZE_CHECK_GTEST(...)                                                                       \
+  static const bool ze_check_is_listening_ =                                                      \
+      (testing::UnitTest::GetInstance()->listeners().Append(                                      \
+           new ze_check::GTestListener(__VA_ARGS__)),                                             \
+       true)
+#endif
 
 #endif

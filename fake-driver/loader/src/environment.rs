@@ -1,17 +1,16 @@
 //! The only place that reads the environment.
 
 use std::env;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use level_zero_sys::{Function, ze_result_t};
 use ze_fake::{Fault, IndirectAccess, Schedule, Settings};
 use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
 
-use crate::output;
+use crate::standard_error;
 
 pub(crate) struct Environment {
-    /// What `ze-check` asks for, if it started this process.
-    pub(crate) request: Option<Request>,
     pub(crate) prints_balance: bool,
     settings: Settings,
 }
@@ -27,19 +26,19 @@ impl Environment {
         let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0
             || is_on("UR_L0_LEAKS_DEBUG")
             || is_on("ZEL_ENABLE_BASIC_LEAK_CHECKER");
-        Self { request: request(), prints_balance, settings }
+        Self { prints_balance, settings }
     }
 
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = self.settings.clone();
-        let Some(request) = &self.request else { return settings };
+        let Some(request) = request() else { return settings };
         settings = settings.reuse_addresses(request.reuse_addresses);
         settings = settings.schedule(match request.schedule {
             protocol::Schedule::Lazy => Schedule::Lazy,
             protocol::Schedule::Eager => Schedule::Eager,
             protocol::Schedule::Random(seed) => Schedule::Random(seed),
         });
-        if request.only_touched_memory {
+        if request.only_touched_memory == Some(true) {
             settings = settings.indirect_access(IndirectAccess::Touched);
         }
         let profile = request.profile.as_ref().and_then(|name| name.parse().ok());
@@ -57,14 +56,38 @@ impl Environment {
     }
 
     pub(crate) fn faults(&self) -> impl Iterator<Item = Fault> {
-        self.request.iter().flat_map(|request| &request.faults).filter_map(fault)
+        request().into_iter().flat_map(|request| &request.faults).filter_map(fault)
     }
 }
 
-fn request() -> Option<Request> {
+/// What `ze-check` asks for, if it started this process.
+pub(crate) fn request() -> Option<&'static Request> {
+    static REQUEST: OnceLock<Option<Request>> = OnceLock::new();
+    REQUEST.get_or_init(read_request).as_ref()
+}
+
+pub(crate) fn command() -> Vec<String> {
+    env::args_os().map(|word| word.to_string_lossy().into_owned()).collect()
+}
+
+/// The test that this whole process belongs to, where its runner says so.
+pub(crate) fn test() -> Option<String> {
+    // The value ends in the phase, as in `test_a.py::test_b (call)`.
+    let pytest = || Some(env::var("PYTEST_CURRENT_TEST").ok()?.rsplit_once(" (")?.0.to_owned());
+    let google_test = || {
+        let filter =
+            command().iter().find_map(|it| it.strip_prefix("--gtest_filter=").map(String::from));
+        filter.filter(|filter| !filter.contains(['*', '?', ':', '-']))
+    };
+    google_test().or_else(|| env::var("NEXTEST_TEST_NAME").ok()).or_else(pytest)
+}
+
+fn read_request() -> Option<Request> {
     let parsed = serde_json::from_str(&env::var(REQUEST_VARIABLE).ok()?);
     let complain = |error| {
-        output::print(format_args!("{REQUEST_VARIABLE} is not from this release: {error}\n"));
+        standard_error::print(format_args!(
+            "{REQUEST_VARIABLE} is not from this release: {error}\n"
+        ));
     };
     parsed.map_err(complain).ok()
 }

@@ -8,24 +8,14 @@ use std::{mem, ptr};
 use level_zero_sys::{for_each_function, ze_result_t};
 use ze_fake::{Fake, embed};
 
-use crate::process;
-
-/// Initialisation is told at once, since the process may not reach its exit handlers.
-#[inline]
-fn call<R>(name: &str, body: impl FnOnce() -> R) -> R {
-    let result = process::call(body);
-    if matches!(name, "zeInit" | "zeInitDrivers" | "zesInit") {
-        process::note_initialization();
-    }
-    result
-}
+use crate::calls;
 
 macro_rules! export_core {
     ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty;)*) => {$(
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             // SAFETY: The caller keeps the contract of this very function.
-            call(stringify!($name), || unsafe { Fake::table().$name($($parameter),*) })
+            calls::make(stringify!($name), || unsafe { Fake::table().$name($($parameter),*) })
         }
     )*};
 }
@@ -39,7 +29,7 @@ macro_rules! export_further {
         #[unsafe(no_mangle)]
         pub(crate) unsafe extern "C" fn $name($($parameter: $type),*) -> $returns {
             type Signature = unsafe extern "C" fn($($type),*) -> $returns;
-            call(stringify!($name), || match embed::lookup(stringify!($name)) {
+            calls::make(stringify!($name), || match embed::lookup(stringify!($name)) {
                 // SAFETY: The fake's function has this name, and so this C signature and contract.
                 Some(address) => unsafe {
                     mem::transmute::<*mut c_void, Signature>(address.as_ptr())($($parameter),*)

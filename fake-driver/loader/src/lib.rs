@@ -1,17 +1,30 @@
 //! The software Level Zero driver as `libze_loader.so.1`.
 //!
 //! One file serves both as a loader and as a driver under Intel's loader. It holds no checking
-//! logic: it exports `ze-fake`, reads the environment, and delivers the findings. Nothing runs
-//! before the first call, since `ze-check` preloads it into every process of a tree.
+//! logic: it exports `ze-fake`, reads the environment, and delivers the findings. It only looks
+//! up a few symbols before the first call, since `ze-check` preloads it into every process of a tree.
 
 #![allow(non_snake_case, reason = "the names are those of the C API")]
 
+mod calls;
 mod checkpoints;
+mod crash;
+mod debugger;
 mod environment;
 mod exit;
 mod exports;
+mod findings;
+mod interpose;
 mod journal;
+mod leaks;
 mod loader_api;
-mod output;
+mod observer;
+mod origin;
+mod per_process;
 mod process;
+mod python;
+mod sanitizers;
+mod standard_error;
+mod suppressions;
 mod tables;
+mod test_bounds;

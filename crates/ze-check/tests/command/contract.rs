@@ -18,6 +18,21 @@ tests! {
         check("").shell("subject destroy-twice; exit 7").exits(7).finds(&[(DoubleDestroy, 1)]);
     }
 
+    fn the_status_for_errors_can_be_chosen() {
+        let run = check("--error-exitcode=42").subject("destroy-twice");
+        assert_eq!(run.exits(42).json("report.json")["status"], 42);
+        check("--error-exitcode=0").subject("destroy-twice").exits(0).says("ze-check: 1 error");
+        check("--error-exitcode=42").subject("copy").exits(0);
+        check("--error-exitcode=42").shell("subject destroy-twice; exit 7").exits(7);
+    }
+
+    fn a_program_that_fails_is_told_which_calls_were_refused() {
+        let refusal = "zeMemAllocDevice: ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY";
+        let run = check("--memory-budget=1").subject("abort-on-failure");
+        assert_eq!(run.says(refusal).json("report.json")["refused"][0]["function"], "zeMemAllocDevice");
+        assert!(!check("--memory-budget=1").subject("allocate").exits(0).stderr.contains(refusal));
+    }
+
     fn the_streams_pass_through() {
         let run = check("--quiet").shell("subject; echo out; echo err >&2");
         assert_eq!(run.exits(0).prints("out\n").stderr, "err\n");

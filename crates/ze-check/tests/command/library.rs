@@ -18,7 +18,24 @@ tests! {
         let user = check("--allow-no-init").env("UR_L0_DISABLE_USM_ALLOCATOR", "0");
         let user = user.env("LD_LIBRARY_PATH", "/mine").env("LD_PRELOAD", "libm.so.6");
         user.shell(script).prints("0 /mine libm.so.6\n");
-        check("").shell("echo $UR_L0_DISABLE_USM_ALLOCATOR").prints("1\n");
+    }
+
+    fn a_runtimes_pool_keeps_nothing_unless_the_user_has_set_it_up() {
+        let script = r#"echo "$UR_L0_USM_ALLOCATOR/$LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL""#;
+        check("").shell(script).prints("1;0;0,0,64K/0\n");
+        let user = check("").env("UR_L0_DISABLE_USM_ALLOCATOR", "");
+        user.env("LIBOMPTARGET_LEVEL_ZERO_MEMORY_POOL", "all").shell(script).prints("/all\n");
+    }
+
+    fn the_users_suppressions_for_thread_sanitizer_are_kept() {
+        let user = check("").file("my file", "race:mine\n");
+        let user = user.env("TSAN_OPTIONS", "suppressions='my file':print_suppressions=1");
+        let run = user.shell(r#"sed 's/:.*\//:/' "${TSAN_OPTIONS##*=}""#);
+        run.prints("called_from_lib:libze_loader.so.1\nrace:mine\n");
+    }
+
+    fn a_loader_that_is_opened_by_its_path_is_the_fake() {
+        check("").subject("open-by-path").exits(1).finds(&[(DoubleDestroy, 1)]);
     }
 
     fn a_temporary_folder_that_cannot_be_preloaded_from_is_passed_over() {

@@ -10,13 +10,16 @@ macro_rules! tests {
 }
 
 mod contract;
+mod formats;
 mod harness;
 mod library;
 mod options;
+mod origins;
 mod outputs;
 mod processes;
 mod released;
 mod subject;
+mod sweep;
 
 use std::env;
 use std::process::ExitCode;
@@ -38,6 +41,9 @@ fn main() -> ExitCode {
         outputs::TESTS,
         processes::TESTS,
         released::TESTS,
+        formats::TESTS,
+        origins::TESTS,
+        sweep::TESTS,
     ]
     .concat();
     let trials = tests.into_iter().map(|(name, test)| {

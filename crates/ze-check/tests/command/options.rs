@@ -1,8 +1,7 @@
-//! The options that set up the fake, and the sweep.
+//! The options that set up the fake.
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
 use ze_report::Rule::Deadlock;
 
 use crate::harness::check;
@@ -63,31 +62,5 @@ tests! {
 
     fn a_deadlock_among_threads_ends_with_the_grace_period() {
         check("--grace-period=10ms").subject("deadlock").exits(1).finds(&[(Deadlock, 1)]);
-    }
-
-    fn a_sweep_finds_the_paths_that_leak_crash_and_hang() {
-        let run = check("--sweep --timeout=3").subject("careless");
-        run.exits(1).says("when zeMemAllocDevice fails, the program crashes").says("error[leak]");
-        let paths = run.json("report.json")["sweep"]["paths"].take();
-        let outcomes = Vec::from_iter(paths.as_array().unwrap().iter().map(|it| &it["outcome"]));
-        assert_eq!(json!(outcomes), json!(["findings", "crash", "hang"]));
-
-        let repeated = check(&format!("--fail={}", paths[0]["calls"][0])).subject("careless");
-        repeated.exits(1).says("error[leak]");
-    }
-
-    fn a_sweep_says_what_it_left_out() {
-        check("--sweep").shell("subject; exit 2").exits(2).says("there was no sweep");
-        let only_once = "if mkdir once; then subject; fi";
-        check("--sweep").shell(only_once).says("the sweep reached 0 of the first run's 4 calls");
-    }
-
-    fn a_sweep_passes_sound_error_paths() {
-        for option in ["--sweep", "--sweep=device-loss"] {
-            let run = check(option).subject("allocate");
-            run.exits(0).says("no bad error paths").prints("ok ok ok fresh\n");
-            assert!(!run.stderr.contains("warning"), "{}", run.stderr);
-            assert!(run.json("report.json")["sweep"]["calls"].as_u64() >= Some(5));
-        }
     }
 }

@@ -28,6 +28,25 @@ tests! {
         known().subject("leak destroy-twice").exits(1);
     }
 
+    fn suppressed_findings_are_shown_with_their_reasons_on_request() {
+        let entry = "[[suppress]]\nreason = 'it is a cache'\nrule = 'leak'";
+        let known = |options| check(options).file("known", entry).subject("leak");
+        assert!(!known("--suppressions=known").stderr.contains("cache"));
+        let shown = known("--suppressions=known --show-suppressed");
+        shown.exits(0).says("suppressed error[leak]").says("suppressed: it is a cache");
+    }
+
+    fn a_kept_object_passes_and_a_count_that_grows_does_not() {
+        let kept = |options, steps| check(&format!("--num-callers=4 {options}")).subject(steps);
+        kept("--allow-kept", "leak").exits(0).says("1 kept until exit");
+        kept("--allow-kept", "leak leak").exits(1);
+        kept("--allow-kept", "leak leak-elsewhere").exits(1);
+        kept("--allow-kept", "leak destroy-twice").exits(1);
+        kept("--allow-kept=2", "leak leak").exits(0);
+        kept("--allow-kept --allow-kept=event-pool=2", "leak leak").exits(0);
+        kept("--allow-kept=event=2", "leak").exits(1);
+    }
+
     fn a_mistake_in_the_suppressions_stops_the_run() {
         let check = check("--suppressions=known").file("known", "[[suppress]]\nrule = 'laek'");
         check.shell("echo ran").exits(125).says("known:2: ").prints("");

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use ze_report::Rule::{DoubleDestroy, UsedAfterFork};
+use ze_report::Rule::{DoubleDestroy, Incomplete, OutOfBounds, UsedAfterFork};
 
 use crate::harness::{Check, check};
 
@@ -36,7 +36,7 @@ tests! {
 
     fn a_process_that_stays_is_named() {
         let stay = "subject; (while [ -d $ZEL_LIBRARY_PATH ]; do :; done) &";
-        check("--linger=0").shell(stay).exits(0).says("left processes running (1)");
+        check("--linger=0").shell(stay).exits(0).finds(&[(Incomplete, 1)]).says("left processes running (1)");
     }
 
     fn findings_survive_a_crash() {
@@ -66,6 +66,24 @@ tests! {
         check("").subject("no-files copy").exits(0);
         let recovered = check("").subject("no-files destroy-twice files");
         recovered.finds(&[(DoubleDestroy, 1)]).says("ze-check: 1 error\n");
+    }
+
+    fn an_error_fails_a_process_whose_disk_is_full() {
+        for steps in ["fill-disk destroy-twice _exit", "fill-disk leak", "fill-folder destroy-twice _exit"] {
+            check("").subject(steps).exits(1).finds(&[(Incomplete, 1)]).says("error[incomplete]");
+        }
+        let all = check("--suppressions=all").file("all", "[[suppress]]\nmessage = '*'");
+        all.subject("fill-disk leak").exits(1);
+        check("").subject("fill-disk copy").exits(0);
+        // The first record is cut in the middle, and must spoil neither its repeat nor the next.
+        let recovered = check("").subject("fill-disk destroy-twice free-disk destroy-twice _exit");
+        assert!(recovered.exits(1).report().errors().any(|it| it.rule == DoubleDestroy));
+    }
+
+    fn a_bad_kernel_that_is_pending_at_an_abrupt_end_is_found() {
+        for ending in ["_exit", "quick_exit", "exec"] {
+            check("").subject(&format!("overrun-and:{ending}")).exits(1).finds(&[(OutOfBounds, 1)]);
+        }
     }
 
     fn a_signal_reaches_the_program() {

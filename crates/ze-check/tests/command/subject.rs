@@ -2,6 +2,8 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "plain C calls, some wrong on purpose")]
 
+mod edges;
+
 use std::ffi::{CStr, CString, c_void};
 use std::io::{self, Read};
 use std::{process, ptr, thread};
@@ -65,8 +67,10 @@ impl Program {
             "describe" => self.describe(),
             "allocate" => self.allocate(),
             "copy" => self.copy(),
-            "number" => self.launch(false),
-            "free-under-a-kernel" => self.launch(true),
+            "number" => self.launch(1, |_| {}),
+            "free-under-a-kernel" => {
+                self.launch(1, |unrelated| self.free(unrelated.take().unwrap()));
+            }
             "deadlock" => self.deadlock(),
             "careless" => self.careless(),
             "fork-and-use" => fork(|| _ = self.pool()),
@@ -85,7 +89,7 @@ impl Program {
             "files" => limit_open_files(|most| most),
             "abort" => process::abort(),
             "_exit" => unsafe { libc::_exit(0) },
-            _ => panic!("there is no step `{step}`"),
+            _ => self.take_edge(step),
         }
     }
 
@@ -197,8 +201,8 @@ impl Program {
         });
     }
 
-    /// Runs a kernel with indirect access, and frees memory that it does not touch.
-    fn launch(&self, frees_early: bool) {
+    /// Runs a kernel with indirect access, and gives `meanwhile` memory that it does not touch.
+    fn launch(&self, groups: u32, meanwhile: impl FnOnce(&mut Option<*mut c_void>)) {
         const KERNELS: &[u8] = include_bytes!("../../../../tests/cases/kernels.spv");
         let Self { ze, context, devices } = self;
         let (target, unrelated) = (self.memory().unwrap(), self.memory().unwrap());
@@ -208,7 +212,7 @@ impl Program {
             pInputModule: KERNELS.as_ptr(),
             ..Default::default()
         };
-        let groups = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
+        let groups = ze_group_count_t { groupCountX: groups, groupCountY: 1, groupCountZ: 1 };
         unsafe {
             must(ze.zeModuleCreate(*context, devices[0], &desc, &mut module, ptr::null_mut()));
             let desc = ze_kernel_desc_t { pKernelName: c"number".as_ptr(), ..Default::default() };
@@ -216,13 +220,13 @@ impl Program {
             must(ze.zeKernelSetGroupSize(kernel, 64, 1, 1));
             must(ze.zeKernelSetArgumentValue(kernel, 0, 8, (&raw const target).cast()));
             must(ze.zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
-            let mut left = vec![target, unrelated];
+            let mut unrelated = Some(unrelated);
             self.with_list(|list, event| {
                 let none = ptr::null_mut();
                 must(ze.zeCommandListAppendLaunchKernel(list, kernel, &groups, event, 0, none));
-                left.pop_if(|_| frees_early).inspect(|&memory| self.free(memory));
+                meanwhile(&mut unrelated);
             });
-            left.into_iter().for_each(|memory| self.free(memory));
+            unrelated.into_iter().chain([target]).for_each(|memory| self.free(memory));
             ze.zeKernelDestroy(kernel);
             ze.zeModuleDestroy(module);
         }
