@@ -1,15 +1,19 @@
 //! What a call costs on the fake: against Intel's driver with its checkers on, and as the numbers
 //! of live objects and pending commands grow.
 //!
-//! `cargo bench -p ze-fake` needs Intel's loader and driver, and no GPU. Times are the thread's CPU
+//! `cargo bench -p ze-fake --bench call_cost` needs Intel's loader and driver, and no GPU. Times are the thread's CPU
 //! time, the least of several batches.
 
 use std::process::ExitCode;
 use std::ptr::null_mut;
-use std::time::Duration;
 
 use level_zero_sys::*;
 use ze_fake::{Fake, Settings};
+
+use driver::{Driver, cpu_time};
+
+#[macro_use]
+mod driver;
 
 /// Intel's checkers, and its driver's mode for running with no GPU. Any that is set already stays.
 const INTEL_SETTINGS: [(&str, &str); 9] = [
@@ -29,65 +33,12 @@ const BATCHES: u32 = 15;
 const BATCH: u32 = 4000;
 const SIZE: usize = 64;
 
-/// Calls a function that has to succeed.
-macro_rules! ok {
-    ($table:expr, $function:ident($($argument:expr),*)) => {{
-        // SAFETY: every handle is alive, and every pointer is valid.
-        let result = unsafe { $table.$function($($argument),*) };
-        assert_eq!(result, ZE_RESULT_SUCCESS, stringify!($function));
-    }};
-}
-
-/// Calls a function that has to succeed, and gives what it wrote through one more argument.
-macro_rules! get {
-    ($table:expr, $function:ident($($argument:expr),*)) => {{
-        let mut out = Default::default();
-        ok!($table, $function($($argument,)* &mut out));
-        out
-    }};
-}
-
-struct Driver<'a> {
-    ze: &'a Table,
-    device: ze_device_handle_t,
-    context: ze_context_handle_t,
-}
-
-impl<'a> Driver<'a> {
-    fn open(ze: &'a Table) -> Self {
-        ok!(ze, zeInit(0));
-        let driver = get!(ze, zeDriverGet(&mut 1));
-        let device = get!(ze, zeDeviceGet(driver, &mut 1));
-        Self { ze, device, context: get!(ze, zeContextCreate(driver, &Default::default())) }
-    }
-
-    fn pool(&self, count: u32) -> ze_event_pool_handle_t {
-        let desc = ze_event_pool_desc_t {
-            flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
-            count,
-            ..Default::default()
-        };
-        get!(self.ze, zeEventPoolCreate(self.context, &desc, 0, null_mut()))
-    }
-
-    fn event(&self, pool: ze_event_pool_handle_t, index: u32) -> ze_event_handle_t {
-        get!(self.ze, zeEventCreate(pool, &ze_event_desc_t { index, ..Default::default() }))
-    }
-
-    fn memory(&self) -> *mut std::ffi::c_void {
-        get!(self.ze, zeMemAllocHost(self.context, &Default::default(), SIZE, 0))
-    }
-
-    fn list(&self, flags: u32) -> ze_command_list_handle_t {
-        let desc = ze_command_queue_desc_t { flags, ..Default::default() };
-        get!(self.ze, zeCommandListCreateImmediate(self.context, self.device, &desc))
-    }
-
+impl Driver<'_> {
     /// Leaves `commands` copies from `source` on each of `lists` lists, behind a closed gate.
     fn block(&self, source: *mut std::ffi::c_void, lists: u32, commands: u32, flags: u32) {
         let (mut gate, pool) = (self.event(self.pool(1), 0), self.pool(lists * commands));
         for first in (0..lists).map(|list| list * commands) {
-            let (list, to) = (self.list(flags), self.memory());
+            let (list, to) = (self.list(flags), self.memory(SIZE));
             for done in (first..first + commands).map(|index| self.event(pool, index)) {
                 ok!(
                     self.ze,
@@ -106,7 +57,7 @@ impl<'a> Driver<'a> {
 
     /// The costs of the operations in [`OPERATIONS`].
     fn costs(&self, source: *mut std::ffi::c_void) -> [f64; 3] {
-        let (list, to) = (self.list(ZE_COMMAND_QUEUE_FLAG_IN_ORDER), self.memory());
+        let (list, to) = (self.list(ZE_COMMAND_QUEUE_FLAG_IN_ORDER), self.memory(SIZE));
         let done = self.event(self.pool(1), 0);
         let round_trip = nanoseconds(|| {
             ok!(
@@ -116,25 +67,18 @@ impl<'a> Driver<'a> {
             ok!(self.ze, zeEventHostSynchronize(done, u64::MAX));
             ok!(self.ze, zeEventHostReset(done));
         });
-        let allocation = nanoseconds(|| ok!(self.ze, zeMemFree(self.context, self.memory())));
+        let allocation = nanoseconds(|| ok!(self.ze, zeMemFree(self.context, self.memory(SIZE))));
         [self.event_churn(), round_trip, allocation]
     }
 }
 
 const OPERATIONS: [&str; 3] = ["event create+destroy", "copy+wait+reset", "allocate+free"];
 
-fn cpu_time() -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the pointer is valid.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32)
-}
-
 fn nanoseconds(mut operation: impl FnMut()) -> f64 {
     let batch = |_| {
-        let start = cpu_time();
+        let start = cpu_time(libc::CLOCK_THREAD_CPUTIME_ID);
         (0..BATCH).for_each(|_| operation());
-        cpu_time() - start
+        cpu_time(libc::CLOCK_THREAD_CPUTIME_ID) - start
     };
     (0..BATCHES).map(batch).min().unwrap_or_default().as_secs_f64() * 1e9 / f64::from(BATCH)
 }
@@ -155,7 +99,7 @@ fn growth() {
             let pool = driver.pool(1_000_000);
             (0..1_000_000).for_each(|index| _ = driver.event(pool, index));
         }),
-        ("1,000,000 allocations", |driver, _| (0..1_000_000).for_each(|_| _ = driver.memory())),
+        ("1,000,000 allocations", |driver, _| (0..1_000_000).for_each(|_| _ = driver.memory(SIZE))),
         ("100,000 commands, in order", |driver, source| driver.block(source, 1, 100_000, IN_ORDER)),
         ("100,000 commands, unordered", |driver, source| driver.block(source, 1, 100_000, 0)),
         ("100,000 commands, 10,000 lists", |driver, source| {
@@ -166,7 +110,7 @@ fn growth() {
     let mut unloaded = None;
     for (name, load) in loads {
         let costs = on_fake(Settings::default().num_callers(0), |driver| {
-            let source = driver.memory();
+            let source = driver.memory(SIZE);
             load(driver, source);
             driver.costs(source)
         });

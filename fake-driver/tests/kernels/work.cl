@@ -29,4 +29,4 @@ kernel void churn(global uint *out, uint rounds) {
   out[get_global_id(0)] = x;
 }
 
-kernel void greet(void) { printf("%s", ""); }
+kernel void greet(void) { printf("hello from the device\n"); }
