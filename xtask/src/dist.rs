@@ -1,4 +1,5 @@
-//! `cargo xtask dist`: packs `ze-check`, the library, its header and completions for release.
+//! `cargo xtask dist`: packs `ze-check`, the library, its header and completions for release,
+//! as an archive and as a wheel.
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
@@ -16,11 +17,20 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "share/zsh/site-functions/_ze-check"),
 ];
 
-const DOCUMENTS: [&str; 4] = ["docs/ze-check.md", "docs/rules.md", "LICENSE-APACHE", "LICENSE-MIT"];
+const MATURIN: &str = "maturin==1.17.0";
+
+const DOCUMENTS: [&str; 6] = [
+    "docs/ze-check.md",
+    "docs/merge-gate.md",
+    "docs/suppressions.md",
+    "docs/rules.md",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
-    /// The folder to write the archive to
+    /// The folder to write the archive and the wheel to
     #[arg(long, value_name = "DIR", default_value = "target/dist")]
     out: PathBuf,
 }
@@ -39,7 +49,18 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--file"]);
     workspace::run(tar.arg(&archive).arg("--directory").arg(staging.path()).arg(&name))?;
     println!("{}", archive.display());
-    Ok(())
+    make_wheel(&out)
+}
+
+fn make_wheel(out: &Path) -> Result<()> {
+    let tools = workspace::root().join("target/maturin");
+    workspace::run(Command::new("python3").args(["-m", "venv"]).arg(&tools))
+        .context("the wheel needs Python with its venv module")?;
+    let install = ["install", "--quiet", "--disable-pip-version-check", MATURIN];
+    workspace::run(Command::new(tools.join("bin/pip")).args(install))?;
+    let mut maturin = Command::new(tools.join("bin/maturin"));
+    maturin.current_dir(workspace::root().join("crates/ze-check"));
+    workspace::run(maturin.args(["build", "--release", "--out"]).arg(out))
 }
 
 fn lay_out(ze_check: &Path, prefix: &Path) -> Result<()> {

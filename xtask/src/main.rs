@@ -31,7 +31,7 @@ enum Task {
     Clients(clients::Options),
     /// Run the checks that take too long for CI
     Soak(soak::Options),
-    /// Make the release archive of ze-check
+    /// Make the release archive and the wheel of ze-check
     Dist(dist::Options),
 }
 

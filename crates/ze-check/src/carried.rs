@@ -12,6 +12,7 @@ static LIBRARY: &[u8] = include_bytes!(env!("ZE_CHECK_LIBRARY"));
 static LIBRARY: &[u8] = &[];
 
 const HEADER: &str = include_str!("../../../fake-driver/loader/include/ze_check.h");
+const CMAKE_PACKAGE: &str = include_str!("../cmake/ZeCheckConfig.cmake");
 
 /// The name that programs ask the dynamic linker for.
 pub(crate) const LIBRARY_NAME: &str = "libze_loader.so.1";
@@ -27,14 +28,14 @@ pub(crate) fn write_library(folder: &Path) -> io::Result<()> {
     symlink(LIBRARY_NAME, folder.join(LINK_NAME))
 }
 
-/// Writes the library to `prefix/lib` and the header to `prefix/include`.
+/// Writes the library to `prefix/lib`, and the header and the CMake package beside it.
 pub(crate) fn unpack(prefix: &Path) -> io::Result<()> {
-    let (lib, include) = (prefix.join("lib"), prefix.join("include"));
-    fs::create_dir_all(&lib)?;
-    fs::create_dir_all(&include)?;
+    let [lib, include, cmake] = ["lib", "include", "share/cmake/ZeCheck"].map(|it| prefix.join(it));
+    [&lib, &include, &cmake].into_iter().try_for_each(fs::create_dir_all)?;
     write_library(&lib).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => io::Error::other("it already holds a Level Zero loader"),
         _ => error,
     })?;
-    fs::write(include.join("ze_check.h"), HEADER)
+    fs::write(include.join("ze_check.h"), HEADER)?;
+    fs::write(cmake.join("ZeCheckConfig.cmake"), CMAKE_PACKAGE)
 }

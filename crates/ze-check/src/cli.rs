@@ -37,7 +37,7 @@ pub(crate) struct Cli {
     #[arg(long, value_name = "SHELL")]
     pub(crate) completions: Option<Shell>,
 
-    /// Write the library to DIR/lib and its C header to DIR/include, and exit
+    /// Write the library, its C header and its CMake package below DIR, and exit
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub(crate) unpack: Option<PathBuf>,
 

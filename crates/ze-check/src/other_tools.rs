@@ -11,8 +11,10 @@ use anyhow::Result;
 
 use crate::scratch::Scratch;
 
-/// A kind of Valgrind's errors, and the frames that come before the library's.
-const VALGRIND: [(&str, &[&str]); 7] = [
+/// A kind of Valgrind's errors, and the lines that come before the library's frame.
+const VALGRIND: [(&str, &[&str]); 8] = [
+    // The library asks the kernel whether a page is mapped, and Valgrind takes that for a read.
+    ("Memcheck:Param", &["msync(start)", "fun:*"]),
     ("Memcheck:Leak", &["fun:*"]),
     ("Memcheck:Leak", &["...", "fun:pthread_create*"]),
     ("Memcheck:Leak", &["...", "fun:__cxa_thread_atexit_impl"]),

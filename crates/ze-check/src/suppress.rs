@@ -160,6 +160,8 @@ mod tests {
             ("process_library = 'libother.so'", false),
             ("rule = 'leak'\nat_most = 1", true),
             ("rule = 'leak'\nat_most = 0", false),
+            ("rule = 'leak'\nunless_leaked = 'context'", true),
+            ("rule = 'leak'\nunless_leaked = 'event'", false),
             ("stack = ['main']", false),
             ("stack = ['cache::grow', 'main', '*']", false),
         ] {

@@ -22,6 +22,9 @@ pub struct Style {
 /// The width that frames are made to fit.
 const COLUMNS: usize = 100;
 
+/// A path is worth more than a name that is longer than this, since an editor can open it.
+const SHORT_NAME: usize = 16;
+
 const BOLD: &str = "1";
 const DIM: &str = "2";
 const RED: &str = "1;31";
@@ -111,7 +114,10 @@ impl Style {
         let function = short_name(frame.bare_function().unwrap_or("??"));
         let file = frame.file.as_deref().map(|file| match self.all_frames {
             true => file.to_owned(),
-            false => shorten::path(file, room.saturating_sub(function.len() + 9).max(room / 2)),
+            false => shorten::path(
+                file,
+                room.saturating_sub(function.len().min(SHORT_NAME) + " (:12345)".len()),
+            ),
         });
         let is_source_alone = frame.function.is_none() && file.is_some();
         let place = match (file, frame.line) {
@@ -211,7 +217,7 @@ mod tests {
         assert_eq!(
             finding.to_string(),
             "error[double-destroy]: twice
-  freed at      ...::a_long_namespace::run (.../a-long-folder/a-long-folder/pool.cpp:7)
+  freed at      ...::run (.../a-long-folder/a-long-folder/a-long-folder/pool.cpp:7)
                 walk (app.c:3)
                 run (app.c:9)
                 main (app.c:1)

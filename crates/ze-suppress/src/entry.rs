@@ -27,6 +27,8 @@ pub struct Entry {
     caller: Option<String>,
     /// A library in a backtrace of any finding of the same process.
     process_library: Option<String>,
+    /// A kind of which the same process has leaked nothing.
+    unless_leaked: Option<ObjectKind>,
     /// The highest count of one process for one backtrace.
     at_most: Option<u64>,
 }
@@ -35,6 +37,7 @@ pub struct Entry {
 #[derive(Default)]
 pub(crate) struct Process<'a> {
     libraries: BTreeSet<&'a str>,
+    leaked: BTreeSet<ObjectKind>,
     /// A finding that several tests make is one for each of them. This is their sum.
     counts: HashMap<(Rule, Option<&'a Site>), u64>,
 }
@@ -45,6 +48,7 @@ impl<'a> Process<'a> {
         for finding in findings {
             let frames = finding.sites.iter().flat_map(|site| &site.frames);
             process.libraries.extend(frames.filter_map(|frame| frame.library.as_deref()));
+            process.leaked.extend(finding.kind.filter(|_| finding.rule == Rule::Leak));
             let count = process.counts.entry(place(finding)).or_default();
             *count = count.saturating_add(finding.count);
         }
@@ -74,8 +78,10 @@ impl Entry {
     /// What is wrong with it, if anything.
     pub fn flaw(&self) -> Option<&'static str> {
         let libraries = [&self.library, &self.caller, &self.process_library].into_iter().flatten();
-        let Self { reason, at_most, .. } = self;
-        if *self == (Self { reason: reason.clone(), at_most: *at_most, ..Self::default() }) {
+        let &Self { at_most, unless_leaked, .. } = self;
+        if *self
+            == (Self { reason: self.reason.clone(), at_most, unless_leaked, ..Self::default() })
+        {
             Some("this entry would hide every finding; give it a rule, kind, frame or library")
         } else if self.frame.iter().chain(libraries).chain(&self.stack).any(String::is_empty) {
             Some("this entry has an empty name")
@@ -106,6 +112,7 @@ impl Entry {
         self.rule.map_or(!is_loss, |rule| rule == finding.rule)
             && self.kind.is_none_or(|kind| Some(kind) == finding.kind)
             && self.at_most.is_none_or(|most| process.counts[&place(finding)] <= most)
+            && self.unless_leaked.is_none_or(|kind| !process.leaked.contains(&kind))
             && self.caller.iter().all(is_caller)
             && self.message.iter().all(|it| WildMatch::new(it).matches(&finding.message))
             && self.frame.iter().all(|it| any_matches(it, frames().flat_map(frame_names)))

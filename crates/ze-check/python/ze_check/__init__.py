@@ -1,0 +1,1 @@
+"""The `ze-check` command, and its plugin for pytest."""

@@ -1,0 +1,1 @@
+../../../../../fake-driver/loader/include/ze_check.h
