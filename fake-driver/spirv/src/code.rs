@@ -1,9 +1,9 @@
 //! A lowered kernel: blocks of instructions on scalar registers.
 //!
-//! A register has one `u64` for each work-item of a group. Each function has its own registers
+//! A register has one value for each work-item of a group. Each function has its own registers
 //! and private variables, so a call saves nothing. A recursive one has a copy for each depth.
 
-use spirv::BuiltIn;
+use spirv::{BuiltIn, Scope};
 
 use crate::error::Problem;
 use crate::module::{Leaf, Position, Scalar};
@@ -22,12 +22,15 @@ pub(crate) struct Code {
     /// except by [`Exit::Repeat`], and the blocks of a loop are together. So work-items that
     /// part meet again if those at the earliest block always run first.
     pub(crate) blocks: Vec<Block>,
-    pub(crate) registers: usize,
+    /// For each register, whether its values live within one block. No other work-item can then
+    /// have a use for it while some are running that block.
+    pub(crate) temporary: Vec<bool>,
     /// Registers that no instruction writes.
     pub(crate) presets: Vec<(Register, Preset)>,
     /// One for each parameter of the kernel.
     pub(crate) bindings: Vec<Binding>,
     pub(crate) objects: Vec<Object>,
+    pub(crate) writes_atomically: bool,
     pub(crate) local_bytes: u64,
     pub(crate) private_bytes: u64,
     /// The module and source position of each instruction that can fault.
@@ -37,6 +40,8 @@ pub(crate) struct Code {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Preset {
     Constant(u64),
+    /// An undefined value of so many bits. It reads as 0.
+    Undefined(u8),
     /// An address in a module's data block.
     Data {
         module: usize,
@@ -54,15 +59,14 @@ pub(crate) enum Binding {
     Registers(Vec<(Register, Leaf)>),
     /// The address of as much local memory as the launch asks for.
     Local(Register),
-    /// Each work-item's own copy, in this object.
-    Private(usize),
+    /// Each work-item's own copy, in the object that starts as this argument.
+    Private,
 }
 
 /// A local or private variable.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Object {
     pub(crate) space: Space,
-    pub(crate) offset: u64,
     pub(crate) size: u64,
     pub(crate) start: Start,
 }
@@ -72,6 +76,8 @@ pub(crate) struct Object {
 pub(crate) enum Start {
     Undefined,
     Zero,
+    /// The bytes of the argument at this position, which is passed by value.
+    Argument(usize),
     /// A built-in whose address is put to some use other than a load.
     BuiltIn {
         which: BuiltIn,
@@ -97,12 +103,14 @@ pub(crate) enum Exit {
         condition: Register,
         then: Target,
         otherwise: Target,
+        site: Site,
     },
     /// The cases are in order of value.
     Switch {
         selector: Register,
         cases: Vec<(u64, Target)>,
         default: Target,
+        site: Site,
     },
     /// Returns to the next block.
     Call {
@@ -110,7 +118,7 @@ pub(crate) enum Exit {
         site: Site,
     },
     Return,
-    /// Goes on to the next block when the whole group is here.
+    /// Goes on to the next block when the whole group is here. Only a fence orders memory.
     Barrier {
         site: Site,
     },
@@ -124,7 +132,6 @@ pub(crate) enum Exit {
     },
 }
 
-/// The register that an instruction writes is never one that it reads.
 #[derive(Clone, Debug)]
 pub(crate) enum Inst {
     Compute {
@@ -153,6 +160,16 @@ pub(crate) enum Inst {
         size: Register,
         site: Site,
     },
+    /// Orders memory for each work-item. With an `execution` scope wider than one, all in that
+    /// scope have just met, and it also orders memory among them.
+    Fence {
+        execution: Scope,
+        ordering: Ordering,
+    },
+    /// All of a sub-group must be here, or none of it.
+    Converge(Site),
+    /// A new call of its function makes this private object undefined again.
+    Forget(usize),
     /// Combines the values of the work-items of a team that are here, in order.
     Fold {
         result: Register,
@@ -167,6 +184,9 @@ pub(crate) enum Inst {
         value: Register,
         index: Register,
         team: Team,
+        /// Whether an index past the team goes round it. If not, it gives an undefined value.
+        wraps: bool,
+        site: Site,
     },
     Print {
         result: Register,
@@ -195,6 +215,8 @@ pub(crate) struct Pointer {
     pub(crate) address: Register,
     /// The pointer that arithmetic on `address` started from.
     pub(crate) origin: Register,
+    /// What the instruction says that the address is a multiple of: a power of two.
+    pub(crate) alignment: u32,
 }
 
 /// A scalar in memory.
@@ -211,7 +233,14 @@ pub(crate) struct Place {
 pub(crate) enum Manner {
     Plain,
     Volatile,
-    Atomic,
+    Atomic(Ordering),
+}
+
+/// The memory scope and semantics of an atomic or a fence. Unoptimised code computes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ordering {
+    pub(crate) scope: Register,
+    pub(crate) semantics: Register,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -266,6 +295,16 @@ pub(crate) enum Format {
 }
 
 impl Code {
+    pub(crate) fn find_atomics(&mut self) {
+        let is_atomic = |inst: &Inst| match inst {
+            Inst::Store { place, .. } | Inst::Update { place, .. } => {
+                matches!(place.manner, Manner::Atomic(_))
+            }
+            _ => false,
+        };
+        self.writes_atomically = self.blocks.iter().flat_map(|block| &block.body).any(is_atomic);
+    }
+
     /// The faults of the traps that the kernel may get to. A trap hides those behind it.
     pub(crate) fn traps(&self) -> Vec<FaultKind> {
         let (mut seen, mut open, mut traps) = (vec![false; self.blocks.len()], vec![0], Vec::new());
@@ -298,6 +337,10 @@ impl Inst {
         {
             read(&mut place.pointer.address);
             read(&mut place.pointer.origin);
+            if let Manner::Atomic(ordering) = &mut place.manner {
+                read(&mut ordering.scope);
+                read(&mut ordering.semantics);
+            }
         }
         if let Self::ReadImage { texel, .. } | Self::WriteImage { texel, .. } = self {
             read(&mut texel.image);
@@ -306,7 +349,10 @@ impl Inst {
         match self {
             Self::Compute { operands, .. } => operands.iter_mut().for_each(read),
             Self::Update { operands, .. } => operands.iter_mut().for_each(read),
-            Self::Load { .. } | Self::ReadImage { .. } => {}
+            Self::Fence { ordering, .. } => {
+                [&mut ordering.scope, &mut ordering.semantics].into_iter().for_each(read);
+            }
+            Self::Load { .. } | Self::ReadImage { .. } | Self::Converge(_) | Self::Forget(_) => {}
             Self::WriteImage { components, .. } => components.iter_mut().for_each(read),
             Self::QueryImage { image, .. } => read(image),
             Self::Store { value, .. } | Self::Fold { value, .. } => read(value),
@@ -332,9 +378,7 @@ impl Inst {
             | Self::ReadImage { result, .. }
             | Self::QueryImage { result, .. }
             | Self::Print { result, .. } => Some(result),
-            Self::Store { .. } | Self::Copy { .. } | Self::WriteImage { .. } | Self::Abort(_) => {
-                None
-            }
+            _ => None,
         }
     }
 }

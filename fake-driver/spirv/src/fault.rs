@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Access, Space};
+use crate::{Access, Origin, Space};
 
 /// A mistake that a kernel made at one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,6 +115,130 @@ pub enum FaultKind {
         /// What does not fit.
         reason: String,
     },
+    /// An access that conflicts with an earlier one by another work-item, and that nothing orders.
+    #[non_exhaustive]
+    Race {
+        /// What was done.
+        access: Access,
+        /// Where.
+        address: u64,
+        /// In which memory.
+        space: Space,
+        /// How far into its allocation or variable.
+        offset: u64,
+        /// Whether the two work-items are of one sub-group.
+        within_sub_group: bool,
+        /// What the other did.
+        other_access: Access,
+        /// Which it was and where, unless the launch was too irregular to remember.
+        other: Option<RacingAccess>,
+    },
+    /// A value that nothing wrote was put to use.
+    #[non_exhaustive]
+    Uninitialized {
+        /// For what.
+        usage: Usage,
+        /// Where it comes from.
+        origin: Origin,
+        /// Where the kernel read it, if it was in memory.
+        read_at: Vec<Frame>,
+    },
+    /// A value was put to use that a shuffle or broadcast took from a work-item that was not there.
+    #[non_exhaustive]
+    AbsentLane {
+        /// For what.
+        usage: Usage,
+        /// Whether that work-item exists, and only did not take part.
+        exists: bool,
+        /// Where the shuffle is.
+        read_at: Vec<Frame>,
+    },
+    /// Only part of a sub-group reached an operation that all of it must reach.
+    #[non_exhaustive]
+    SubGroupDivergence {
+        /// Work-items at the operation.
+        arrived: u32,
+        /// Work-items in the sub-group.
+        expected: u32,
+    },
+    /// An address lacks the alignment that its instruction states. The access is made.
+    #[non_exhaustive]
+    Misaligned {
+        /// What was done.
+        access: Access,
+        /// Where.
+        address: u64,
+        /// In which memory.
+        space: Space,
+        /// What the address should be a multiple of.
+        alignment: u32,
+    },
+    /// An atomic on an allocation that [has none](crate::Allocation::atomics).
+    #[non_exhaustive]
+    UnsupportedAtomic {
+        /// What was done.
+        access: Access,
+        /// Where.
+        address: u64,
+        /// The allocation's address.
+        base: u64,
+    },
+    /// An access past what is [addressable](crate::Allocation::addressable) of an allocation.
+    #[non_exhaustive]
+    Unaddressable {
+        /// What was done.
+        access: Access,
+        /// Where.
+        address: u64,
+        /// The allocation's address.
+        base: u64,
+        /// The bytes that can be addressed.
+        limit: u64,
+    },
+    /// No mistake of the kernel's: a limit cut a check short.
+    #[non_exhaustive]
+    Incomplete {
+        /// What was not checked.
+        what: String,
+    },
+}
+
+/// The earlier access of a [race](FaultKind::Race).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RacingAccess {
+    /// The global id of its work-item.
+    pub work_item: [u64; 3],
+    /// That work-item's calls, innermost first.
+    pub frames: Vec<Frame>,
+}
+
+/// A use that needs a value to be defined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Usage {
+    /// It decides a branch.
+    Branch,
+    /// It decides an address, a size, a pixel or a lane.
+    Address,
+    /// It goes into an atomic.
+    Atomic,
+    /// It is stored to global memory, other than by a plain copy from memory.
+    Store,
+    /// It is printed.
+    Print,
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Branch => "decides a branch",
+            Self::Address => "decides an address",
+            Self::Atomic => "goes into an atomic",
+            Self::Store => "is stored to global memory",
+            Self::Print => "is printed",
+        })
+    }
 }
 
 impl fmt::Display for FaultKind {
@@ -145,6 +269,56 @@ impl fmt::Display for FaultKind {
             }
             Self::Unsupported { what } => write!(f, "cannot run {what}"),
             Self::Aborted { reason } | Self::InvalidLaunch { reason } => f.write_str(reason),
+            Self::Race { access, space, offset, other_access, other, .. } => {
+                let article = if other_access.is_atomic() { "an" } else { "a" };
+                write!(
+                    f,
+                    "{access} at offset {offset} of {space} memory races with {article} {other_access} by "
+                )?;
+                match other {
+                    Some(RacingAccess { work_item: [x, y, z], .. }) => {
+                        write!(f, "work-item ({x}, {y}, {z})")
+                    }
+                    None => f.write_str("an earlier work-group"),
+                }
+            }
+            Self::Uninitialized { usage, origin, .. } => match origin {
+                Origin::Allocation(_) => {
+                    write!(f, "a value from global memory that nothing wrote {usage}")
+                }
+                Origin::Variable(space) => {
+                    write!(f, "a value from {space} memory that nothing wrote {usage}")
+                }
+                Origin::Value => write!(f, "a value that was never assigned {usage}"),
+            },
+            Self::AbsentLane { usage, exists, .. } => {
+                let why = if *exists { "took no part in the exchange" } else { "does not exist" };
+                write!(f, "a value from a lane that {why} {usage}")
+            }
+            Self::SubGroupDivergence { arrived, expected } => {
+                write!(
+                    f,
+                    "only {arrived} of a sub-group's {expected} work-items reached an operation for all"
+                )
+            }
+            Self::Misaligned { access, address, space, alignment } => {
+                let excess = address % u64::from(*alignment);
+                write!(
+                    f,
+                    "{access} of {space} memory needs an alignment of {alignment}, and is off by {excess}"
+                )
+            }
+            Self::UnsupportedAtomic { access, .. } => {
+                write!(f, "{access} of memory for which the device has no atomics")
+            }
+            Self::Unaddressable { access, address, base, limit } => {
+                write!(
+                    f,
+                    "{access} at offset {}, past the {limit} bytes that it can address",
+                    address - base
+                )
+            }
+            Self::Incomplete { what } => write!(f, "did not check {what}"),
         }
     }
 }

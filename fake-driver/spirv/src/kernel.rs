@@ -1,5 +1,6 @@
 //! An entry point of a program.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +8,7 @@ use crate::code::Code;
 use crate::error::Result;
 use crate::module::EntryPoint;
 use crate::program::Linked;
-use crate::{FaultKind, Launch, Memory, Outcome, Parameter, exec, lower};
+use crate::{FaultKind, Launch, Memory, Outcome, Parameter, SharedMemory, exec, lower};
 
 /// A kernel of a [`Program`](crate::Program). Clones share its lowered code.
 #[derive(Clone)]
@@ -75,6 +76,17 @@ impl Kernel {
 
     /// Runs every work-group, on the calling thread.
     pub fn run(&self, launch: &Launch, memory: &mut dyn Memory) -> Outcome {
+        self.run_in(launch, exec::Global::Exclusive(&RefCell::new(memory)))
+    }
+
+    /// Runs every work-group, on as many [threads](Launch::threads) as are of use.
+    ///
+    /// Memory ends up as if the groups had run in order.
+    pub fn run_shared(&self, launch: &Launch, memory: &dyn SharedMemory) -> Outcome {
+        self.run_in(launch, exec::Global::Shared(memory))
+    }
+
+    fn run_in(&self, launch: &Launch, memory: exec::Global<'_>) -> Outcome {
         match self.code() {
             Ok(code) => exec::run(&self.0.linked, self.entry(), code, launch, memory),
             Err(problem) => exec::refuse(self.entry(), problem.clone().into()),

@@ -12,6 +12,8 @@ pub struct Launch {
     pub(crate) arguments: Vec<Argument>,
     pub(crate) data: Vec<u64>,
     pub(crate) step_limit: u64,
+    pub(crate) checks: Checks,
+    pub(crate) threads: usize,
 }
 
 impl Launch {
@@ -28,6 +30,8 @@ impl Launch {
             arguments: Vec::new(),
             data: Vec::new(),
             step_limit: Self::DEFAULT_STEP_LIMIT,
+            checks: Checks::Bounds,
+            threads: 1,
         }
     }
 
@@ -58,10 +62,34 @@ impl Launch {
     /// The steps after which a work-group counts as endless.
     ///
     /// A step is one scalar instruction for up to 16 work-items. Atomics, copies and `printf` cost more.
+    /// Waiting for a lock or a flag stops counting once another work-item changes memory.
     #[must_use]
     pub fn step_limit(self, step_limit: u64) -> Self {
         Self { step_limit, ..self }
     }
+
+    /// What is checked. The default is [`Checks::Bounds`].
+    #[must_use]
+    pub fn checks(self, checks: Checks) -> Self {
+        Self { checks, ..self }
+    }
+
+    /// How many threads [`Kernel::run_shared`](crate::Kernel::run_shared) may use, the caller's
+    /// among them. The default is 1. The outcome does not depend on it.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+}
+
+/// What a launch is checked for. It computes the same values under each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Checks {
+    /// Accesses outside live, resident memory, barriers that part of a group misses, and the step limit.
+    Bounds,
+    /// Also races, undefined values, alignment, sub-group operations and what the device can access.
+    All,
 }
 
 /// The value of a [`Parameter`](crate::Parameter).

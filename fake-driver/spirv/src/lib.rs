@@ -5,6 +5,8 @@
 //!
 //! A kernel is lowered once, at its first use, to instructions on scalar registers. The work-items
 //! of a group then run together, one instruction at a time, so results are the same on every run.
+//! [`Checks::All`] adds races and undefined values to what is found, and [`Kernel::run_shared`]
+//! spreads the groups over threads.
 //!
 //! ```
 //! use ze_spirv::{Allocation, Argument, Launch, Memory, Module, Program};
@@ -43,10 +45,15 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod batch;
+mod bulk;
+mod checks;
 mod code;
 mod error;
 mod exec;
 mod fault;
+mod fault_log;
+mod geometry;
 mod image;
 mod kernel;
 mod launch;
@@ -56,12 +63,14 @@ mod memory;
 mod module;
 mod ops;
 mod program;
+mod unwritten;
 
 pub use error::BuildError;
-pub use fault::{Fault, FaultKind, Frame};
+pub use fault::{Fault, FaultKind, Frame, RacingAccess, Usage};
 pub use image::{Addressing, Channel, Encoding, Image, Sampler};
 pub use kernel::Kernel;
-pub use launch::{Argument, Launch, Outcome};
-pub use memory::{Access, Allocation, Memory, Space, Touched};
+pub use launch::{Argument, Checks, Launch, Outcome};
+pub use memory::{Access, Allocation, Bytes, Memory, Resolved, SharedMemory, Space, Touched};
 pub use module::{Global, Module, Parameter};
 pub use program::Program;
+pub use unwritten::{Origin, Unwritten};

@@ -2,6 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Unwritten;
+use crate::bulk::{Bulk, Foreign};
 
 /// Global memory. The executor checks every access against what [`resolve`](Self::resolve) says.
 ///
@@ -16,6 +20,70 @@ pub trait Memory {
     fn bytes(&mut self, key: usize) -> &mut [u8];
 }
 
+/// Global memory that several threads may use at once, as may the host.
+pub trait SharedMemory: Sync {
+    /// The live allocation that holds `address`, and a way to its bytes.
+    ///
+    /// Each thread of a launch asks for itself, and must get the same answer. See also
+    /// [`Memory::resolve`].
+    fn resolve(&self, address: u64) -> Option<Resolved<'_>>;
+
+    /// Called while the launch can only wait for memory to change.
+    fn wait(&self) {}
+}
+
+/// An allocation of [`SharedMemory`], as one thread holds it until the launch ends.
+pub struct Resolved<'a> {
+    pub(crate) allocation: Allocation,
+    pub(crate) bytes: Box<dyn Bulk + 'a>,
+}
+
+impl<'a> Resolved<'a> {
+    /// `bytes` has the allocation's contents.
+    pub fn new(allocation: Allocation, bytes: impl Bytes + 'a) -> Self {
+        Self { allocation, bytes: Box::new(Foreign(bytes)) }
+    }
+}
+
+impl fmt::Debug for Resolved<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Resolved").field(&self.allocation).finish_non_exhaustive()
+    }
+}
+
+/// The contents of one allocation. Offsets count from its start, and are always in bounds.
+///
+/// Values have `size` bytes, which is 1, 2, 4 or 8, and are little-endian.
+pub trait Bytes {
+    /// Fills `into` from `offset` on.
+    fn read(&mut self, offset: u64, into: &mut [u8]);
+
+    /// Stores `from` at `offset`.
+    fn write(&mut self, offset: u64, from: &[u8]);
+
+    /// Reads a value atomically. The default is right if nothing else runs beside the launch.
+    fn load(&mut self, offset: u64, size: u8) -> u64 {
+        let mut value = [0; 8];
+        self.read(offset, &mut value[..size.into()]);
+        u64::from_le_bytes(value)
+    }
+
+    /// Atomically replaces the value with `new` if it is `expected`, and returns what it was. The
+    /// default is right if nothing else runs beside the launch.
+    fn compare_exchange(&mut self, offset: u64, size: u8, expected: u64, new: u64) -> u64 {
+        let old = self.load(offset, size);
+        if old == expected {
+            self.write(offset, &new.to_le_bytes()[..size.into()]);
+        }
+        old
+    }
+
+    /// Which bytes nothing has written. Without it, all count as written.
+    fn unwritten(&self) -> Option<Arc<Unwritten>> {
+        None
+    }
+}
+
 /// A live block of [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
@@ -24,12 +92,22 @@ pub struct Allocation {
     pub(crate) size: u64,
     pub(crate) resident: bool,
     pub(crate) writable: bool,
+    pub(crate) atomics: bool,
+    pub(crate) addressable: u64,
 }
 
 impl Allocation {
     /// A resident, writable block of `size` bytes at `base`, which the caller knows as `key`.
     pub fn new(key: usize, base: u64, size: u64) -> Self {
-        Self { key, base, size, resident: true, writable: true }
+        Self {
+            key,
+            base,
+            size,
+            resident: true,
+            writable: true,
+            atomics: true,
+            addressable: u64::MAX,
+        }
     }
 
     /// Whether the kernel may reach the block. If not, the access is made and is also a fault.
@@ -42,6 +120,19 @@ impl Allocation {
     #[must_use]
     pub fn writable(self, writable: bool) -> Self {
         Self { writable, ..self }
+    }
+
+    /// Whether the device has atomics for the block. If not, one is made and is also a fault.
+    #[must_use]
+    pub fn atomics(self, atomics: bool) -> Self {
+        Self { atomics, ..self }
+    }
+
+    /// How many of its first bytes the kernel can address. An access past them is made and is also
+    /// a fault.
+    #[must_use]
+    pub fn addressable(self, addressable: u64) -> Self {
+        Self { addressable, ..self }
     }
 }
 

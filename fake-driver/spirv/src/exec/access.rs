@@ -1,252 +1,267 @@
-//! Loads, stores, atomics and copies, each checked.
-//!
-//! The first lane's address is looked up. The lanes after it that fall in the same allocation or
-//! variable, which is usually all of them, then need only a comparison each.
+//! Plain and volatile loads, stores and copies.
 
+use super::backing::little_endian;
 use super::group::Runner;
+use super::locate::{Located, Request};
+use super::observe::Stored;
 use super::regions::Attempt;
-use super::registers::Registers;
 use super::strands::Strand;
-use super::window::{self, Backing, Scalars, View, Window};
-use super::{Lane, doubts};
-use crate::code::{Manner, Place, Pointer, Register, Site};
-use crate::ops::Operation;
-use crate::{Access, FaultKind, Space, address};
+use super::transfer;
+use crate::batch::{Batch, Lane, Lanes, Point};
+use crate::checks::undefined::{self, Mark, MarkedBytes};
+use crate::code::{Manner, Place, Pointer, Register, Start};
+use crate::{Access, Space, Usage, address, ops};
+
+/// The most bytes that the lanes of a copy move together.
+const COPY_BYTES: u64 = 1 << 18;
 
 impl Runner<'_, '_> {
-    pub(super) fn load(&mut self, result: Register, place: &Place, strand: &Strand) {
-        let access = if place.manner == Manner::Atomic { Access::AtomicRead } else { Access::Read };
-        self.transfer(result, place, access, strand);
-        if place.manner != Manner::Plain {
-            self.note_poll(result, place, strand);
-        }
-    }
-
-    pub(super) fn store(&mut self, value: Register, place: &Place, strand: &Strand) {
-        let access =
-            if place.manner == Manner::Atomic { Access::AtomicWrite } else { Access::Write };
-        self.transfer(value, place, access, strand);
-    }
-
-    /// Moves a scalar between `register` and memory, for one stretch of lanes after another.
+    /// Also notes that the address is used.
     #[inline(always)]
-    fn transfer(&mut self, register: Register, place: &Place, access: Access, strand: &Strand) {
-        let (&Place { pointer, offset, size, site, .. }, mut lanes) = (place, &strand.lanes[..]);
-        while let Some(&lane) = lanes.first() {
-            let attempt = self.attempt(pointer, offset, size.into(), access, lane);
-            let done = match self.locate(attempt, site, strand, lane) {
-                Ok(window) if access.writes() => {
-                    self.shared.progress.changes += u64::from(window.backing != Backing::Private);
-                    let (view, registers) = self.open(window, access);
-                    let addresses = registers.column(pointer.address);
-                    view.scatter(
-                        Scalars { lanes, addresses, offset, size },
-                        registers.column(register),
-                    )
+    pub(super) fn request<'s>(
+        &mut self,
+        place: &Place,
+        access: Access,
+        strand: &'s Strand,
+    ) -> Request<'s> {
+        let (&Place { pointer, offset, size, site, .. }, lanes) = (place, &strand.lanes);
+        self.require(pointer.address, Usage::Address, strand.at(site), lanes);
+        Request { pointer, offset, size: size.into(), access, point: strand.at(site), lanes }
+    }
+
+    #[inline(never)]
+    pub(super) fn load(&mut self, result: Register, place: &Place, strand: &Strand) {
+        let (request, lanes) = (self.request(place, Access::Read, strand), &strand.lanes);
+        if let Some(value) = self.argument_at(&request) {
+            self.set_marks(result, lanes, Vec::new());
+            return self.group.registers.set(result, lanes, value.into());
+        }
+        let polled = (place.manner == Manner::Volatile).then(|| self.first_address(&request));
+        let (mut undefined, mut strays, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        self.locate(
+            &request,
+            #[inline(always)]
+            |this, located| match located {
+                Located::All(batch) => {
+                    this.read_marks(batch, &mut undefined);
+                    this.observe(batch, place.pointer.alignment, Stored::Unknown);
+                    let marks = if undefined.is_empty() {
+                        Vec::new()
+                    } else {
+                        undefined::assemble(&undefined).collect()
+                    };
+                    this.set_marks(result, lanes, marks);
+                    transfer::load(this, batch, result, lanes);
                 }
-                Ok(window) => {
-                    let (view, registers) = self.open(window, access);
-                    let (results, addresses) =
-                        registers.written_and_read(register, pointer.address);
-                    view.gather(Scalars { lanes, addresses, offset, size }, results)
+                Located::One(batch, _) => {
+                    this.read_marks(batch, &mut undefined);
+                    let mut value = [0; 8];
+                    this.read(batch, place.pointer.alignment, &mut value, None);
+                    values.push(u64::from_le_bytes(value));
                 }
-                Err(kind) => {
-                    self.refuse(kind, (!access.writes()).then_some(register), place, strand, lane);
-                    1
+                Located::Refused(kind, lane) => {
+                    values.push(0);
+                    this.group.steps.count += 16;
+                    let held = match place.manner {
+                        Manner::Plain => {
+                            Mark::stray_read(kind, ops::mask(8 * place.size), request.point, lane)
+                        }
+                        _ => Err(kind),
+                    };
+                    match held {
+                        Ok(mark) => strays.push((lane, mark)),
+                        Err(kind) => this.worker.faults.add(kind, request.point, lane),
+                    }
                 }
-            };
-            lanes = &lanes[done.max(1)..];
+            },
+        );
+        if !values.is_empty() {
+            strays.extend(undefined::assemble(&undefined));
+            strays.sort_by_key(|it| it.0);
+            self.set_marks(result, lanes, strays);
+            self.group.registers.set_from(result, lanes, &values);
+        }
+        if let Some(address) = polled {
+            self.note_poll(place.site, address, self.group.registers.get(result, lanes.first()));
         }
     }
 
-    /// A store is dropped, and a load gives 0 in its `result`.
+    pub(super) fn first_address(&self, request: &Request<'_>) -> u64 {
+        self.group.registers.get(request.pointer.address, request.lanes.first())
+    }
+
+    /// The value that all lanes read from a struct that was passed by value and is still as it was.
+    #[inline(always)]
+    fn argument_at(&mut self, request: &Request<'_>) -> Option<u64> {
+        let address =
+            self.group.registers.uniform(request.pointer.address)?.wrapping_add(request.offset);
+        let index = address::object(address)?;
+        let object = self.setup.objects.get(index)?;
+        let Start::Argument(position) = object.start else { return None };
+        let offset = address.wrapping_sub(address::of_object(Space::Private, index)) as usize;
+        let bytes = self.setup.argument_bytes(position)[..object.size as usize]
+            .get(offset..)?
+            .get(..request.size as usize)?;
+        let is_aligned = offset.is_multiple_of(request.pointer.alignment as usize);
+        (is_aligned && !self.group.variables.get(index).is_written).then(|| little_endian(bytes))
+    }
+
+    #[inline(never)]
+    pub(super) fn store(&mut self, value: Register, place: &Place, strand: &Strand) {
+        let request = self.request(place, Access::Write, strand);
+        self.locate(
+            &request,
+            #[inline(always)]
+            |this, located| {
+                let (batch, lane) = match located {
+                    Located::All(batch) => (batch, None),
+                    Located::One(batch, lane) => (batch, Some(lane)),
+                    Located::Refused(kind, lane) => return this.fault(kind, request.point, lane),
+                };
+                let marked = if this.group.marks.has(value) {
+                    this.stored_marks(value, batch, &strand.lanes, lane)
+                } else {
+                    Vec::new()
+                };
+                this.write_marks(batch, &marked);
+                this.observe(batch, place.pointer.alignment, Stored::Register(value));
+                transfer::store(this, batch, value);
+            },
+        );
+    }
+
+    /// Reports the undefined values that a store uses, and returns the bytes of those that it copies.
     #[cold]
-    fn refuse(
+    fn stored_marks(
         &mut self,
-        kind: FaultKind,
-        result: Option<Register>,
-        place: &Place,
-        strand: &Strand,
-        lane: Lane,
-    ) {
-        if let Some(result) = result {
-            self.group.registers.set(result, lane, 0);
-            if place.manner == Manner::Plain && doubts::is_harmless(&kind) {
-                return self.doubt(result, kind, place.site, strand, lane);
-            }
-        }
-        self.fault(kind, place.site, strand, lane);
-    }
-
-    pub(super) fn update(
-        &mut self,
-        result: Register,
-        place: &Place,
-        operation: &Operation,
-        operands: [Register; 2],
-        strand: &Strand,
-    ) {
-        let mut changed = false;
-        for &lane in &strand.lanes {
-            let [a, b] = operands.map(|operand| self.group.registers.get(operand, lane));
-            let attempt = self.attempt(
-                place.pointer,
-                place.offset,
-                place.size.into(),
-                Access::AtomicWrite,
-                lane,
-            );
-            let old = self.reach(attempt, place.site, strand, lane).map_or(0, |bytes| {
-                let old = window::little_endian(bytes);
-                let new = operation.apply([old, a, b]);
-                bytes.copy_from_slice(&new.to_le_bytes()[..bytes.len()]);
-                changed |= new != old;
-                old
-            });
-            self.group.registers.set(result, lane, old);
-        }
-        self.group.steps += strand.lanes.len() as u64;
-        if changed {
-            self.shared.progress.changes += 1;
-        } else {
-            self.note_poll(result, place, strand);
-        }
+        value: Register,
+        batch: &Batch<'_>,
+        lanes: &Lanes,
+        only: Option<Lane>,
+    ) -> Vec<MarkedBytes> {
+        let single = only.map(|lane| Lanes::single(self.setup.geometry.lanes(), lane));
+        // Compilers fill the padding of a vector or a struct with a constant that is undefined.
+        let may_be_used = batch.window.space == Space::Global && !self.setup.is_undefined(value);
+        let is_used = |mark: &Mark| mark.is_stray_read() || (may_be_used && !mark.is_plain_copy());
+        let copied = self.report_marks(
+            value,
+            Usage::Store,
+            batch.point,
+            single.as_ref().unwrap_or(lanes),
+            is_used,
+        );
+        copied.iter().flat_map(|(lane, mark)| mark.bytes(*lane, batch.footprint.size)).collect()
     }
 
     pub(super) fn copy(
         &mut self,
-        to: Pointer,
-        from: Pointer,
+        [to, from]: [Pointer; 2],
         size: Register,
-        site: Site,
-        strand: &Strand,
+        point: Point<'_>,
+        lanes: &Lanes,
     ) {
-        let mut buffer = std::mem::take(&mut self.shared.buffer);
-        for &lane in &strand.lanes {
-            let size = self.group.registers.get(size, lane);
-            if size == 0 {
-                continue;
-            }
-            buffer.clear();
-            let [read, write] = [(from, Access::Read), (to, Access::Write)]
-                .map(|(pointer, access)| self.attempt(pointer, 0, size, access, lane));
-            if let Some(bytes) = self.reach(read, site, strand, lane) {
-                buffer.extend_from_slice(bytes);
-            }
-            if let Some(bytes) = self.reach(write, site, strand, lane) {
-                buffer.resize(bytes.len(), 0);
-                bytes.copy_from_slice(&buffer);
-                self.shared.progress.changes +=
-                    u64::from(address::space(write.address) != Space::Private);
-            }
-            self.group.steps += 1 + buffer.len() as u64 / 64;
+        for register in [to.address, from.address, size] {
+            self.require(register, Usage::Address, point, lanes);
         }
-        self.shared.buffer = buffer;
+        let read = |size, lanes| Request {
+            pointer: from,
+            offset: 0,
+            size,
+            access: Access::Read,
+            point,
+            lanes,
+        };
+        match self.group.registers.uniform(size) {
+            Some(size) if size.saturating_mul(lanes.span().len() as u64) <= COPY_BYTES => {
+                self.copy_together(to, &read(size, lanes));
+            }
+            _ => {
+                for lane in lanes.iter() {
+                    let (size, alone) = (
+                        self.group.registers.get(size, lane),
+                        Lanes::single(self.setup.geometry.lanes(), lane),
+                    );
+                    self.copy_together(to, &Request { lanes: &alone, ..read(size, lanes) });
+                }
+            }
+        }
     }
 
-    /// The bytes of one lane's access, unless it is a fault.
+    /// A lane that may not read copies zeros.
+    fn copy_together(&mut self, to: Pointer, read: &Request<'_>) {
+        if read.size == 0 {
+            return;
+        }
+        let (mut buffer, mut undefined) = (std::mem::take(&mut self.worker.buffer), Vec::new());
+        let (first, length) = (read.lanes.first(), read.size as usize * read.lanes.span().len());
+        buffer.clear();
+        for request in [*read, Request { pointer: to, access: Access::Write, ..*read }] {
+            self.locate(&request, |this, located| match located {
+                Located::All(batch) | Located::One(batch, _) => {
+                    buffer.resize(length, 0);
+                    if batch.access == Access::Read {
+                        this.read_marks(batch, &mut undefined);
+                        this.read(batch, request.pointer.alignment, &mut buffer, Some(first));
+                    } else {
+                        this.write(batch, request.pointer.alignment, (&buffer, first), &undefined);
+                    }
+                }
+                Located::Refused(kind, lane) => this.fault(kind, request.point, lane),
+            });
+        }
+        self.group.steps.count += (read.lanes.len() + buffer.len() / 64) as u64;
+        self.worker.buffer = buffer;
+    }
+
+    /// Reads each lane's bytes in turn into `buffer`, which starts at the `first` lane, or is for one.
+    fn read(&mut self, batch: &Batch<'_>, alignment: u32, buffer: &mut [u8], first: Option<Lane>) {
+        self.observe(batch, alignment, Stored::Unknown);
+        let (bytes, size) = (self.bytes(&batch.window), batch.footprint.size as usize);
+        batch.footprint.each(|lane, offset| {
+            bytes.read(offset, &mut buffer[(lane - first.unwrap_or(lane)) * size..][..size]);
+        });
+    }
+
+    fn write(
+        &mut self,
+        batch: &Batch<'_>,
+        alignment: u32,
+        (buffer, first): (&[u8], Lane),
+        undefined: &[MarkedBytes],
+    ) {
+        self.write_marks(batch, undefined);
+        self.observe(batch, alignment, Stored::Buffer(buffer, first));
+        let (bytes, size) = (self.bytes(&batch.window), batch.footprint.size as usize);
+        batch
+            .footprint
+            .each(|lane, offset| bytes.write(offset, &buffer[(lane - first) * size..][..size]));
+    }
+
+    /// Reads or writes one lane's `bytes`, and says whether that was no fault.
     pub(super) fn reach(
         &mut self,
         attempt: Attempt,
-        site: Site,
-        strand: &Strand,
+        point: Point<'_>,
         lane: Lane,
-    ) -> Option<&mut [u8]> {
-        let window = self
-            .locate(attempt, site, strand, lane)
-            .map_err(|kind| self.fault(kind, site, strand, lane))
-            .ok()?;
-        self.open(window, attempt.access).0.one(lane, attempt.address, attempt.size)
-    }
-
-    #[inline]
-    fn attempt(
-        &self,
-        pointer: Pointer,
-        offset: u64,
-        size: u64,
-        access: Access,
-        lane: Lane,
-    ) -> Attempt {
-        let registers = &self.group.registers;
-        let address = registers.get(pointer.address, lane).wrapping_add(offset);
-        Attempt { access, address, size, origin: registers.get(pointer.origin, lane) }
-    }
-
-    /// Where an access may be made.
-    #[inline]
-    fn locate(
-        &mut self,
-        attempt: Attempt,
-        site: Site,
-        strand: &Strand,
-        lane: Lane,
-    ) -> Result<Window, FaultKind> {
-        let Attempt { access, address, size, .. } = attempt;
-        if let Some(index) = address::object(address)
-            && let Some(object) = self.setup.objects.get(index)
-        {
-            let (space, base, extent) =
-                (object.space, address::of_object(object.space, index), object.size);
-            if extent.checked_sub(size).is_none_or(|last| address.wrapping_sub(base) > last) {
-                return Err(FaultKind::OutOfBounds { access, address, size, space, base, extent });
+        bytes: &mut [u8],
+    ) -> bool {
+        match self.locate_one(attempt, point, lane) {
+            Ok(batch) if attempt.access.writes() => self.write(&batch, 1, (bytes, lane), &[]),
+            Ok(batch) => self.read(&batch, 1, bytes, None),
+            Err(kind) => {
+                self.fault(kind, point, lane);
+                return false;
             }
-            let (start, stride, backing) = match space {
-                Space::Local => (object.offset as usize, 0, Backing::Local),
-                _ => (
-                    object.offset as usize * self.setup.geometry.lanes(),
-                    extent as usize,
-                    Backing::Private,
-                ),
-            };
-            return Ok(Window { base, size: extent, start, stride, backing });
         }
-        let index = self.shared.regions.check(attempt, site)?;
-        let region = &mut self.shared.regions.list[index];
-        let start = (region.base - region.allocation.base) as usize;
-        let window = Window {
-            base: region.base,
-            size: region.size,
-            start,
-            stride: 0,
-            backing: Backing::Region(index),
-        };
-        if !std::mem::replace(&mut region.allocation.resident, true) {
-            self.fault(
-                FaultKind::NotResident { access, address, base: window.base },
-                site,
-                strand,
-                lane,
-            );
-        }
-        Ok(window)
-    }
-
-    #[inline]
-    fn open(&mut self, window: Window, access: Access) -> (View<'_>, &mut Registers) {
-        let (bytes, touched) = match window.backing {
-            Backing::Private => (&mut self.group.private[..], None),
-            Backing::Local => (&mut self.group.local[..], None),
-            Backing::Region(index) => {
-                let region = &mut self.shared.regions.list[index];
-                (
-                    self.shared.regions.memory.bytes(region.allocation.key),
-                    Some(&mut region.touched[access as usize]),
-                )
-            }
-        };
-        (View { window, bytes, touched }, &mut self.group.registers)
+        true
     }
 
     /// Counts a read that saw the same as the last time, which is what waiting looks like.
-    fn note_poll(&mut self, result: Register, place: &Place, strand: &Strand) {
-        let (registers, lane) = (&self.group.registers, strand.lanes[0]);
-        let (address, value) =
-            (registers.get(place.pointer.address, lane), registers.get(result, lane));
-        if address::space(address) != Space::Private
-            && self.shared.progress.saw_again(place.site, address, value)
-        {
-            self.group.idle_polls = self.group.idle_polls.saturating_add(1);
+    pub(super) fn note_poll(&mut self, site: crate::code::Site, address: u64, value: u64) {
+        if address::space(address) != Space::Private {
+            let progress = &mut self.worker.progress;
+            let is_idle = progress.saw_again(site, address, value);
+            self.group.steps.poll(is_idle, progress.changes);
         }
     }
 }

@@ -1,26 +1,33 @@
 //! The loop that runs one work-group.
 
-use super::doubts::Doubts;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::atomics::Atomic;
+use super::progress::Steps;
 use super::registers::Registers;
 use super::setup::Setup;
 use super::strands::{Strand, Strands};
-use super::{Lane, Shared, Stopped, progress};
-use crate::FaultKind;
-use crate::code::{Exit, Inst, Register, Site, Target};
+use super::variables::Variables;
+use super::{Stopped, Worker, column};
+use crate::batch::{Lane, Lanes, Point};
+use crate::checks::races::GroupRaces;
+use crate::checks::undefined::RegisterMarks;
+use crate::code::{Exit, Inst, Manner, Register, Site, Target};
+use crate::{FaultKind, Usage};
 
 /// Lanes for which an instruction counts as one step.
 const LANES_PER_STEP: usize = 16;
 
-pub(super) struct Group {
+pub(super) struct Group<'a> {
+    pub(super) number: u64,
     pub(super) id: [u64; 3],
-    pub(super) registers: Registers,
-    /// For each private object in turn, every lane's copy.
-    pub(super) private: Vec<u8>,
-    pub(super) local: Vec<u8>,
+    pub(super) registers: Registers<'a>,
+    pub(super) variables: Variables,
     pub(super) strands: Strands,
-    pub(super) doubts: Doubts,
-    pub(super) steps: u64,
-    pub(super) idle_polls: u32,
+    pub(super) steps: Steps,
+    pub(super) marks: RegisterMarks,
+    pub(super) races: GroupRaces,
 }
 
 pub(super) enum Pause {
@@ -31,24 +38,24 @@ pub(super) enum Pause {
     Meeting(Site),
 }
 
-/// A group while it runs. Loads and stores, collectives and `printf` have files of their own.
+/// A group while it runs. Memory, collectives, images and `printf` have files of their own.
 pub(super) struct Runner<'r, 'a> {
-    pub(super) setup: &'r Setup<'r>,
-    pub(super) shared: &'r mut Shared<'a>,
-    pub(super) group: &'r mut Group,
+    pub(super) setup: &'a Setup<'a>,
+    pub(super) worker: &'r mut Worker<'a>,
+    pub(super) group: &'r mut Group<'a>,
 }
 
 impl Runner<'_, '_> {
     pub(super) fn run(mut self) -> Result<Pause, Stopped> {
         loop {
-            let before = self.shared.progress.changes;
+            let before = self.worker.progress.changes;
             while let Some(strand) = self.group.strands.take_earliest() {
                 if let Some(site) = self.follow(strand)? {
                     return Ok(Pause::Meeting(site));
                 }
             }
             if self.group.strands.unpark() {
-                if self.shared.progress.changes == before {
+                if self.worker.progress.changes == before {
                     return Ok(Pause::Polling);
                 }
             } else if self.group.strands.waiting().is_empty() {
@@ -59,54 +66,45 @@ impl Runner<'_, '_> {
         }
     }
 
-    /// Runs a strand for as long as it stays together and is the earliest.
+    /// Runs the earliest strand, and then whichever is the earliest, until one has to wait or ends.
     ///
     /// Returns the site of a barrier for all groups, if that is where it stopped.
     fn follow(&mut self, mut strand: Strand) -> Result<Option<Site>, Stopped> {
         let code = self.setup.code;
         loop {
             let block = &code.blocks[strand.block as usize];
-            self.group.steps +=
+            self.group.steps.count +=
                 ((block.body.len() + 1) * strand.lanes.len().div_ceil(LANES_PER_STEP)) as u64;
             for inst in &block.body {
-                if !self.group.doubts.is_empty() {
-                    self.follow_doubts(inst, &strand.lanes);
-                }
                 self.execute(inst, &strand)?;
-            }
-            if let Exit::Branch { condition: register, .. }
-            | Exit::Switch { selector: register, .. } = block.exit
-                && !self.group.doubts.is_empty()
-            {
-                self.confirm_doubts(register, &strand.lanes);
             }
             match block.exit {
                 Exit::Jump(target) => strand.block = target,
                 Exit::Repeat { head, site } => {
                     self.check_steps(site, &strand)?;
                     strand.block = head;
-                    if self.group.idle_polls >= progress::IDLE_POLLS {
-                        self.group.idle_polls = 0;
-                        self.shared.progress.give_up_turn();
-                        self.group.strands.park(strand, self.shared.progress.items_wait_alone());
+                    if self.group.steps.is_waiting() {
+                        self.worker.progress.give_up_turn();
+                        self.group.strands.park(strand, self.worker.progress.items_wait_alone());
                         return Ok(None);
                     }
                 }
-                Exit::Branch { condition, then, otherwise } => {
+                Exit::Branch { condition, then, otherwise, site } => {
+                    self.require(condition, Usage::Branch, strand.at(site), &strand.lanes);
                     self.branch(&mut strand, condition, then, otherwise);
                 }
-                Exit::Switch { selector, ref cases, default } => {
+                Exit::Switch { selector, ref cases, default, site } => {
+                    self.require(selector, Usage::Branch, strand.at(site), &strand.lanes);
                     self.switch(&mut strand, selector, cases, default);
                 }
                 Exit::Call { function, site } => {
                     self.check_steps(site, &strand)?;
-                    strand.calls.push(std::mem::replace(&mut strand.block, function));
+                    Rc::make_mut(&mut strand.calls)
+                        .push(std::mem::replace(&mut strand.block, function));
                 }
                 Exit::Return => {
-                    let Some(call) = strand.calls.pop() else {
-                        self.group.strands.retire(strand);
-                        return Ok(None);
-                    };
+                    let Some(&call) = strand.calls.last() else { return Ok(None) };
+                    Rc::make_mut(&mut strand.calls).pop();
                     strand.block = call + 1;
                 }
                 Exit::Barrier { .. } if strand.lanes.len() == self.setup.geometry.lanes() => {
@@ -124,30 +122,68 @@ impl Runner<'_, '_> {
                     return Err(self.stop(FaultKind::clone(kind), site, &strand));
                 }
             }
-            if !self.group.strands.is_earliest(&strand) {
-                self.group.strands.make_ready(strand);
-                return Ok(None);
-            }
+            self.group.strands.yield_to_earliest(&mut strand);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, inst: &Inst, strand: &Strand) -> Result<(), Stopped> {
+        let lanes = &strand.lanes;
         match *inst {
             Inst::Compute { result, ref operation, operands } => {
-                self.group.registers.compute(result, operation, operands, &strand.lanes);
+                if !self.group.marks.is_empty() {
+                    self.follow_marks(result, operation, operands, lanes);
+                }
+                self.group.registers.compute(result, operation, operands, lanes);
             }
-            Inst::Load { result, ref place } => self.load(result, place, strand),
-            Inst::Store { value, ref place } => self.store(value, place, strand),
+            Inst::Load { result, ref place } => match place.manner {
+                Manner::Atomic(ordering) => {
+                    self.atomic(Atomic::Load, Some(result), (place, ordering), strand)?;
+                }
+                _ => self.load(result, place, strand),
+            },
+            Inst::Store { value, ref place } => match place.manner {
+                Manner::Atomic(ordering) => {
+                    self.atomic(Atomic::Store(value), None, (place, ordering), strand)?;
+                }
+                _ => self.store(value, place, strand),
+            },
+            Inst::Fence { execution, ordering } => self.fence(execution, ordering, lanes),
+            _ => self.execute_rare(inst, strand)?,
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn execute_rare(&mut self, inst: &Inst, strand: &Strand) -> Result<(), Stopped> {
+        let lanes = &strand.lanes;
+        match *inst {
             Inst::Update { result, ref place, ref operation, operands } => {
-                self.update(result, place, operation, operands, strand);
+                if let Manner::Atomic(ordering) = place.manner {
+                    self.atomic(
+                        Atomic::Update(operation, operands),
+                        Some(result),
+                        (place, ordering),
+                        strand,
+                    )?;
+                }
             }
-            Inst::Copy { to, from, size, site } => self.copy(to, from, size, site, strand),
+            Inst::Copy { to, from, size, site } => {
+                self.copy([to, from], size, strand.at(site), lanes);
+            }
+            Inst::Converge(site) => self.converge(strand.at(site), lanes),
+            Inst::Forget(object) if self.worker.races.is_some() => {
+                self.group.variables.forget(
+                    object,
+                    self.setup.objects[object].size as usize,
+                    lanes,
+                );
+            }
             Inst::Fold { result, value, ref operation, scan, team } => {
-                self.fold(result, value, operation, scan, team, &strand.lanes);
+                self.fold([result, value], operation, scan, team, lanes);
             }
-            Inst::Shuffle { result, value, index, team } => {
-                self.shuffle(result, value, index, team, &strand.lanes);
+            Inst::Shuffle { result, value, index, team, wraps, site } => {
+                self.shuffle([result, value, index], team, wraps, strand.at(site), lanes);
             }
             Inst::ReadImage { result, ref texel, component } => {
                 self.read_image(result, texel, component, strand);
@@ -156,15 +192,22 @@ impl Runner<'_, '_> {
                 self.write_image(texel, components, strand);
             }
             Inst::QueryImage { result, image, query } => {
-                self.query_image(result, image, query, &strand.lanes);
+                self.query_image(result, image, query, lanes);
             }
-            Inst::Print { result, ref message } => self.print(result, message, strand),
+            Inst::Print { result, ref message } => {
+                self.keep_order()?;
+                self.print(result, message, strand);
+            }
             Inst::Abort(ref message) => {
-                let reason =
-                    String::from_utf8_lossy(&self.format(message, strand, strand.lanes[0]))
-                        .into_owned();
+                let reason = String::from_utf8_lossy(&self.format(message, strand, lanes.first()))
+                    .into_owned();
                 return Err(self.stop(FaultKind::Aborted { reason }, message.site, strand));
             }
+            Inst::Forget(_)
+            | Inst::Compute { .. }
+            | Inst::Load { .. }
+            | Inst::Store { .. }
+            | Inst::Fence { .. } => {}
         }
         Ok(())
     }
@@ -177,15 +220,43 @@ impl Runner<'_, '_> {
         then: Target,
         otherwise: Target,
     ) {
-        let conditions = self.group.registers.column(condition);
-        let taken = |lane: &Lane| conditions[usize::from(*lane)] != 0;
-        let first = taken(&strand.lanes[0]);
-        let (own, other) = if first { (then, otherwise) } else { (otherwise, then) };
-        strand.block = own;
-        if own != other && strand.lanes.iter().any(|lane| taken(lane) != first) {
-            let mut rest = self.group.strands.branch(&strand.calls, other);
-            rest.lanes.extend(strand.lanes.extract_if(.., |lane| taken(lane) != first));
-            self.group.strands.make_ready(rest);
+        let registers = &mut self.group.registers;
+        if strand.lanes.len() == 1 || registers.uniform(condition).is_some() {
+            strand.block =
+                if registers.get(condition, strand.lanes.first()) == 0 { otherwise } else { then };
+            return;
+        }
+        if let Some((run, inside)) = registers.division(condition)
+            && strand.lanes.is_run()
+            && run.start == 0
+            && then != otherwise
+        {
+            let (low, high) = if inside { (then, otherwise) } else { (otherwise, then) };
+            let Range { start, end } = strand.lanes.span();
+            strand.block = if run.end <= start { high } else { low };
+            if start < run.end && run.end < end {
+                let rest = strand.lanes.split_run(run.end);
+                self.group.strands.make_ready(strand.branch(high, rest));
+            }
+            return;
+        }
+        let (span, words) = (strand.lanes.span(), &mut self.worker.words);
+        let (first, end) = (span.start / 64, span.end.div_ceil(64));
+        let values = registers.column::<u32>(condition);
+        words.resize(strand.lanes.words().len(), 0);
+        column::nonzero(
+            &mut words[first..end],
+            &values[64 * first..column::lines(&strand.lanes).end],
+        );
+        let flip = if then < otherwise { u64::MAX } else { 0 };
+        let (mut early, mut late) = (0, 0);
+        for (&lanes, &taken) in strand.lanes.words().iter().zip(&*words) {
+            (early, late) = (early | lanes & !(taken ^ flip), late | lanes & (taken ^ flip));
+        }
+        strand.block = if early == 0 { then.max(otherwise) } else { then.min(otherwise) };
+        if early != 0 && late != 0 && then != otherwise {
+            let lanes = strand.lanes.split_off(|index| words[index] ^ flip);
+            self.group.strands.make_ready(strand.branch(then.max(otherwise), lanes));
         }
     }
 
@@ -196,25 +267,27 @@ impl Runner<'_, '_> {
         cases: &[(u64, Target)],
         default: Target,
     ) {
-        let values = self.group.registers.column(selector);
+        let registers = &self.group.registers;
         let target = |lane: Lane| {
-            cases
-                .binary_search_by_key(&values[usize::from(lane)], |case| case.0)
-                .map_or(default, |index| cases[index].1)
+            let case = cases.binary_search_by_key(&registers.get(selector, lane), |case| case.0);
+            case.map_or(default, |index| cases[index].1)
         };
-        let own = target(strand.lanes[0]);
-        strand.block = own;
-        let mut others: Vec<(Target, Lane)> = strand
-            .lanes
-            .extract_if(.., |lane| target(*lane) != own)
-            .map(|lane| (target(lane), lane))
-            .collect();
-        others.sort_unstable();
-        for way in others.chunk_by(|a, b| a.0 == b.0) {
-            let mut rest = self.group.strands.branch(&strand.calls, way[0].0);
-            rest.lanes.extend(way.iter().map(|&(_, lane)| lane));
-            self.group.strands.make_ready(rest);
+        strand.block = target(strand.lanes.first());
+        if registers.uniform(selector).is_some() {
+            return;
         }
+        let mut ways: Vec<(Target, Lanes)> = Vec::new();
+        for lane in strand.lanes.iter() {
+            let target = target(lane);
+            match ways.iter_mut().find(|way| way.0 == target) {
+                Some(way) => way.1.insert(lane),
+                None => ways.push((target, Lanes::single(self.setup.geometry.lanes(), lane))),
+            }
+        }
+        strand.lanes = ways.swap_remove(0).1;
+        ways.into_iter().for_each(|(target, lanes)| {
+            self.group.strands.make_ready(strand.branch(target, lanes));
+        });
     }
 
     /// Everyone who has not finished is at a barrier.
@@ -226,13 +299,8 @@ impl Runner<'_, '_> {
             && arrived != expected
             && let Exit::Barrier { site } = self.setup.code.blocks[strand.block as usize].exit
         {
-            let work_item = self.setup.geometry.global_id(self.group.id, strand.lanes[0]);
-            self.shared.faults.add(
-                FaultKind::BarrierDivergence { arrived, expected },
-                site,
-                &strand.calls,
-                work_item,
-            );
+            let kind = FaultKind::BarrierDivergence { arrived, expected };
+            self.worker.faults.add(kind, strand.at(site), strand.lanes.first());
         }
         self.group.strands.release();
     }
@@ -240,28 +308,25 @@ impl Runner<'_, '_> {
     #[inline]
     fn check_steps(&mut self, site: Site, strand: &Strand) -> Result<(), Stopped> {
         let limit = self.setup.launch.step_limit;
-        if self.group.steps > limit {
-            Err(self.stop(FaultKind::StepLimit { limit }, site, strand))
-        } else {
-            Ok(())
+        if self.group.steps.count > limit {
+            return Err(self.stop(FaultKind::StepLimit { limit }, site, strand));
+        }
+        match &self.worker.undo {
+            Some(undo) if undo.should_stop() => Err(Stopped),
+            _ => Ok(()),
         }
     }
 
     #[cold]
-    pub(super) fn fault(&mut self, kind: FaultKind, site: Site, strand: &Strand, lane: Lane) {
+    pub(super) fn fault(&mut self, kind: FaultKind, point: Point<'_>, lane: Lane) {
         // A fault costs far more than an instruction, and often makes a loop endless.
-        self.group.steps += LANES_PER_STEP as u64;
-        self.shared.faults.add(
-            kind,
-            site,
-            &strand.calls,
-            self.setup.geometry.global_id(self.group.id, lane),
-        );
+        self.group.steps.count += LANES_PER_STEP as u64;
+        self.worker.faults.add(kind, point, lane);
     }
 
     #[cold]
     fn stop(&mut self, kind: FaultKind, site: Site, strand: &Strand) -> Stopped {
-        self.fault(kind, site, strand, strand.lanes[0]);
+        self.fault(kind, strand.at(site), strand.lanes.first());
         Stopped
     }
 }

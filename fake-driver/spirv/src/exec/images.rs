@@ -2,12 +2,12 @@
 //!
 //! As on a GPU, a read outside an image gives the border and a write there is dropped.
 
-use super::Lane;
 use super::group::Runner;
 use super::regions::Attempt;
 use super::strands::Strand;
-use crate::code::{ImageQuery, Register, Site, Texel};
-use crate::{Access, Addressing, Argument, Encoding, FaultKind, Image, Sampler, ops};
+use crate::batch::{Lane, Lanes, Point};
+use crate::code::{ImageQuery, Register, Texel};
+use crate::{Access, Addressing, Argument, Encoding, FaultKind, Image, Sampler, Usage, ops};
 
 impl Runner<'_, '_> {
     pub(super) fn query_image(
@@ -15,16 +15,18 @@ impl Runner<'_, '_> {
         result: Register,
         image: Register,
         query: ImageQuery,
-        lanes: &[Lane],
+        lanes: &Lanes,
     ) {
-        for &lane in lanes {
-            let answer = self.image(image, lane).map_or(0, |(image, _)| match query {
+        let answer = |lane| {
+            self.image(image, lane).map_or(0, |(image, _)| match query {
                 ImageQuery::Extent(axis) => image.extent[axis],
                 ImageQuery::DataType => image.data_type() as u32,
                 ImageQuery::Order => image.order() as u32,
-            });
-            self.group.registers.set(result, lane, answer.into());
-        }
+            })
+        };
+        let answers: Vec<u64> = lanes.iter().map(|lane| answer(lane).into()).collect();
+        self.set_marks(result, lanes, Vec::new());
+        self.group.registers.set_from(result, lanes, &answers);
     }
 
     pub(super) fn read_image(
@@ -34,7 +36,9 @@ impl Runner<'_, '_> {
         component: usize,
         strand: &Strand,
     ) {
-        for &lane in &strand.lanes {
+        self.require_coordinates(texel, strand);
+        let mut results = Vec::new();
+        for lane in strand.lanes.iter() {
             let mut value = 0.0;
             if let Some((image, sampler)) = self.used_image(texel, Access::Read, strand, lane) {
                 let [xs, ys, zs] =
@@ -44,16 +48,13 @@ impl Runner<'_, '_> {
                     let weight: f64 = taps.iter().map(|tap| tap.1).product();
                     if weight != 0.0 {
                         let mut pixel = [0; 16];
-                        if let Some(bytes) = self.pixel(
+                        self.pixel(
                             &image,
                             taps.map(|tap| tap.0),
                             Access::Read,
-                            texel.site,
-                            strand,
-                            lane,
-                        ) {
-                            pixel[..bytes.len()].copy_from_slice(bytes);
-                        }
+                            (strand.at(texel.site), lane),
+                            &mut pixel,
+                        );
                         let share = weight * image.decode(u128::from_le_bytes(pixel), component);
                         value = if weight == 1.0 { share } else { value + share };
                     }
@@ -64,8 +65,10 @@ impl Runner<'_, '_> {
             } else {
                 (value as i64).cast_unsigned()
             };
-            self.group.registers.set(result, lane, bits & ops::mask(texel.component.bits));
+            results.push(bits & ops::mask(texel.component.bits));
         }
+        self.set_marks(result, &strand.lanes, Vec::new());
+        self.group.registers.set_from(result, &strand.lanes, &results);
     }
 
     pub(super) fn write_image(
@@ -74,7 +77,14 @@ impl Runner<'_, '_> {
         components: [Register; 4],
         strand: &Strand,
     ) {
-        for &lane in &strand.lanes {
+        self.require_coordinates(texel, strand);
+        let stored = self
+            .image(texel.image, strand.lanes.first())
+            .map_or([false; 4], |(image, _)| image.stored_components());
+        for (component, _) in components.into_iter().zip(stored).filter(|it| it.1) {
+            self.require(component, Usage::Store, strand.at(texel.site), &strand.lanes);
+        }
+        for lane in strand.lanes.iter() {
             let Some((image, sampler)) = self.used_image(texel, Access::Write, strand, lane) else {
                 continue;
             };
@@ -88,9 +98,20 @@ impl Runner<'_, '_> {
                 }
             }));
             let at = [0, 1, 2].map(|axis| self.taps(texel, &image, sampler, axis, lane)[0].0);
-            if let Some(bytes) = self.pixel(&image, at, Access::Write, texel.site, strand, lane) {
-                bytes.copy_from_slice(&pixel.to_le_bytes()[..bytes.len()]);
-            }
+            self.pixel(
+                &image,
+                at,
+                Access::Write,
+                (strand.at(texel.site), lane),
+                &mut pixel.to_le_bytes(),
+            );
+        }
+    }
+
+    /// An axis that the image lacks may have any coordinate.
+    fn require_coordinates(&mut self, texel: &Texel, strand: &Strand) {
+        for &coordinate in texel.coordinates.iter().take(texel.dimensions) {
+            self.require(coordinate, Usage::Address, strand.at(texel.site), &strand.lanes);
         }
     }
 
@@ -110,39 +131,35 @@ impl Runner<'_, '_> {
         strand: &Strand,
         lane: Lane,
     ) -> Option<(Image, Sampler)> {
-        self.group.steps += 4;
+        self.group.steps.count += 4;
         let found = self.image(texel.image, lane);
         if found.is_none() {
             self.fault(
                 FaultKind::Unmapped { access, address: 0, size: 1, origin: 0 },
-                texel.site,
-                strand,
+                strand.at(texel.site),
                 lane,
             );
         }
         found
     }
 
+    /// Reads or writes the pixel `at`, if it is inside.
     fn pixel(
         &mut self,
         image: &Image,
         at: [i64; 3],
         access: Access,
-        site: Site,
-        strand: &Strand,
-        lane: Lane,
-    ) -> Option<&mut [u8]> {
-        self.reach(
-            Attempt {
-                access,
-                address: image.locate(at)?,
-                size: image.pixel_size(),
-                origin: image.address,
-            },
-            site,
-            strand,
-            lane,
-        )
+        (point, lane): (Point<'_>, Lane),
+        bytes: &mut [u8; 16],
+    ) {
+        if let Some(address) = image.locate(at) {
+            self.reach(
+                Attempt { access, address, size: image.pixel_size(), origin: image.address },
+                point,
+                lane,
+                bytes,
+            );
+        }
     }
 
     /// The two pixels that a coordinate lies between along one axis, each with its weight.

@@ -79,6 +79,11 @@ impl Image {
         })
     }
 
+    /// Which components of a written vector reach a channel.
+    pub(super) fn stored_components(&self) -> [bool; 4] {
+        self.swizzle.map(|channel| self.bits.get(channel as usize).is_some_and(|&bits| bits != 0))
+    }
+
     pub(super) fn data_type(&self) -> DataType {
         use Encoding::{Float, Signed, SignedNormalized, Unsigned, UnsignedNormalized};
         match (self.encoding, self.bits) {

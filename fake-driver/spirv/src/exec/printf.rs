@@ -1,24 +1,30 @@
 //! OpenCL's `printf`: that of C, with vectors and without `*` and `%n`.
 
-use super::Lane;
 use super::conversion::Conversion;
 use super::group::Runner;
 use super::regions::Attempt;
 use super::strands::Strand;
+use crate::batch::Lane;
 use crate::code::{Format, Message, Register, Site};
-use crate::{Access, limits};
+use crate::{Access, Usage, limits};
 
 impl Runner<'_, '_> {
     /// Gives 0, or -1 once there is no more room for output.
     pub(super) fn print(&mut self, result: Register, message: &Message, strand: &Strand) {
-        for &lane in &strand.lanes {
-            let text = self.format(message, strand, lane);
-            let fits = self.shared.output.len() + text.len() <= limits::OUTPUT_BYTES;
-            if fits {
-                self.shared.output.extend(&text);
-            }
-            self.group.registers.set(result, lane, if fits { 0 } else { u32::MAX.into() });
+        let (point, mut results) = (strand.at(message.site), Vec::new());
+        for &register in message.arguments.iter().flat_map(|(_, components)| components) {
+            self.require(register, Usage::Print, point, &strand.lanes);
         }
+        for lane in strand.lanes.iter() {
+            let text = self.format(message, strand, lane);
+            let fits = self.worker.output.len() + text.len() <= limits::OUTPUT_BYTES;
+            if fits {
+                self.worker.output.extend(&text);
+            }
+            results.push(if fits { 0 } else { u32::MAX.into() });
+        }
+        self.set_marks(result, &strand.lanes, Vec::new());
+        self.group.registers.set_from(result, &strand.lanes, &results);
     }
 
     pub(super) fn format(&mut self, message: &Message, strand: &Strand, lane: Lane) -> Vec<u8> {
@@ -60,7 +66,7 @@ impl Runner<'_, '_> {
             }
             text.push(*first);
         }
-        self.group.steps += (format.len() + text.len()) as u64;
+        self.group.steps.count += (format.len() + text.len()) as u64;
         text
     }
 
@@ -80,7 +86,9 @@ impl Runner<'_, '_> {
                 size: 1,
                 origin: start,
             };
-            self.reach(attempt, site, strand, lane).map(|bytes| bytes[0]).filter(|&byte| byte != 0)
+            let mut byte = [0];
+            self.reach(attempt, strand.at(site), lane, &mut byte);
+            (byte[0] != 0).then_some(byte[0])
         };
         (0..limit.min(limits::OUTPUT_BYTES)).map_while(byte).collect()
     }

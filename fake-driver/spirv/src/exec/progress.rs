@@ -7,9 +7,45 @@ use crate::code::Site;
 use crate::limits;
 
 /// Reads that saw nothing new, after which a loop counts as waiting.
-pub(super) const IDLE_POLLS: u32 = 16;
+const IDLE_POLLS: u32 = 16;
 /// Turns given up with no write in between that are enough for every group to have had several.
 const ROUNDS: usize = 4 * limits::WAITING_GROUPS;
+
+/// The work that a group has done, without what it spent waiting for others who got on.
+#[derive(Default)]
+pub(super) struct Steps {
+    pub(super) count: u64,
+    idle_polls: u32,
+    /// Whether it has had to wait before. It then gives up its turn sooner.
+    has_waited: bool,
+    /// The count at its last poll, and the launch's changes to memory by then.
+    polled_at: u64,
+    changes: u64,
+    /// The steps that have led to nothing but idle polls since memory last changed.
+    wasted: u64,
+}
+
+impl Steps {
+    pub(super) fn poll(&mut self, is_idle: bool, changes: u64) {
+        if std::mem::replace(&mut self.changes, changes) != changes {
+            self.count -= std::mem::take(&mut self.wasted);
+        } else if is_idle {
+            self.wasted += self.count - self.polled_at;
+        }
+        self.polled_at = self.count;
+        self.idle_polls = self.idle_polls.saturating_add(is_idle.into());
+    }
+
+    /// Whether it is time to give up the turn. Asking starts the count again if so.
+    #[inline]
+    pub(super) fn is_waiting(&mut self) -> bool {
+        let is_waiting = self.idle_polls >= if self.has_waited { 2 } else { IDLE_POLLS };
+        if is_waiting {
+            (self.idle_polls, self.has_waited) = (0, true);
+        }
+        is_waiting
+    }
+}
 
 pub(super) struct Progress {
     /// Grows with each write to global or local memory.

@@ -1,19 +1,25 @@
 //! Checks a launch against its kernel, and gives each group its starting state.
 
-use super::doubts::Doubts;
-use super::geometry::{self, Geometry};
+use spirv::BuiltIn;
+
+use super::backing::little_endian;
 use super::group::Group;
+use super::progress::Steps;
 use super::registers::Registers;
 use super::strands::Strands;
-use super::window;
+use super::variables::Variables;
+use crate::batch::Lanes;
+use crate::checks::races::GroupRaces;
+use crate::checks::undefined::{Mark, RegisterMarks};
 use crate::code::{Binding, Code, Object, Preset, Register, Start};
+use crate::geometry::{self, Geometry};
 use crate::module::EntryPoint;
-use crate::{Argument, FaultKind, Launch, Parameter, Space, address, limits, ops};
-
-/// Local memory starts as this, so that a kernel that counts on zeros gives wrong values.
-const POISON: u8 = 0xcd;
+use crate::program::Linked;
+use crate::{Argument, Checks, FaultKind, Launch, Parameter, Space, address, limits, ops};
 
 pub(super) struct Setup<'a> {
+    pub(super) linked: &'a Linked,
+    pub(super) name: &'a str,
     pub(super) code: &'a Code,
     pub(super) launch: &'a Launch,
     pub(super) geometry: Geometry,
@@ -22,25 +28,31 @@ pub(super) struct Setup<'a> {
     local_bytes: u64,
     /// Registers that are the same in every lane and group.
     uniform: Vec<(Register, u64)>,
-    /// The structs passed by value, each with the object that holds its copies.
-    structs: Vec<(usize, &'a [u8])>,
+    /// Registers that differ between groups, each with its built-in and component.
+    varying: Vec<(Register, BuiltIn, usize)>,
+    /// Registers that are undefined, with their widths.
+    undefined: Vec<(Register, u8)>,
 }
 
 impl<'a> Setup<'a> {
     pub(super) fn new(
-        entry: &EntryPoint,
+        linked: &'a Linked,
+        entry: &'a EntryPoint,
         code: &'a Code,
         launch: &'a Launch,
     ) -> Result<Self, FaultKind> {
         let invalid = |reason| FaultKind::InvalidLaunch { reason };
         let mut setup = Self {
+            linked,
+            name: &entry.name,
             code,
             launch,
             geometry: Geometry::new(entry, launch).map_err(invalid)?,
             objects: code.objects.clone(),
             local_bytes: code.local_bytes,
             uniform: Vec::new(),
-            structs: Vec::new(),
+            varying: Vec::new(),
+            undefined: Vec::new(),
         };
         setup.bind_arguments(entry).and_then(|()| setup.bind_presets()).map_err(invalid)?;
         if setup.group_bytes() > limits::GROUP_BYTES {
@@ -71,7 +83,6 @@ impl<'a> Setup<'a> {
                         .push((register, address::of_object(Space::Local, self.objects.len())));
                     self.objects.push(Object {
                         space: Space::Local,
-                        offset: self.local_bytes,
                         size,
                         start: Start::Undefined,
                     });
@@ -86,17 +97,13 @@ impl<'a> Setup<'a> {
                     if bytes.len() >= parameter.size() =>
                 {
                     for (register, leaf) in registers {
-                        let bits = window::little_endian(
+                        let bits = little_endian(
                             &bytes[leaf.offset as usize..][..leaf.scalar.size().into()],
                         );
                         self.uniform.push((*register, bits & ops::mask(leaf.scalar.bits)));
                     }
                 }
-                (&Binding::Private(object), Argument::Value(bytes))
-                    if bytes.len() >= parameter.size() =>
-                {
-                    self.structs.push((object, &bytes[..parameter.size()]));
-                }
+                (Binding::Private, Argument::Value(bytes)) if bytes.len() >= parameter.size() => {}
                 _ => {
                     return Err(format!(
                         "argument {index} does not fit its parameter, {parameter:?}"
@@ -119,6 +126,10 @@ impl<'a> Setup<'a> {
                         .ok_or_else(|| format!("module {module} has no data block"))?;
                     self.uniform.push((register, base.wrapping_add(offset)));
                 }
+                Preset::Undefined(bits) => self.undefined.push((register, bits)),
+                Preset::BuiltIn { which, component } if geometry::varies(which) => {
+                    self.varying.push((register, which, component.into()));
+                }
                 Preset::BuiltIn { .. } => {}
             }
         }
@@ -126,79 +137,63 @@ impl<'a> Setup<'a> {
     }
 
     pub(super) fn group_bytes(&self) -> u64 {
-        let per_lane = self.code.private_bytes + 8 * self.code.registers as u64;
+        let per_lane = self.code.private_bytes + 8 * self.code.temporary.len() as u64;
         per_lane.saturating_mul(self.geometry.lanes() as u64).saturating_add(self.local_bytes)
     }
 
+    pub(super) fn is_undefined(&self, register: Register) -> bool {
+        self.undefined.iter().any(|&(undefined, _)| undefined == register)
+    }
+
+    /// The bytes of an argument that is passed by value.
+    #[inline]
+    pub(super) fn argument_bytes(&self, position: usize) -> &'a [u8] {
+        if let Argument::Value(bytes) = &self.launch.arguments[position] { bytes } else { &[] }
+    }
+
     /// A group with all that stays the same from one group to the next.
-    pub(super) fn allocate(&self) -> Group {
-        let lanes = self.geometry.lanes();
-        let mut registers = Registers::new(self.code.registers, lanes);
-        self.uniform.iter().for_each(|&(register, bits)| registers.column_mut(register).fill(bits));
-        self.fill_built_ins(&mut registers, [0; 3], false);
+    pub(super) fn allocate(&'a self) -> Group<'a> {
+        let geometry = &self.geometry;
+        let mut registers = Registers::new(&geometry.grid, &self.code.temporary);
+        self.uniform.iter().for_each(|&(register, bits)| registers.preset(register, bits.into()));
+        for &(register, preset) in &self.code.presets {
+            let Preset::BuiltIn { which, component } = preset else { continue };
+            match geometry.affine(which, component.into(), [0; 3]) {
+                Some(value) => registers.preset(register, value),
+                None => registers.set_each(register, &Lanes::all(geometry.lanes()), |_, lane| {
+                    geometry.built_in(which, component.into(), [0; 3], lane).unwrap_or(0)
+                }),
+            }
+        }
         Group {
+            number: 0,
             id: [0; 3],
             registers,
-            private: vec![0; self.code.private_bytes as usize * lanes],
-            local: vec![0; self.local_bytes as usize],
-            strands: Strands::new(lanes, self.geometry.sub_group_size),
-            doubts: Doubts::default(),
-            steps: 0,
-            idle_polls: 0,
+            variables: Variables::new(self.objects.len()),
+            strands: Strands::new(geometry.lanes(), geometry.sub_group_size),
+            steps: Steps::default(),
+            marks: RegisterMarks::default(),
+            races: GroupRaces::default(),
         }
     }
 
-    pub(super) fn start(&self, group: &mut Group, id: [u64; 3]) {
-        (group.id, group.steps, group.idle_polls) = (id, 0, 0);
+    pub(super) fn start(&self, group: &mut Group<'_>, number: u64) {
+        (group.number, group.id, group.steps) =
+            (number, self.geometry.group_id(number), Steps::default());
         group.strands.start();
-        group.doubts = Doubts::default();
-        group.local.fill(POISON);
-        self.fill_built_ins(&mut group.registers, id, true);
-        for &(object, bytes) in
-            self.structs.iter().filter(|&&(object, _)| self.objects[object].size != 0)
+        group.variables.start_group();
+        group.registers.start_group();
+        for &(register, which, component) in &self.varying {
+            group.registers.preset(
+                register,
+                self.geometry.affine(which, component, group.id).unwrap_or_default(),
+            );
+        }
+        group.marks.clear();
+        for &(register, bits) in self.undefined.iter().filter(|_| self.launch.checks == Checks::All)
         {
-            let copies = self.bytes_of(group, &self.objects[object]);
-            copies.chunks_exact_mut(bytes.len()).for_each(|copy| copy.copy_from_slice(bytes));
+            group.marks.set_all(register, Mark::undefined(ops::mask(bits)));
         }
-        for object in &self.objects {
-            match object.start {
-                Start::Undefined => {}
-                Start::Zero => self.bytes_of(group, object).fill(0),
-                Start::BuiltIn { which, component_size } => {
-                    let (size, bytes) = (usize::from(component_size), self.bytes_of(group, object));
-                    let mut column = vec![0; self.geometry.lanes()];
-                    for component in 0..(object.size as usize / size).min(4) {
-                        self.geometry.fill(&mut column, which, component, id);
-                        for (copy, value) in
-                            bytes.chunks_exact_mut(object.size as usize).zip(&column)
-                        {
-                            copy[component * size..][..size]
-                                .copy_from_slice(&value.to_le_bytes()[..size]);
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    fn fill_built_ins(&self, registers: &mut Registers, id: [u64; 3], varying: bool) {
-        for &(register, preset) in &self.code.presets {
-            if let Preset::BuiltIn { which, component } = preset
-                && geometry::varies(which) == varying
-            {
-                self.geometry.fill(registers.column_mut(register), which, component.into(), id);
-            }
-        }
-    }
-
-    /// A local object, or every lane's copy of a private one.
-    fn bytes_of<'g>(&self, group: &'g mut Group, object: &Object) -> &'g mut [u8] {
-        let (bytes, copies) = if object.space == Space::Local {
-            (&mut group.local, 1)
-        } else {
-            (&mut group.private, self.geometry.lanes())
-        };
-        &mut bytes[object.offset as usize * copies..][..object.size as usize * copies]
     }
 }
 

@@ -4,88 +4,105 @@
 //! only polls is parked, all of it, so that the one that it waits for gets a turn.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
-use super::Lane;
-use crate::code::Target;
+use crate::batch::{Lanes, Point};
+use crate::code::{Site, Target};
+
+/// Strands that part share their calls, so they are quick to copy and to compare.
+pub(super) type Calls = Rc<Vec<Target>>;
 
 /// Work-items at the same place.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Strand {
     /// The blocks whose calls have not returned, outermost first.
-    pub(super) calls: Vec<Target>,
+    pub(super) calls: Calls,
     pub(super) block: Target,
-    /// In order, and never empty.
-    pub(super) lanes: Vec<Lane>,
+    /// Never empty.
+    pub(super) lanes: Lanes,
 }
 
 impl Strand {
+    #[inline]
+    pub(super) fn at(&self, site: Site) -> Point<'_> {
+        Point { site, calls: &self.calls }
+    }
+
+    /// Lanes that leave this strand for `block`.
+    #[inline]
+    pub(super) fn branch(&self, block: Target, lanes: Lanes) -> Self {
+        Self { calls: self.calls.clone(), block, lanes }
+    }
+
+    #[inline]
     fn compare(&self, other: &Self) -> Ordering {
-        if self.calls.is_empty() && other.calls.is_empty() {
+        if Rc::ptr_eq(&self.calls, &other.calls) {
             return self.block.cmp(&other.block);
         }
-        self.calls.iter().chain([&self.block]).cmp(other.calls.iter().chain([&other.block]))
+        let (ours, theirs) = (&self.calls[..], &other.calls[..]);
+        let depth = ours.iter().zip(theirs).take_while(|(a, b)| a == b).count();
+        let (a, b) =
+            (ours.get(depth).unwrap_or(&self.block), theirs.get(depth).unwrap_or(&other.block));
+        a.cmp(b).then(ours.len().cmp(&theirs.len()))
     }
 }
 
 pub(super) struct Strands {
-    lanes: usize,
+    all: Lanes,
+    no_calls: Calls,
     sub_group_size: usize,
     /// Latest first, no two at one place. The running strand is not among them.
     ready: Vec<Strand>,
     parked: Vec<Strand>,
     /// Those at a barrier, in the same order as `ready`.
     waiting: Vec<Strand>,
-    /// Empty strands, kept for their allocations.
-    spare: Vec<Strand>,
 }
 
 impl Strands {
     pub(super) fn new(lanes: usize, sub_group_size: usize) -> Self {
         Self {
-            lanes,
+            all: Lanes::all(lanes),
+            no_calls: Calls::default(),
             sub_group_size,
             ready: Vec::new(),
             parked: Vec::new(),
             waiting: Vec::new(),
-            spare: Vec::new(),
         }
     }
 
     pub(super) fn start(&mut self) {
-        let mut all = self.branch(&[], 0);
-        all.lanes.extend(0..self.lanes as Lane);
-        self.ready.push(all);
-    }
-
-    /// A strand with no lanes yet.
-    pub(super) fn branch(&mut self, calls: &[Target], block: Target) -> Strand {
-        let mut strand = self.spare.pop().unwrap_or_default();
-        strand.calls.clear();
-        strand.calls.extend_from_slice(calls);
-        strand.lanes.clear();
-        Strand { block, ..strand }
-    }
-
-    pub(super) fn retire(&mut self, strand: Strand) {
-        self.spare.push(strand);
+        self.ready.push(Strand { calls: self.no_calls.clone(), block: 0, lanes: self.all.clone() });
     }
 
     pub(super) fn take_earliest(&mut self) -> Option<Strand> {
         self.ready.pop()
     }
 
-    /// Whether `strand` is before all that are ready.
+    /// Makes `running` the earliest strand, with all the lanes that are at its place.
     #[inline]
-    pub(super) fn is_earliest(&self, strand: &Strand) -> bool {
-        self.ready.last().is_none_or(|next| strand.compare(next).is_lt())
+    pub(super) fn yield_to_earliest(&mut self, running: &mut Strand) {
+        let Some(next) = self.ready.last_mut() else { return };
+        match running.compare(next) {
+            Ordering::Less => {}
+            Ordering::Equal => {
+                running.lanes.join(&next.lanes);
+                self.ready.pop();
+            }
+            Ordering::Greater => {
+                if let Some(next) = self.ready.pop() {
+                    self.make_ready(std::mem::replace(running, next));
+                }
+            }
+        }
     }
 
+    #[inline]
     pub(super) fn make_ready(&mut self, strand: Strand) {
-        self.spare.extend(insert(&mut self.ready, strand));
+        insert(&mut self.ready, strand);
     }
 
     pub(super) fn wait(&mut self, strand: Strand) {
-        self.spare.extend(insert(&mut self.waiting, strand));
+        insert(&mut self.waiting, strand);
     }
 
     /// The strands at barriers, latest first.
@@ -102,22 +119,17 @@ impl Strands {
 
     /// Sets `strand` aside, with the rest of its sub-groups unless it is to wait `alone`.
     pub(super) fn park(&mut self, strand: Strand, alone: bool) {
-        if !alone && !self.ready.is_empty() {
-            let width = self.sub_group_size;
-            let mut held = vec![false; self.lanes.div_ceil(width)];
-            strand.lanes.iter().for_each(|&lane| held[usize::from(lane) / width] = true);
-            for mut other in std::mem::take(&mut self.ready) {
-                let mut mates = self.branch(&other.calls, other.block);
-                mates
-                    .lanes
-                    .extend(other.lanes.extract_if(.., |lane| held[usize::from(*lane) / width]));
-                if mates.lanes.is_empty() {
-                    self.retire(mates);
-                } else {
-                    self.parked.push(mates);
-                }
-                if other.lanes.is_empty() { self.retire(other) } else { self.ready.push(other) }
-            }
+        let width = self.sub_group_size;
+        let sub_groups = |index: usize| {
+            let whole = (0..64).step_by(width).map(|first| u64::MAX >> (64 - width) << first);
+            whole.filter(|lanes| strand.lanes.words()[index] & lanes != 0).sum()
+        };
+        if !alone {
+            self.ready.retain_mut(|other| {
+                let mates = other.lanes.split_off(sub_groups);
+                self.parked.extend((!mates.is_empty()).then(|| other.branch(other.block, mates)));
+                !other.lanes.is_empty()
+            });
         }
         self.parked.push(strand);
     }
@@ -132,34 +144,13 @@ impl Strands {
     }
 }
 
-/// Returns the strand if it is no longer needed.
-fn insert(list: &mut Vec<Strand>, strand: Strand) -> Option<Strand> {
-    if strand.lanes.is_empty() {
-        return Some(strand);
+#[inline(always)]
+fn insert(list: &mut Vec<Strand>, strand: Strand) {
+    if list.last().is_none_or(|next| strand.compare(next).is_lt()) {
+        return list.push(strand);
     }
     match list.binary_search_by(|other| strand.compare(other)) {
-        Ok(index) => {
-            merge(&mut list[index].lanes, &strand.lanes);
-            Some(strand)
-        }
-        Err(index) => {
-            list.insert(index, strand);
-            None
-        }
-    }
-}
-
-/// Merges from the back, in place.
-fn merge(lanes: &mut Vec<Lane>, others: &[Lane]) {
-    let (mut own, mut other) = (lanes.len(), others.len());
-    lanes.resize(own + other, 0);
-    while other > 0 {
-        if own > 0 && lanes[own - 1] > others[other - 1] {
-            own -= 1;
-            lanes[own + other] = lanes[own];
-        } else {
-            other -= 1;
-            lanes[own + other] = others[other];
-        }
+        Ok(index) => list[index].lanes.join(&strand.lanes),
+        Err(index) => list.insert(index, strand),
     }
 }

@@ -21,8 +21,8 @@ enum Life {
 pub(super) fn registers(code: &mut Code) {
     let mut allocator = Allocator {
         lives: lives(code),
-        assigned: vec![None; code.registers],
-        count: 0,
+        assigned: vec![None; code.temporary.len()],
+        temporary: Vec::new(),
         spare: Vec::new(),
     };
     for binding in &mut code.bindings {
@@ -31,7 +31,7 @@ pub(super) fn registers(code: &mut Code) {
         }
     }
     code.blocks.iter_mut().for_each(|block| allocator.block(block));
-    code.registers = allocator.count as usize;
+    code.temporary = allocator.temporary;
     code.presets.retain_mut(|(register, _)| {
         allocator.assigned[*register as usize].map(|new| *register = new).is_some()
     });
@@ -54,7 +54,7 @@ pub(super) fn objects(code: &mut Code) {
         } else {
             &mut code.private_bytes
         };
-        object.offset = std::mem::replace(used, *used + object.size);
+        *used += object.size;
     }
 }
 
@@ -64,12 +64,12 @@ fn bound(binding: &mut Binding) -> Vec<&mut Register> {
             registers.iter_mut().map(|(register, _)| register).collect()
         }
         Binding::Local(register) => vec![register],
-        Binding::Private(_) => Vec::new(),
+        Binding::Private => Vec::new(),
     }
 }
 
 fn lives(code: &mut Code) -> Vec<Life> {
-    let mut lives = vec![Life::Unseen; code.registers];
+    let mut lives = vec![Life::Unseen; code.temporary.len()];
     for register in code.bindings.iter_mut().flat_map(bound) {
         lives[*register as usize] = Life::Lasting;
     }
@@ -102,7 +102,7 @@ fn lives(code: &mut Code) -> Vec<Life> {
 struct Allocator {
     lives: Vec<Life>,
     assigned: Vec<Option<Register>>,
-    count: Register,
+    temporary: Vec<bool>,
     /// Shared registers that hold nothing now.
     spare: Vec<Register>,
 }
@@ -128,8 +128,8 @@ impl Allocator {
         *register = *self.assigned[old].get_or_insert_with(|| {
             let shared = if self.lives[old] == Life::Lasting { None } else { self.spare.pop() };
             shared.unwrap_or_else(|| {
-                self.count += 1;
-                self.count - 1
+                self.temporary.push(self.lives[old] != Life::Lasting);
+                self.temporary.len() as Register - 1
             })
         });
         old

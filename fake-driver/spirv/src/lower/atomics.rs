@@ -1,41 +1,48 @@
-//! Atomics. Work-items take turns, so scopes and memory orders need no code.
+//! Atomics. Each must be aligned to its size.
 
 use spirv::{Op, OpenclStd100Op as Cl};
 
 use super::{Lowered, Translator};
-use crate::code::{Inst, Manner};
+use crate::code::{Inst, Manner, Place};
 use crate::error::Result;
 use crate::module::{Instruction, Scalar};
-use crate::ops::{self, Operation, Shape};
+use crate::ops::{self, Opcode, Operation, Shape};
 
 impl Translator<'_> {
     pub(super) fn atomic(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         match op {
             Op::AtomicLoad => {
-                let address = self.scalar(inst.word(2)?)?;
-                Ok(Lowered::Value(self.load(
-                    address,
-                    &self.module.leaves(inst.word(0)?)?,
-                    Manner::Atomic,
-                )))
+                let (ty, address) = (inst.word(0)?, self.scalar(inst.word(2)?)?);
+                let manner = Manner::Atomic(self.ordering(inst, 3)?);
+                let size = self.module.component(ty)?.size().into();
+                Ok(Lowered::Value(self.load(address, &self.module.leaves(ty)?, manner, size)))
             }
-            Op::AtomicStore => {
-                let address = self.scalar(inst.word(0)?)?;
-                self.store_value(address, inst.word(3)?, Manner::Atomic)?;
-                Ok(Lowered::Effect)
-            }
-            Op::AtomicFlagClear => {
-                let address = self.scalar(inst.word(0)?)?;
-                let clear = Inst::Store {
-                    value: self.builder.constant(0),
-                    place: self.place(address, FLAG, Manner::Atomic),
+            Op::AtomicStore | Op::AtomicFlagClear => {
+                let (value, scalar) = match op {
+                    Op::AtomicStore => {
+                        (self.scalar(inst.word(3)?)?, self.components(inst.word(3)?)?.1)
+                    }
+                    _ => (self.builder.constant(0), FLAG),
                 };
-                self.builder.emit(clear);
+                let place = self.atomic_place(inst, 0, scalar)?;
+                self.builder.emit(Inst::Store { value, place });
                 Ok(Lowered::Effect)
             }
             _ if update(op, Shape::of(32)).is_some() => self.update(op, inst),
             _ => Ok(Lowered::NotMine),
         }
+    }
+
+    /// The operand at `pointer` is followed by a scope and semantics.
+    fn atomic_place(
+        &mut self,
+        inst: Instruction<'_>,
+        pointer: usize,
+        scalar: Scalar,
+    ) -> Result<Place> {
+        let (address, ordering) =
+            (self.scalar(inst.word(pointer)?)?, self.ordering(inst, pointer + 1)?);
+        Ok(self.place(address, scalar, Manner::Atomic(ordering), scalar.size().into()))
     }
 
     fn update(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
@@ -53,8 +60,7 @@ impl Translator<'_> {
         let Some(operation) = update(op, Shape::of(scalar.bits)) else {
             return Ok(Lowered::NotMine);
         };
-        let address = self.scalar(inst.word(2)?)?;
-        let place = self.place(address, scalar, Manner::Atomic);
+        let place = self.atomic_place(inst, 2, scalar)?;
         let old =
             self.builder.produce(|result| Inst::Update { result, place, operation, operands });
         let zero = self.builder.constant(0);
@@ -69,9 +75,10 @@ const FLAG: Scalar = Scalar::integer(32);
 fn update(op: Op, shape: Shape) -> Option<Operation> {
     match op {
         Op::AtomicExchange | Op::AtomicFlagTestAndSet => {
-            Some(Operation::new(shape, |_, new, _, _| new))
+            Some(Operation::named(Opcode::Core(op), shape, |_, new, _, _| new))
         }
-        Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => Some(Operation::new(
+        Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => Some(Operation::named(
+            Opcode::Core(Op::AtomicCompareExchange),
             shape,
             |old, new, expected, _| if old == expected { new } else { old },
         )),

@@ -88,6 +88,10 @@ impl Builder {
         self.preset(Preset::Constant(bits))
     }
 
+    pub(super) fn undefined(&mut self, bits: u8) -> Register {
+        self.preset(Preset::Undefined(bits))
+    }
+
     pub(super) fn built_in(&mut self, which: BuiltIn, component: u8) -> Register {
         self.preset(Preset::BuiltIn { which, component })
     }
@@ -202,7 +206,7 @@ impl Builder {
     }
 
     pub(super) fn pointer(&self, address: Register) -> Pointer {
-        Pointer { address, origin: self.facts[address as usize].origin }
+        Pointer { address, origin: self.facts[address as usize].origin, alignment: 1 }
     }
 
     /// Copies each source to its destination, as if all at once.
@@ -240,7 +244,7 @@ impl Builder {
         if index >= limits::OBJECTS / 2 {
             return Err(unsupported!("a kernel with more than {} variables", limits::OBJECTS / 2));
         }
-        self.code.objects.push(Object { space, offset: 0, size, start });
+        self.code.objects.push(Object { space, size, start });
         Ok(address::of_object(space, index))
     }
 
@@ -277,6 +281,6 @@ impl Builder {
         for block in &mut self.code.blocks {
             block.exit.visit_targets(|target| *target = self.labels[*target as usize]);
         }
-        Code { registers: self.facts.len(), ..self.code }
+        Code { temporary: vec![false; self.facts.len()], ..self.code }
     }
 }

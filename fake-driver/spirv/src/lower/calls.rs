@@ -35,10 +35,10 @@ impl Translator<'_> {
                     let copy = self.builder.object(
                         Space::Private,
                         self.module.ty(pointee)?.size,
-                        Start::Undefined,
+                        Start::Argument(bindings.len()),
                     )?;
                     registers[0] = self.builder.constant(copy);
-                    Binding::Private(address::object(copy).expect("the address of an object"))
+                    Binding::Private
                 }
                 _ => Binding::Registers(registers.iter().copied().zip(leaves).collect()),
             });
@@ -79,7 +79,7 @@ impl Translator<'_> {
                 let size = self.module.ty(self.module.pointee(ty)?)?.size;
                 let copy = self.private_variable(size)?;
                 let size = self.builder.constant(size);
-                self.copy(copy, registers[0], size);
+                self.copy(copy, registers[0], size, [1; 2]);
                 registers[0] = copy;
             }
             self.define(ty, id, registers)?;
@@ -157,7 +157,8 @@ impl Translator<'_> {
         }
         let (default, after) = (self.builder.label(), self.builder.label());
         let cases = callees.iter().map(|(&address, &(_, label))| (address, label)).collect();
-        self.builder.end(Exit::Switch { selector, cases, default });
+        let site = self.site();
+        self.builder.end(Exit::Switch { selector, cases, default, site });
         for (symbol, label) in callees.into_values() {
             self.builder.place(label);
             match self.call_directly(symbol, arguments, results) {

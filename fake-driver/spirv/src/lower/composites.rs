@@ -6,12 +6,12 @@ use super::{Lowered, Registers, Translator};
 use crate::code::Register;
 use crate::error::{Result, malformed};
 use crate::module::{Id, Instruction};
-use crate::ops::{self, Operation, Shape};
+use crate::ops::{self, Opcode, Operation, Shape};
 
 impl Translator<'_> {
     pub(super) fn composite(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         Ok(Lowered::Value(match op {
-            Op::Undef => self.zeros(inst.word(0)?)?,
+            Op::Undef => self.undefined(inst.word(0)?)?,
             Op::CopyObject | Op::CopyLogical | Op::CompositeConstruct => {
                 self.concatenate(inst.rest(2))?
             }
@@ -30,7 +30,7 @@ impl Translator<'_> {
             }
             Op::VectorShuffle => {
                 let both = self.concatenate(&[inst.word(2)?, inst.word(3)?])?;
-                let undefined = self.builder.constant(0);
+                let undefined = self.builder.undefined(self.module.component(inst.word(0)?)?.bits);
                 inst.rest(4)
                     .iter()
                     .map(|&index| both.get(index as usize).copied().unwrap_or(undefined))
@@ -86,14 +86,14 @@ impl Translator<'_> {
         let low: ops::One = |part, shift, _, shape| (part >> shift) & ops::mask(shape.to);
         let high: ops::One =
             |part, shift, below, shape| (part << shift | below) & ops::mask(shape.to);
-        let shape = Shape::of(to as u8);
+        let [low, high] =
+            [low, high].map(|one| Operation::named(Opcode::Regroup, Shape::of(to as u8), one));
         let cut = |start: usize| {
             let shift = self.builder.constant((start % from) as u64);
-            let first =
-                self.builder.compute(Operation::new(shape, low), &[parts[start / from], shift]);
+            let first = self.builder.compute(low, &[parts[start / from], shift]);
             (start / from + 1..(start + to).div_ceil(from)).fold(first, |below, index| {
                 let shift = self.builder.constant((index * from - start) as u64);
-                self.builder.compute(Operation::new(shape, high), &[parts[index], shift, below])
+                self.builder.compute(high, &[parts[index], shift, below])
             })
         };
         Ok((0..parts.len() * from / to).map(|index| index * to).map(cut).collect())

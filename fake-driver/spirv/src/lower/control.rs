@@ -185,13 +185,13 @@ impl<'a> Translator<'a> {
                 *detours.entry(to).or_insert_with(|| self.builder.label())
             });
         }
-        let default = targets[targets.len() - 1];
+        let (default, site) = (targets[targets.len() - 1], self.site());
         self.builder.end(if terminator.op() == Some(Op::Switch) {
             let mut cases: Vec<_> = ways.cases.iter().copied().zip(targets).collect();
             cases.sort_unstable();
-            Exit::Switch { selector, cases, default }
+            Exit::Switch { selector, cases, default, site }
         } else {
-            Exit::Branch { condition: selector, then: targets[0], otherwise: default }
+            Exit::Branch { condition: selector, then: targets[0], otherwise: default, site }
         });
         for (to, label) in detours {
             self.builder.place(label);

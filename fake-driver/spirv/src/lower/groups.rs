@@ -1,6 +1,6 @@
-//! Barriers, reductions and scans, and the copies that a team makes together.
+//! Reductions and scans, and the copies that a team makes together.
 
-use spirv::{BuiltIn, GroupOperation, Op, OpenclStd100Op as Cl, Scope, StorageClass};
+use spirv::{BuiltIn, GroupOperation, Op, OpenclStd100Op as Cl, StorageClass};
 
 use super::{Lowered, Registers, Translator};
 use crate::code::{Exit, Inst, Manner, Register, Scan, Team};
@@ -11,23 +11,20 @@ use crate::ops::{self, Operation, Shape};
 impl Translator<'_> {
     pub(super) fn group(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         match op {
-            Op::ControlBarrier | Op::ControlBarrierWaitINTEL | Op::GroupWaitEvents => {
-                if self.known(inst.word(0)?, "an execution scope")? == Scope::Device as u64 {
-                    self.barrier();
-                    let site = self.site();
-                    self.builder.end(Exit::Meet { site });
-                } else {
-                    self.gather(inst.word(0)?)?;
-                }
-                Ok(Lowered::Effect)
-            }
             Op::GroupAsyncCopy => self.copy_together(inst),
             Op::SubgroupBlockReadINTEL => {
                 let (address, leaves) = self.block_layout(inst.word(2)?, inst.word(0)?)?;
                 Ok(Lowered::Value(
                     address
                         .into_iter()
-                        .flat_map(|address| self.load(address, &leaves, Manner::Plain))
+                        .flat_map(|address| {
+                            self.load(
+                                address,
+                                &leaves,
+                                Manner::Plain,
+                                leaves[0].scalar.size().into(),
+                            )
+                        })
                         .collect(),
                 ))
             }
@@ -35,29 +32,18 @@ impl Translator<'_> {
                 let value = self.value(inst.word(1)?)?;
                 let (addresses, leaves) = self.block_layout(inst.word(0)?, value.ty)?;
                 for (address, part) in addresses.into_iter().zip(value.registers) {
-                    self.store(address, &leaves, &[part], Manner::Plain)?;
+                    self.store(
+                        address,
+                        &leaves,
+                        &[part],
+                        Manner::Plain,
+                        leaves[0].scalar.size().into(),
+                    )?;
                 }
                 Ok(Lowered::Effect)
             }
             _ if combiner(op, 32).is_some() => self.combine(op, inst),
             _ => Ok(Lowered::NotMine),
-        }
-    }
-
-    pub(super) fn barrier(&mut self) {
-        let site = self.site();
-        self.builder.end(Exit::Barrier { site });
-    }
-
-    /// Brings together the team that an execution scope names. A sub-group always is together.
-    pub(super) fn gather(&mut self, scope: Id) -> Result<Team> {
-        match Scope::from_u32(self.known(scope, "an execution scope")? as u32) {
-            Some(Scope::Subgroup | Scope::Invocation) => Ok(Team::SubGroup),
-            Some(Scope::Workgroup) => {
-                self.barrier();
-                Ok(Team::Group)
-            }
-            _ => Err(unsupported!("a group instruction with a scope wider than a work-group")),
         }
     }
 
@@ -76,7 +62,7 @@ impl Translator<'_> {
         let Some((operation, identity)) = combiner(op, scalar.bits) else {
             return Ok(Lowered::NotMine);
         };
-        let mut team = self.gather(inst.word(2)?)?;
+        let mut team = self.gather(op, inst.word(2)?)?;
         let scan = match GroupOperation::from_u32(inst.word(3)?) {
             Some(GroupOperation::Reduce) => Scan::Reduce,
             Some(GroupOperation::InclusiveScan) => Scan::Inclusive,
@@ -104,6 +90,7 @@ impl Translator<'_> {
     /// The address of each of a work-item's components in a sub-group's block, and their layout.
     fn block_layout(&mut self, pointer: Id, ty: Id) -> Result<(Registers, [Leaf; 1])> {
         let (scalar, mut address) = (self.module.component(ty)?, self.scalar(pointer)?);
+        self.converge();
         let mut step = self.builder.built_in(BuiltIn::SubgroupLocalInvocationId, 0);
         let next = |_| {
             address = self.builder.index(address, step, 32, scalar.size().into());
@@ -122,7 +109,8 @@ impl Translator<'_> {
             self.module.ty(to_ty)?.kind,
             Kind::Pointer { class: Some(StorageClass::Workgroup), .. }
         );
-        let (event, team) = (self.registers(inst.word(7)?)?, self.gather(inst.word(2)?)?);
+        let (event, team) =
+            (self.registers(inst.word(7)?)?, self.gather(Op::GroupAsyncCopy, inst.word(2)?)?);
         let one = self.builder.constant(1);
         let add = ops::core(Op::IAdd, Shape::of(64)).expect("a scalar instruction");
         let (rank, step) = (
@@ -136,7 +124,8 @@ impl Translator<'_> {
         self.builder.end(Exit::Jump(test));
         self.builder.place(test);
         let condition = self.builder.core(Op::ULessThan, 64, &[index, count]);
-        self.builder.end(Exit::Branch { condition, then: body, otherwise: after });
+        let site = self.site();
+        self.builder.end(Exit::Branch { condition, then: body, otherwise: after, site });
         self.builder.place(body);
         // The stride is always on the global side.
         let spread = self.builder.core(Op::IMul, 64, &[index, stride]);
@@ -146,7 +135,7 @@ impl Translator<'_> {
             self.builder.index(from, from_index, 64, size),
         );
         let size = self.builder.constant(size);
-        self.copy(to, from, size);
+        self.copy(to, from, size, [1; 2]);
         let next = self.builder.compute(add, &[index, step]);
         self.builder.assign(&[index], &[next])?;
         self.repeat(test);

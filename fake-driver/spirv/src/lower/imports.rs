@@ -1,6 +1,6 @@
 //! Functions that modules import and expect the driver to define.
 
-use spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
+use spirv::{BuiltIn, Op, OpenclStd100Op as Cl, Scope};
 
 use super::{Lowered, Translator};
 use crate::code::{Format, Inst};
@@ -19,8 +19,8 @@ enum Provided {
         beyond: u64,
     },
     OpenCl(Cl),
-    Barrier,
-    Nothing,
+    /// A barrier for this scope, or for `Invocation` a fence alone.
+    Barrier(Scope),
     AssertionFailed,
 }
 
@@ -59,13 +59,10 @@ fn provided(name: &str) -> Option<Provided> {
         "get_sub_group_size" => (BuiltIn::SubgroupSize, 0),
         "get_max_sub_group_size" => (BuiltIn::SubgroupMaxSize, 0),
         "get_num_sub_groups" | "get_enqueued_num_sub_groups" => (BuiltIn::NumSubgroups, 0),
-        "barrier" | "work_group_barrier" => return Some(Provided::Barrier),
-        "sub_group_barrier"
-        | "mem_fence"
-        | "read_mem_fence"
-        | "write_mem_fence"
-        | "atomic_work_item_fence" => {
-            return Some(Provided::Nothing);
+        "barrier" | "work_group_barrier" => return Some(Provided::Barrier(Scope::Workgroup)),
+        "sub_group_barrier" => return Some(Provided::Barrier(Scope::Subgroup)),
+        "mem_fence" | "read_mem_fence" | "write_mem_fence" | "atomic_work_item_fence" => {
+            return Some(Provided::Barrier(Scope::Invocation));
         }
         ASSERTION_FAILED => return Some(Provided::AssertionFailed),
         _ => return None,
@@ -104,8 +101,7 @@ impl Translator<'_> {
                 return Ok(self.builder.convert(Op::UConvert, shape, value).into());
             }
             Provided::OpenCl(op) => return self.opencl(ty, op as u32, arguments),
-            Provided::Barrier => self.barrier(),
-            Provided::Nothing => {}
+            Provided::Barrier(execution) => self.opencl_barrier(execution, arguments)?,
             Provided::AssertionFailed => {
                 let &[expression, file, line, ..] = arguments else {
                     return Err(malformed!("`{name}` has too few arguments"));

@@ -3,7 +3,7 @@
 use spirv::{MemoryAccess, MemorySemantics, Op, StorageClass};
 
 use super::{Lowered, Registers, Translator};
-use crate::code::{Exit, Inst, Manner, Place, Register, Start};
+use crate::code::{Exit, Inst, Manner, Place, Pointer, Register, Start};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Id, Instruction, Leaf, Scalar};
 use crate::ops::{self, Operation, Shape};
@@ -21,11 +21,17 @@ impl Translator<'_> {
                     address,
                     &self.module.leaves(inst.word(0)?)?,
                     manner(inst.rest(3)),
+                    alignment(inst.rest(3)),
                 ))
             }
             Op::Store => {
                 let address = self.scalar(inst.word(0)?)?;
-                self.store_value(address, inst.word(1)?, manner(inst.rest(2)))?;
+                self.store_value(
+                    address,
+                    inst.word(1)?,
+                    manner(inst.rest(2)),
+                    alignment(inst.rest(2)),
+                )?;
                 Lowered::Effect
             }
             Op::CopyMemory | Op::CopyMemorySized => {
@@ -36,7 +42,10 @@ impl Translator<'_> {
                 } else {
                     self.scalar(inst.word(2)?)?
                 };
-                self.copy(to, from, size);
+                // A second set of memory operands is for the source.
+                let operands = inst.rest(if op == Op::CopyMemory { 2 } else { 3 });
+                let second = operands.get(length(operands)..).filter(|rest| !rest.is_empty());
+                self.copy(to, from, size, [operands, second.unwrap_or(operands)].map(alignment));
                 Lowered::Effect
             }
             Op::AccessChain
@@ -79,7 +88,9 @@ impl Translator<'_> {
         let address =
             self.private_variable(self.module.ty(self.module.pointee(inst.word(0)?)?)?.size)?;
         if let Ok(initializer) = inst.word(3) {
-            self.store_value(address, initializer, Manner::Plain)?;
+            self.store_value(address, initializer, Manner::Plain, 1)?;
+        } else if let Some(object) = self.builder.known(address).and_then(address::object) {
+            self.builder.emit(Inst::Forget(object));
         }
         Ok(address)
     }
@@ -94,7 +105,8 @@ impl Translator<'_> {
         let most = self.builder.constant(limits::ARRAY_BYTES / element.max(1));
         let condition = self.builder.core(Op::UGreaterThan, 64, &[length, most]);
         let (then, otherwise) = (self.builder.label(), self.builder.label());
-        self.builder.end(Exit::Branch { condition, then, otherwise });
+        let site = self.site();
+        self.builder.end(Exit::Branch { condition, then, otherwise, site });
         self.builder.place(then);
         self.trap(unsupported!("{} of more than {} bytes", inst.name(), limits::ARRAY_BYTES))?;
         self.builder.place(otherwise);
@@ -129,9 +141,15 @@ impl Translator<'_> {
     }
 
     /// The first byte at `address`. Its site stands for all the scalars of one instruction.
-    pub(super) fn place(&mut self, address: Register, scalar: Scalar, manner: Manner) -> Place {
+    pub(super) fn place(
+        &mut self,
+        address: Register,
+        scalar: Scalar,
+        manner: Manner,
+        alignment: u32,
+    ) -> Place {
         Place {
-            pointer: self.builder.pointer(address),
+            pointer: Pointer { alignment, ..self.builder.pointer(address) },
             offset: 0,
             size: scalar.size(),
             manner,
@@ -139,10 +157,16 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn load(&mut self, address: Register, leaves: &[Leaf], manner: Manner) -> Registers {
-        let first = self.place(address, Scalar::integer(8), manner);
+    pub(super) fn load(
+        &mut self,
+        address: Register,
+        leaves: &[Leaf],
+        manner: Manner,
+        alignment: u32,
+    ) -> Registers {
+        let first = self.place(address, Scalar::integer(8), manner, alignment);
         let load = |&Leaf { offset, scalar }: &Leaf| {
-            let place = Place { offset, size: scalar.size(), ..first };
+            let place = part(first, offset, scalar);
             let loaded = self
                 .built_in_at(place)
                 .unwrap_or_else(|| self.builder.produce(|result| Inst::Load { result, place }));
@@ -170,27 +194,39 @@ impl Translator<'_> {
         leaves: &[Leaf],
         values: &[Register],
         manner: Manner,
+        alignment: u32,
     ) -> Result<()> {
         if leaves.len() != values.len() {
             return Err(malformed!("a stored value does not fit its type"));
         }
-        let first = self.place(address, Scalar::integer(8), manner);
+        let first = self.place(address, Scalar::integer(8), manner, alignment);
         for (&Leaf { offset, scalar }, &value) in leaves.iter().zip(values) {
-            self.builder
-                .emit(Inst::Store { value, place: Place { offset, size: scalar.size(), ..first } });
+            self.builder.emit(Inst::Store { value, place: part(first, offset, scalar) });
         }
         Ok(())
     }
 
-    pub(super) fn store_value(&mut self, address: Register, id: Id, manner: Manner) -> Result<()> {
+    pub(super) fn store_value(
+        &mut self,
+        address: Register,
+        id: Id,
+        manner: Manner,
+        alignment: u32,
+    ) -> Result<()> {
         let value = self.value(id)?;
-        self.store(address, &self.module.leaves(value.ty)?, &value.registers, manner)
+        self.store(address, &self.module.leaves(value.ty)?, &value.registers, manner, alignment)
     }
 
-    pub(super) fn copy(&mut self, to: Register, from: Register, size: Register) {
+    pub(super) fn copy(
+        &mut self,
+        to: Register,
+        from: Register,
+        size: Register,
+        alignments: [u32; 2],
+    ) {
         let copy = Inst::Copy {
-            to: self.builder.pointer(to),
-            from: self.builder.pointer(from),
+            to: Pointer { alignment: alignments[0], ..self.builder.pointer(to) },
+            from: Pointer { alignment: alignments[1], ..self.builder.pointer(from) },
             size,
             site: self.site(),
         };
@@ -210,6 +246,30 @@ pub(super) fn manner(memory_operands: &[u32]) -> Manner {
         Some(flags) if flags & MemoryAccess::VOLATILE.bits() != 0 => Manner::Volatile,
         _ => Manner::Plain,
     }
+}
+
+/// The alignment that memory operands state, or 1.
+fn alignment(memory_operands: &[u32]) -> u32 {
+    match *memory_operands {
+        [flags, bytes, ..]
+            if flags & MemoryAccess::ALIGNED.bits() != 0 && bytes.is_power_of_two() =>
+        {
+            bytes
+        }
+        _ => 1,
+    }
+}
+
+/// The words in the first set of memory operands: its flags, and one for each that takes a value.
+fn length(memory_operands: &[u32]) -> usize {
+    let bare = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL;
+    memory_operands.first().map_or(0, |flags| 1 + (flags & !bare.bits()).count_ones() as usize)
+}
+
+/// One scalar of the value at `whole`. The first answers for the alignment of all.
+fn part(whole: Place, offset: u64, scalar: Scalar) -> Place {
+    let alignment = if offset == 0 { whole.pointer.alignment } else { 1 };
+    Place { pointer: Pointer { alignment, ..whole.pointer }, offset, size: scalar.size(), ..whole }
 }
 
 fn only_in(space: Space, pointer: u64) -> u64 {

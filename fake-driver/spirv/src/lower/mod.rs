@@ -6,6 +6,7 @@
 mod allocate;
 mod arithmetic;
 mod atomics;
+mod barriers;
 mod builder;
 mod calls;
 mod composites;
@@ -71,6 +72,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
     let mut code = Code { bindings, ..translator.builder.finish() };
     allocate::registers(&mut code);
     allocate::objects(&mut code);
+    code.find_atomics();
     Ok(code)
 }
 
@@ -123,6 +125,7 @@ impl Translator<'_> {
             Self::call,
             Self::extended,
             Self::atomic,
+            Self::synchronize,
             Self::group,
             Self::vote,
             Self::exchange,
@@ -141,7 +144,7 @@ impl Translator<'_> {
         Err(Problem::Unsupported(inst.name()))
     }
 
-    /// Instructions that change nothing when work-items take turns on one thread.
+    /// Instructions that change nothing here.
     fn hint(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         Ok(match op {
             Op::ExpectKHR | Op::ArithmeticFenceEXT => {
@@ -155,7 +158,6 @@ impl Translator<'_> {
             | Op::LifetimeStart
             | Op::LifetimeStop
             | Op::AssumeTrueKHR
-            | Op::MemoryBarrier
             | Op::ControlBarrierArriveINTEL
             | Op::SubgroupBlockPrefetchINTEL
             | Op::RestoreMemoryINTEL => Lowered::Effect,

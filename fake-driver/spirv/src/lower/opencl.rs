@@ -7,7 +7,7 @@ use super::{Lowered, Registers, Translator};
 use crate::code::{Format, Inst, Manner, Message, Register};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Id, Scalar};
-use crate::ops::{self, Operation, Shape, decode, encode};
+use crate::ops::{self, Opcode, Operation, Shape, decode, encode};
 
 const HALF: Scalar = Scalar { bits: 16, float: true };
 
@@ -61,7 +61,10 @@ impl Translator<'_> {
                         if ops::signed(condition, shape.from) < 0 { b } else { a }
                     },
                 };
-                self.each(Some(Operation::new(Shape::of(scalar.bits), one)), operands)?
+                self.each(
+                    Some(Operation::named(Opcode::OpenCl(op), Shape::of(scalar.bits), one)),
+                    operands,
+                )?
             }
             (
                 Cl::cross
@@ -88,6 +91,7 @@ impl Translator<'_> {
                     &packed(Scalar::integer(second), values.len()),
                     &values,
                     Manner::Plain,
+                    1,
                 )?;
                 self.each(ops::opencl(op, shape), inputs)?
             }
@@ -118,8 +122,7 @@ impl Translator<'_> {
         stored: Scalar,
         count: usize,
     ) -> Result<Register> {
-        let aligned = matches!(op, Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r);
-        let room = if aligned { count.next_power_of_two() } else { count };
+        let room = if is_aligned(op) { count.next_power_of_two() } else { count };
         let (pointer, index) = (self.scalar(pointer)?, self.scalar(index)?);
         Ok(self.builder.index(pointer, index, 64, room as u64 * u64::from(stored.size())))
     }
@@ -128,7 +131,12 @@ impl Translator<'_> {
         let (scalar, count) = (self.module.component(ty)?, self.module.scalars(ty)?);
         let stored = if op == Cl::vloadn { scalar } else { HALF };
         let address = self.vector_address(op, [index, pointer], stored, count)?;
-        let loaded = self.load(address, &packed(stored, count), Manner::Plain);
+        let loaded = self.load(
+            address,
+            &packed(stored, count),
+            Manner::Plain,
+            vector_alignment(op, stored, count),
+        );
         Ok(self.resize_floats(loaded, Shape::converting(stored.bits, scalar.bits)))
     }
 
@@ -145,7 +153,13 @@ impl Translator<'_> {
         let mut shape = Shape::converting(scalar.bits, stored.bits);
         shape.rounding = rounding;
         let parts = self.resize_floats(parts, shape);
-        self.store(address, &packed(stored, parts.len()), &parts, Manner::Plain)
+        self.store(
+            address,
+            &packed(stored, parts.len()),
+            &parts,
+            Manner::Plain,
+            vector_alignment(op, stored, parts.len()),
+        )
     }
 
     fn resize_floats(&mut self, parts: Registers, shape: Shape) -> Registers {
@@ -216,4 +230,12 @@ impl Translator<'_> {
             })
             .collect()
     }
+}
+
+fn is_aligned(op: Cl) -> bool {
+    matches!(op, Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r)
+}
+
+fn vector_alignment(op: Cl, stored: Scalar, count: usize) -> u32 {
+    u32::from(stored.size()) * if is_aligned(op) { count.next_power_of_two() as u32 } else { 1 }
 }

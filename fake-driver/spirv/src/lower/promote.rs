@@ -25,6 +25,9 @@ struct Variable {
     /// Whether it is stored to more than once, or anywhere but in the first block.
     changes: bool,
     stored: bool,
+    /// Whether a load comes before the first store of the first block, if there is one.
+    may_be_unset: bool,
+    set_at_entry: bool,
     registers: Registers,
 }
 
@@ -89,6 +92,9 @@ impl Promoted {
             (Some(Op::Load), [_, _, pointer, flags @ ..])
                 if typed(pointer) && manner(flags) == Manner::Plain =>
             {
+                if let Some(variable) = self.variable(*pointer) {
+                    variable.may_be_unset |= !variable.set_at_entry;
+                }
                 &[]
             }
             (Some(Op::Store), [pointer, value, flags @ ..])
@@ -97,6 +103,7 @@ impl Promoted {
                 if let Some(variable) = self.variable(*pointer) {
                     variable.changes |=
                         std::mem::replace(&mut variable.stored, true) || !in_first_block;
+                    variable.set_at_entry |= in_first_block;
                 }
                 std::slice::from_ref(value)
             }
@@ -121,7 +128,7 @@ impl Translator<'_> {
             Op::Store => inst.word(0)?,
             _ => return Ok(Lowered::NotMine),
         };
-        let Some(&mut Variable { ty, changes, ref registers, .. }) =
+        let Some(&mut Variable { ty, changes, may_be_unset, ref registers, .. }) =
             self.promoted.variable(pointer)
         else {
             return Ok(Lowered::NotMine);
@@ -140,9 +147,14 @@ impl Translator<'_> {
                 return Ok(Lowered::Effect);
             }
             (Op::Store, false, _) => (self.registers(inst.word(1)?)?, Lowered::Effect),
-            (_, false, _) => (self.zeros(ty)?, self.builder.constant(0).into()),
+            (_, false, _) => (self.undefined(ty)?, self.builder.constant(0).into()),
             (_, true, _) => {
-                (self.builder.variable(self.module, ty)?, self.builder.constant(0).into())
+                let held = self.builder.variable(self.module, ty)?;
+                if may_be_unset {
+                    let undefined = self.undefined(ty)?;
+                    self.builder.assign(&held, &undefined)?;
+                }
+                (held, self.builder.constant(0).into())
             }
         };
         if let Some(variable) = self.promoted.variable(pointer) {

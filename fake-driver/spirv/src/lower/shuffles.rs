@@ -12,11 +12,13 @@ impl Translator<'_> {
     pub(super) fn exchange(&mut self, op: Op, inst: Instruction<'_>) -> Result<Lowered> {
         Ok(Lowered::Value(match op {
             Op::GroupBroadcast | Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle => {
-                let (index, team) = (self.linear_id(inst.word(4)?)?, self.gather(inst.word(2)?)?);
-                self.shuffle(inst.word(3)?, index, team)?
+                let (index, team) =
+                    (self.linear_id(inst.word(4)?)?, self.gather(op, inst.word(2)?)?);
+                self.shuffle(op, inst.word(3)?, index, team)?
             }
             Op::GroupNonUniformBroadcastFirst => {
-                let (parts, team) = (self.registers(inst.word(3)?)?, self.gather(inst.word(2)?)?);
+                let (parts, team) =
+                    (self.registers(inst.word(3)?)?, self.gather(op, inst.word(2)?)?);
                 parts
                     .into_iter()
                     .map(|part| self.fold(part, Operation::copy(), Scan::Reduce, team))
@@ -26,20 +28,20 @@ impl Translator<'_> {
             | Op::GroupNonUniformShuffleUp
             | Op::GroupNonUniformShuffleDown => {
                 let index = self.neighbour(op, inst.word(4)?)?;
-                self.shuffle(inst.word(3)?, index, Team::SubGroup)?
+                self.shuffle(op, inst.word(3)?, index, Team::SubGroup)?
             }
             Op::GroupNonUniformRotateKHR => {
                 let team = inst.word(5).map_or(Ok(Team::SubGroup), |size| self.cluster(size))?;
                 let index = self.neighbour(op, inst.word(4)?)?;
-                self.shuffle(inst.word(3)?, index, team)?
+                self.shuffle(op, inst.word(3)?, index, team)?
             }
             Op::SubgroupShuffleINTEL => {
                 let index = self.scalar(inst.word(3)?)?;
-                self.shuffle(inst.word(2)?, index, Team::SubGroup)?
+                self.shuffle(op, inst.word(2)?, index, Team::SubGroup)?
             }
             Op::SubgroupShuffleXorINTEL => {
                 let index = self.neighbour(op, inst.word(3)?)?;
-                self.shuffle(inst.word(2)?, index, Team::SubGroup)?
+                self.shuffle(op, inst.word(2)?, index, Team::SubGroup)?
             }
             Op::SubgroupShuffleDownINTEL | Op::SubgroupShuffleUpINTEL => {
                 // An index that runs off either end goes on in the other operand.
@@ -48,8 +50,8 @@ impl Translator<'_> {
                 let index = self.neighbour(op, inst.word(4)?)?;
                 let size = self.builder.built_in(BuiltIn::SubgroupMaxSize, 0);
                 let inside = self.builder.core(Op::ULessThan, 32, &[index, size]);
-                let current = self.shuffle(inst.word(current)?, index, Team::SubGroup)?;
-                let other = self.shuffle(inst.word(other)?, index, Team::SubGroup)?;
+                let current = self.shuffle(op, inst.word(current)?, index, Team::SubGroup)?;
+                let other = self.shuffle(op, inst.word(other)?, index, Team::SubGroup)?;
                 current
                     .into_iter()
                     .zip(other)
@@ -60,12 +62,25 @@ impl Translator<'_> {
         }))
     }
 
-    fn shuffle(&mut self, value: Id, index: Register, team: Team) -> Result<Registers> {
-        let parts = self.registers(value)?;
+    fn shuffle(&mut self, op: Op, value: Id, index: Register, team: Team) -> Result<Registers> {
+        let (parts, site) = (self.registers(value)?, self.site());
+        let wraps = matches!(
+            op,
+            Op::GroupNonUniformRotateKHR
+                | Op::SubgroupShuffleDownINTEL
+                | Op::SubgroupShuffleUpINTEL
+        );
         Ok(parts
             .into_iter()
             .map(|value| {
-                self.builder.produce(|result| Inst::Shuffle { result, value, index, team })
+                self.builder.produce(|result| Inst::Shuffle {
+                    result,
+                    value,
+                    index,
+                    team,
+                    wraps,
+                    site,
+                })
             })
             .collect())
     }

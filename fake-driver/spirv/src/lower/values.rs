@@ -7,7 +7,7 @@ use crate::code::{Preset, Register, Start};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Constant, Definition, Home, Id, Scalar};
 use crate::program::Symbol;
-use crate::{Space, address, exec};
+use crate::{Space, address, geometry};
 
 impl Translator<'_> {
     pub(super) fn define(&mut self, ty: Id, id: Id, registers: Registers) -> Result<()> {
@@ -66,6 +66,11 @@ impl Translator<'_> {
         Ok(Registers::from_elem(self.builder.constant(0), self.module.scalars(ty)?))
     }
 
+    pub(super) fn undefined(&mut self, ty: Id) -> Result<Registers> {
+        let leaves = self.module.leaves(ty)?;
+        Ok(leaves.iter().map(|leaf| self.builder.undefined(leaf.scalar.bits)).collect())
+    }
+
     fn flatten(&mut self, id: Id, registers: &mut Registers) -> Result<()> {
         self.builder.spend(1)?;
         let (ty, constant) = self.module.constant(id)?;
@@ -74,6 +79,7 @@ impl Translator<'_> {
         }
         match constant {
             Constant::Zero => registers.extend(self.zeros(ty)?),
+            Constant::Undefined => registers.extend(self.undefined(ty)?),
             Constant::Bits(bits) => registers.push(self.builder.constant(bits)),
             Constant::Address { of, offset } => registers.push(self.address(of, offset)?),
             Constant::Composite(members) => {
@@ -94,7 +100,10 @@ impl Translator<'_> {
             }
             _ => return Err(malformed!("%{id} has no address")),
         };
-        let start = if variable.initializer.is_some() { Start::Zero } else { Start::Undefined };
+        let start = match variable.initializer.map(|value| owner.constant(value)) {
+            None | Some(Ok((_, Constant::Undefined))) => Start::Undefined,
+            Some(_) => Start::Zero,
+        };
         let (space, start) = match variable.home {
             Home::Data { offset: base } => {
                 return Ok(self.builder.preset(Preset::Data {
@@ -133,5 +142,9 @@ impl Translator<'_> {
 }
 
 fn supported(which: BuiltIn) -> Result<BuiltIn> {
-    if exec::has_built_in(which) { Ok(which) } else { Err(unsupported!("the built-in {which:?}")) }
+    if geometry::has_built_in(which) {
+        Ok(which)
+    } else {
+        Err(unsupported!("the built-in {which:?}"))
+    }
 }

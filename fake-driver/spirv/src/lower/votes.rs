@@ -14,19 +14,19 @@ impl Translator<'_> {
         let all = Operation::new(Shape::of(64), |a, b, _, _| a & b);
         Ok(match op {
             Op::GroupAll | Op::GroupNonUniformAll | Op::GroupAny | Op::GroupNonUniformAny => {
-                let (flag, team) = (self.scalar(inst.word(3)?)?, self.gather(inst.word(2)?)?);
+                let (flag, team) = (self.scalar(inst.word(3)?)?, self.gather(op, inst.word(2)?)?);
                 let operation =
                     if matches!(op, Op::GroupAll | Op::GroupNonUniformAll) { all } else { any };
                 self.fold(flag, operation, Scan::Reduce, team).into()
             }
             Op::GroupNonUniformElect => {
-                let (yes, team) = (self.builder.constant(1), self.gather(inst.word(2)?)?);
+                let (yes, team) = (self.builder.constant(1), self.gather(op, inst.word(2)?)?);
                 let someone_before = self.fold(yes, any, Scan::Exclusive { identity: 0 }, team);
                 self.builder.equals(someone_before, 0).into()
             }
             Op::GroupNonUniformAllEqual => {
                 let ((parts, scalar), team) =
-                    (self.components(inst.word(3)?)?, self.gather(inst.word(2)?)?);
+                    (self.components(inst.word(3)?)?, self.gather(op, inst.word(2)?)?);
                 let mut equal = self.builder.constant(1);
                 for part in parts {
                     let first = self.fold(part, Operation::copy(), Scan::Reduce, team);

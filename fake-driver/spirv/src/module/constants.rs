@@ -14,8 +14,10 @@ pub(super) type Specialization<'a> = &'a mut dyn FnMut(u32, usize) -> Option<u64
 
 #[derive(Clone, Debug)]
 pub(crate) enum Constant {
-    /// Zero in every scalar. It also stands for an undefined value.
+    /// Zero in every scalar.
     Zero,
+    /// Undefined in every scalar. Where a value is needed, it is zero.
+    Undefined,
     Bits(u64),
     /// So many bytes past a variable or function.
     Address {
@@ -40,7 +42,7 @@ impl Contents {
 
     pub(crate) fn constant_bits(&self, id: Id) -> Result<u64> {
         match self.constant(id)?.1 {
-            Constant::Zero => Ok(0),
+            Constant::Zero | Constant::Undefined => Ok(0),
             Constant::Bits(bits) => Ok(bits),
             _ => Err(unsupported!("an address or composite where a constant number is needed")),
         }
@@ -60,7 +62,8 @@ impl Contents {
         let ty = inst.word(0)?;
 
         let value = match op {
-            Op::Undef | Op::ConstantNull => Constant::Zero,
+            Op::Undef => Constant::Undefined,
+            Op::ConstantNull => Constant::Zero,
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 Constant::Composite(inst.rest(2).into())
             }
@@ -136,6 +139,10 @@ impl Contents {
                     "member {index} of a constant of type %{ty} has the wrong type"
                 ));
             }
+        }
+        let is_undefined = |&member| matches!(self.constant(member), Ok((_, Constant::Undefined)));
+        if members.iter().all(is_undefined) {
+            return Ok(Constant::Undefined);
         }
         let all_zero = members.iter().all(|&member| matches!(self.constant_bits(member), Ok(0)));
         Ok(if all_zero { Constant::Zero } else { Constant::Composite(members.into()) })

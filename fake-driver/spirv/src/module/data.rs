@@ -148,7 +148,7 @@ impl Contents {
                     )
                 });
             }
-            Constant::Zero | Constant::Composite(_) => return Ok(()),
+            Constant::Zero | Constant::Undefined | Constant::Composite(_) => return Ok(()),
         };
         bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
         Ok(())

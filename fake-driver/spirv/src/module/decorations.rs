@@ -10,6 +10,9 @@ use crate::error::{Result, malformed};
 /// `HostAccessINTEL` had this number before it was registered, and icpx still emits it.
 const EARLY_HOST_ACCESS: u32 = 6147;
 
+/// llvm-spirv 15 gives this to the helpers that it adds for a fence. It means no linkage at all.
+const INTERNAL_LINKAGE: u32 = 0x7fff_fffe;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Decorations {
     pub(crate) built_in: Option<u32>,
@@ -61,7 +64,10 @@ impl Decorations {
             }
             Some(Decoration::LinkageAttributes) => {
                 let (name, next) = inst.string(2)?;
-                let kind = LinkageType::from_u32(inst.word(next)?);
+                let kind = match inst.word(next)? {
+                    INTERNAL_LINKAGE => return Ok(None),
+                    number => LinkageType::from_u32(number),
+                };
                 let kind =
                     kind.ok_or_else(|| malformed!("`{name}` has an unknown kind of linkage"))?;
                 found.linkage = Some((name.into(), kind));

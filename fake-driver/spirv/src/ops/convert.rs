@@ -10,7 +10,7 @@ use super::integer::{int, saturate_signed, saturate_unsigned, uint};
 use super::{Formula, Shape, cold, signed};
 
 /// The exact value of a float of `width` bits.
-#[inline]
+#[inline(always)]
 pub(crate) fn decode(bits: u64, width: u8) -> f64 {
     match width {
         32 => f32::from_bits(bits as u32).into(),
@@ -20,7 +20,7 @@ pub(crate) fn decode(bits: u64, width: u8) -> f64 {
 }
 
 /// The nearest float of `width` bits.
-#[inline]
+#[inline(always)]
 pub(crate) fn encode(value: f64, width: u8) -> u64 {
     match width {
         32 => (value as f32).to_bits().into(),
@@ -49,6 +49,7 @@ fn encode_half(value: f64) -> u64 {
 /// Moves the nearest float to its neighbour if the rounding mode wants the other side.
 ///
 /// `error` compares the nearest float with the exact value.
+#[inline(always)]
 fn direct(nearest: u64, error: Option<Ordering>, shape: Shape) -> u64 {
     let negative = nearest & sign_bit(shape.to) != 0;
     let upward = match (shape.rounding, error) {
@@ -61,6 +62,7 @@ fn direct(nearest: u64, error: Option<Ordering>, shape: Shape) -> u64 {
     if upward == negative { nearest.wrapping_sub(1) } else { nearest.wrapping_add(1) }
 }
 
+#[inline(always)]
 fn from_integer(value: i128, shape: Shape) -> u64 {
     // Through a double, a float would be rounded twice. Every integer in range of a half is exact.
     let nearest = match (shape.to, i64::try_from(value)) {
@@ -90,15 +92,25 @@ pub(super) fn core(op: Op, shape: Shape) -> Option<Formula> {
     Some(match op {
         Op::UConvert if shape.saturated => cold(|a, _, _, s| a.min(s.mask)),
         Op::SConvert if shape.saturated => cold(|a, _, _, s| saturate_signed(int(a, s), s)),
-        Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr => hot!(|a, _, _, s| a & s.mask),
-        Op::SConvert => hot!(|a, _, _, s| signed(a, s.from) as u64 & s.mask),
+        Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr => {
+            hot!([Narrow 64 => 32, Narrow 32 => 16, Narrow 32 => 8, Narrow 8 => 1] |a, _, _, s| a & s.mask)
+        }
+        Op::SConvert => {
+            hot!([Widening 32 => 64, Narrow 16 => 32, Narrow 8 => 32] |a, _, _, s| signed(a, s.from) as u64 & s.mask)
+        }
         Op::SatConvertSToU => cold(|a, _, _, s| saturate_unsigned(int(a, s), s)),
         Op::SatConvertUToS => cold(|a, _, _, s| saturate_signed(uint(a), s)),
+        Op::ConvertFToS if shape.to == 32 && shape.rounding.is_none() => {
+            hot!([Narrow 32 => 32, Narrowing 64 => 32] |a, _, _, s| (decode(a, s.from) as i32).cast_unsigned().into())
+        }
+        Op::ConvertFToU if shape.to == 32 && shape.rounding.is_none() => {
+            hot!([Narrow 32 => 32, Narrowing 64 => 32] |a, _, _, s| (decode(a, s.from) as u32).into())
+        }
         Op::ConvertFToS => cold(|a, _, _, s| saturate_signed(to_integer(a, s), s)),
         Op::ConvertFToU => cold(|a, _, _, s| saturate_unsigned(to_integer(a, s), s)),
-        Op::ConvertSToF => cold(|a, _, _, s| from_integer(int(a, s), s)),
-        Op::ConvertUToF => cold(|a, _, _, s| from_integer(uint(a), s)),
-        Op::FConvert => cold(|a, _, _, s| {
+        Op::ConvertSToF => hot!(number | a, _, _, s | from_integer(int(a, s), s)),
+        Op::ConvertUToF => hot!(number | a, _, _, s | from_integer(uint(a), s)),
+        Op::FConvert => hot!([Widening 32 => 64, Narrowing 64 => 32] |a, _, _, s| {
             let exact = decode(a, s.from);
             let nearest = encode(exact, s.to);
             direct(nearest, decode(nearest, s.to).partial_cmp(&exact), s)

@@ -2,51 +2,55 @@
 
 use spirv::Op;
 
-use super::{Formula, Shape, cold, decode, encode};
+use super::{Formula, cold, decode, encode};
 
 /// Arithmetic in the operands' own type. For `half`, a double is exact enough to round again.
 macro_rules! arithmetic {
-    ($shape:expr, |$a:ident, $b:ident, $c:pat_param| $body:expr) => {
-        match $shape.from {
-            32 => hot!(|a, b, c, _| {
+    (|$a:ident, $b:ident, $c:pat_param| $body:expr) => {
+        hot!(
+            word | a,
+            b,
+            c,
+            s | if s.from == 32 {
                 let ($a, $b, $c) =
                     (f32::from_bits(a as u32), f32::from_bits(b as u32), f32::from_bits(c as u32));
-                f32::to_bits($body) as u64
-            }),
-            64 => hot!(|a, b, c, _| {
-                let ($a, $b, $c) = (f64::from_bits(a), f64::from_bits(b), f64::from_bits(c));
-                f64::to_bits($body)
-            }),
-            _ => cold(|a, b, c, s| {
+                f32::to_bits($body).into()
+            } else {
                 let ($a, $b, $c) = (decode(a, s.from), decode(b, s.from), decode(c, s.from));
-                encode($body, s.to)
-            }),
-        }
+                encode($body, s.from)
+            }
+        )
     };
 }
 
 macro_rules! predicate {
     (|$a:ident, $b:pat_param| $body:expr) => {
-        cold(|a, b, _, s| {
-            let ($a, $b) = (decode(a, s.from), decode(b, s.from));
-            u64::from($body)
-        })
+        hot!(
+            test | a,
+            b,
+            _,
+            s | {
+                let ($a, $b) = (decode(a, s.from), decode(b, s.from));
+                u64::from($body)
+            }
+        )
     };
 }
 
+#[inline(always)]
 pub(super) fn sign_bit(bits: u8) -> u64 {
     1 << (bits - 1)
 }
 
-pub(super) fn core(op: Op, shape: Shape) -> Option<Formula> {
+pub(super) fn core(op: Op) -> Option<Formula> {
     use std::cmp::Ordering::{Equal, Greater, Less};
     Some(match op {
-        Op::FAdd => arithmetic!(shape, |a, b, _| a + b),
-        Op::FSub => arithmetic!(shape, |a, b, _| a - b),
-        Op::FMul | Op::VectorTimesScalar => arithmetic!(shape, |a, b, _| a * b),
-        Op::FDiv => arithmetic!(shape, |a, b, _| a / b),
-        Op::FmaKHR => arithmetic!(shape, |a, b, c| a.mul_add(b, c)),
-        Op::FNegate => hot!(|a, _, _, s| a ^ sign_bit(s.from)),
+        Op::FAdd => arithmetic!(|a, b, _| a + b),
+        Op::FSub => arithmetic!(|a, b, _| a - b),
+        Op::FMul | Op::VectorTimesScalar => arithmetic!(|a, b, _| a * b),
+        Op::FDiv => arithmetic!(|a, b, _| a / b),
+        Op::FmaKHR => arithmetic!(|a, b, c| a.mul_add(b, c)),
+        Op::FNegate => hot!(word | a, _, _, s | a ^ sign_bit(s.from)),
         Op::FRem => {
             cold(|a, b, _, s| encode(libm::fmod(decode(a, s.from), decode(b, s.from)), s.to))
         }

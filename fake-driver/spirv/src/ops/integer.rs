@@ -2,11 +2,11 @@
 
 use spirv::{Op, OpenclStd100Op as Cl};
 
-use super::{Formula, Shape, cold};
+use super::{Formula, One, Shape, cold};
 
 /// The low `bits` bits.
 #[inline(always)]
-pub(crate) fn mask(bits: u8) -> u64 {
+pub(crate) const fn mask(bits: u8) -> u64 {
     u64::MAX >> (64 - bits)
 }
 
@@ -17,11 +17,13 @@ pub(crate) fn signed(value: u64, bits: u8) -> i64 {
 }
 
 /// The exact value of a signed operand.
+#[inline(always)]
 pub(super) fn int(value: u64, shape: Shape) -> i128 {
     signed(value, shape.from).into()
 }
 
 /// The exact value of an unsigned operand.
+#[inline(always)]
 pub(super) fn uint(value: u64) -> i128 {
     value.into()
 }
@@ -53,6 +55,7 @@ fn high_unsigned(a: u64, b: u64, shape: Shape) -> u64 {
     ((u128::from(a) * u128::from(b)) >> shape.from) as u64
 }
 
+#[inline(always)]
 fn remainder(a: u64, b: u64, shape: Shape) -> i64 {
     signed(a, shape.from).checked_rem(signed(b, shape.from)).unwrap_or(0)
 }
@@ -64,47 +67,62 @@ fn field(value: u64, offset: u64, count: u64) -> u64 {
 
 pub(super) fn core(op: Op) -> Option<Formula> {
     Some(match op {
-        Op::IAdd => hot!(|a, b, _, s| a.wrapping_add(b) & s.mask),
-        Op::ISub => hot!(|a, b, _, s| a.wrapping_sub(b) & s.mask),
-        Op::IMul => hot!(|a, b, _, s| a.wrapping_mul(b) & s.mask),
-        Op::SNegate => cold(|a, _, _, s| a.wrapping_neg() & s.mask),
-        Op::UDiv => cold(|a, b, _, s| a.checked_div(b).unwrap_or(s.mask)),
-        Op::UMod => cold(|a, b, _, _| a.checked_rem(b).unwrap_or(0)),
-        Op::SDiv => cold(|a, b, _, s| match signed(b, s.from) {
-            0 => s.mask,
-            b => signed(a, s.from).wrapping_div(b) as u64 & s.mask,
-        }),
-        Op::SRem => cold(|a, b, _, s| remainder(a, b, s) as u64 & s.mask),
+        Op::IAdd => hot!(same | a, b, _, s | a.wrapping_add(b) & s.mask),
+        Op::ISub => hot!(same | a, b, _, s | a.wrapping_sub(b) & s.mask),
+        Op::IMul => hot!(same | a, b, _, s | a.wrapping_mul(b) & s.mask),
+        Op::SNegate => hot!(word | a, _, _, s | a.wrapping_neg() & s.mask),
+        Op::UDiv => hot!(word | a, b, _, s | a.checked_div(b).unwrap_or(s.mask)),
+        Op::UMod => hot!(word | a, b, _, _ | a.checked_rem(b).unwrap_or(0)),
+        Op::SDiv => hot!(
+            word | a,
+            b,
+            _,
+            s | match signed(b, s.from) {
+                0 => s.mask,
+                b => signed(a, s.from).wrapping_div(b) as u64 & s.mask,
+            }
+        ),
+        Op::SRem => hot!(word | a, b, _, s | remainder(a, b, s) as u64 & s.mask),
         Op::SMod => cold(|a, b, _, s| match (remainder(a, b, s), signed(b, s.from)) {
             (rest, b) if rest != 0 && (rest < 0) != (b < 0) => (rest + b) as u64 & s.mask,
             (rest, _) => rest as u64 & s.mask,
         }),
-        Op::ShiftLeftLogical => hot!(|a, b, _, s| (a << shift(b, s)) & s.mask),
-        Op::ShiftRightLogical => hot!(|a, b, _, s| a >> shift(b, s)),
+        Op::ShiftLeftLogical => hot!(same | a, b, _, s | (a << shift(b, s)) & s.mask),
+        Op::ShiftRightLogical => hot!(same | a, b, _, s | a >> shift(b, s)),
         Op::ShiftRightArithmetic => {
-            hot!(|a, b, _, s| (signed(a, s.from) >> shift(b, s)) as u64 & s.mask)
+            hot!(same | a, b, _, s | (signed(a, s.from) >> shift(b, s)) as u64 & s.mask)
         }
-        Op::BitwiseAnd | Op::LogicalAnd => hot!(|a, b, _, _| a & b),
-        Op::BitwiseOr | Op::LogicalOr => hot!(|a, b, _, _| a | b),
-        Op::BitwiseXor | Op::LogicalNotEqual => hot!(|a, b, _, _| a ^ b),
-        Op::Not | Op::LogicalNot => hot!(|a, _, _, s| !a & s.mask),
-        Op::BitCount => cold(|a, _, _, _| a.count_ones().into()),
+        Op::BitwiseAnd | Op::LogicalAnd => hot!(bits | a, b, _, _ | a & b),
+        Op::BitwiseOr | Op::LogicalOr => hot!(bits | a, b, _, _ | a | b),
+        Op::BitwiseXor | Op::LogicalNotEqual => hot!(bits | a, b, _, _ | a ^ b),
+        Op::Not | Op::LogicalNot => {
+            hot!([Narrow 32 => 32, Wide 64 => 64, Narrow 1 => 1] |a, _, _, s| !a & s.mask)
+        }
+        Op::BitCount => hot!(word | a, _, _, _ | a.count_ones().into()),
         Op::BitReverse => cold(|a, _, _, s| a.reverse_bits() >> (64 - s.from)),
         Op::BitFieldUExtract => cold(|a, b, c, _| field(a, b, c)),
         Op::BitFieldSExtract => {
             cold(|a, b, c, s| signed(field(a, b, c), c.clamp(1, 64) as u8) as u64 & s.mask)
         }
-        Op::Select => hot!(|condition, a, b, _| if condition != 0 { a } else { b }),
-        Op::IEqual | Op::LogicalEqual | Op::PtrEqual => hot!(|a, b, _, _| (a == b) as u64),
-        Op::INotEqual | Op::PtrNotEqual => hot!(|a, b, _, _| (a != b) as u64),
-        Op::ULessThan => hot!(|a, b, _, _| (a < b) as u64),
-        Op::ULessThanEqual => hot!(|a, b, _, _| (a <= b) as u64),
-        Op::UGreaterThan => hot!(|a, b, _, _| (a > b) as u64),
-        Op::UGreaterThanEqual => hot!(|a, b, _, _| (a >= b) as u64),
-        Op::SLessThan => hot!(|a, b, _, s| (signed(a, s.from) < signed(b, s.from)) as u64),
-        Op::SLessThanEqual => hot!(|a, b, _, s| (signed(a, s.from) <= signed(b, s.from)) as u64),
-        Op::SGreaterThan => hot!(|a, b, _, s| (signed(a, s.from) > signed(b, s.from)) as u64),
-        Op::SGreaterThanEqual => hot!(|a, b, _, s| (signed(a, s.from) >= signed(b, s.from)) as u64),
+        Op::Select => cold(|condition, a, b, _| if condition != 0 { a } else { b }),
+        Op::IEqual | Op::LogicalEqual | Op::PtrEqual => {
+            hot!(unsigned | a, b, _, _ | (a == b) as u64)
+        }
+        Op::INotEqual | Op::PtrNotEqual => hot!(unsigned | a, b, _, _ | (a != b) as u64),
+        Op::ULessThan => hot!(unsigned | a, b, _, _ | (a < b) as u64),
+        Op::ULessThanEqual => hot!(unsigned | a, b, _, _ | (a <= b) as u64),
+        Op::UGreaterThan => hot!(unsigned | a, b, _, _ | (a > b) as u64),
+        Op::UGreaterThanEqual => hot!(unsigned | a, b, _, _ | (a >= b) as u64),
+        Op::SLessThan => hot!(test | a, b, _, s | (signed(a, s.from) < signed(b, s.from)) as u64),
+        Op::SLessThanEqual => {
+            hot!(test | a, b, _, s | (signed(a, s.from) <= signed(b, s.from)) as u64)
+        }
+        Op::SGreaterThan => {
+            hot!(test | a, b, _, s | (signed(a, s.from) > signed(b, s.from)) as u64)
+        }
+        Op::SGreaterThanEqual => {
+            hot!(test | a, b, _, s | (signed(a, s.from) >= signed(b, s.from)) as u64)
+        }
         Op::IMul32x16INTEL => cold(|a, b, _, s| a.wrapping_mul(signed(b, 16) as u64) & s.mask),
         Op::UMul32x16INTEL => cold(|a, b, _, s| a.wrapping_mul(b & 0xffff) & s.mask),
         _ => return opencl(opencl_twin(op)?),
@@ -130,7 +148,21 @@ fn opencl_twin(op: Op) -> Option<Cl> {
 }
 
 pub(super) fn opencl(op: Cl) -> Option<Formula> {
-    Some(cold(match op {
+    Some(match op {
+        Cl::s_max => {
+            hot!(word | a, b, _, s | if signed(a, s.from) < signed(b, s.from) { b } else { a })
+        }
+        Cl::s_min => {
+            hot!(word | a, b, _, s | if signed(b, s.from) < signed(a, s.from) { b } else { a })
+        }
+        Cl::u_max => hot!(word | a, b, _, _ | a.max(b)),
+        Cl::u_min => hot!(word | a, b, _, _ | a.min(b)),
+        _ => cold(rare(op)?),
+    })
+}
+
+fn rare(op: Cl) -> Option<One> {
+    Some(match op {
         Cl::s_abs => |a, _, _, s| wrap(int(a, s).abs(), s),
         Cl::u_abs => |a, _, _, _| a,
         Cl::s_abs_diff => |a, b, _, s| wrap((int(a, s) - int(b, s)).abs(), s),
@@ -143,10 +175,6 @@ pub(super) fn opencl(op: Cl) -> Option<Formula> {
         Cl::u_hadd => |a, b, _, s| wrap((uint(a) + uint(b)) >> 1, s),
         Cl::s_rhadd => |a, b, _, s| wrap((int(a, s) + int(b, s) + 1) >> 1, s),
         Cl::u_rhadd => |a, b, _, s| wrap((uint(a) + uint(b) + 1) >> 1, s),
-        Cl::s_max => |a, b, _, s| if signed(a, s.from) < signed(b, s.from) { b } else { a },
-        Cl::s_min => |a, b, _, s| if signed(b, s.from) < signed(a, s.from) { b } else { a },
-        Cl::u_max => |a, b, _, _| a.max(b),
-        Cl::u_min => |a, b, _, _| a.min(b),
         Cl::s_clamp => |a, b, c, s| wrap(int(a, s).max(int(b, s)).min(int(c, s)), s),
         Cl::u_clamp => |a, b, c, _| a.max(b).min(c),
         Cl::clz => |a, _, _, s| (a << (64 - s.from)).leading_zeros().min(s.from.into()).into(),
@@ -169,5 +197,5 @@ pub(super) fn opencl(op: Cl) -> Option<Formula> {
         },
         Cl::bitselect => |a, b, c, _| a & !c | b & c,
         _ => return None,
-    }))
+    })
 }

@@ -20,6 +20,16 @@ macro_rules! real {
     };
 }
 
+macro_rules! hot_real {
+    (|$($name:ident),+| $body:expr) => {
+        hot!(word |a, b, c, s| {
+            let [$($name,)+ ..] = [a, b, c];
+            $(let $name = decode($name, s.from);)+
+            encode($body, s.to)
+        })
+    };
+}
+
 /// A function of a float and a 32-bit integer.
 macro_rules! with_integer {
     ($function:expr) => {
@@ -28,11 +38,22 @@ macro_rules! with_integer {
 }
 
 pub(super) fn opencl(op: Cl) -> Option<Formula> {
-    trigonometric(op)
-        .or_else(|| exponential(op))
-        .or_else(|| exact(op))
-        .or_else(|| common(op))
-        .map(cold)
+    Some(match op {
+        Cl::fabs => hot!(word | a, _, _, s | a & !sign_bit(s.from)),
+        Cl::sqrt | Cl::half_sqrt | Cl::native_sqrt => hot_real!(|x| x.sqrt()),
+        Cl::rsqrt | Cl::half_rsqrt | Cl::native_rsqrt => hot_real!(|x| x.sqrt().recip()),
+        Cl::floor => hot_real!(|x| x.floor()),
+        Cl::fmax | Cl::fmax_common => hot_real!(|x, y| fmax(x, y)),
+        Cl::fmin | Cl::fmin_common => hot_real!(|x, y| fmin(x, y)),
+        Cl::fclamp => hot_real!(|x, low, high| fmin(fmax(x, low), high)),
+        Cl::half_divide | Cl::native_divide => hot_real!(|x, y| x / y),
+        _ => cold(
+            trigonometric(op)
+                .or_else(|| exponential(op))
+                .or_else(|| exact(op))
+                .or_else(|| common(op))?,
+        ),
+    })
 }
 
 /// What `op` stores through its pointer, where it has one.
@@ -91,8 +112,6 @@ fn exponential(op: Cl) -> Option<One> {
         Cl::powr | Cl::half_powr | Cl::native_powr => real!(|x, y| powr(x, y)),
         Cl::pown => with_integer!(|x, n| libm::pow(x, f64::from(n))),
         Cl::rootn => with_integer!(rootn),
-        Cl::sqrt | Cl::half_sqrt | Cl::native_sqrt => real!(|x| x.sqrt()),
-        Cl::rsqrt | Cl::half_rsqrt | Cl::native_rsqrt => real!(|x| x.sqrt().recip()),
         Cl::cbrt => real!(|x| libm::cbrt(x)),
         Cl::hypot => real!(|x, y| libm::hypot(x, y)),
         Cl::erf => real!(|x| libm::erf(x)),
@@ -105,10 +124,8 @@ fn exponential(op: Cl) -> Option<One> {
 
 fn exact(op: Cl) -> Option<One> {
     Some(match op {
-        Cl::fabs => |a, _, _, s| a & !sign_bit(s.from),
         Cl::copysign => |a, b, _, s| a & !sign_bit(s.from) | b & sign_bit(s.from),
         Cl::ceil => real!(|x| x.ceil()),
-        Cl::floor => real!(|x| x.floor()),
         Cl::trunc => real!(|x| x.trunc()),
         Cl::round => real!(|x| x.round()),
         Cl::rint => real!(|x| x.round_ties_even()),
@@ -146,8 +163,6 @@ fn exact(op: Cl) -> Option<One> {
 
 fn common(op: Cl) -> Option<One> {
     Some(match op {
-        Cl::fmax | Cl::fmax_common => real!(|x, y| fmax(x, y)),
-        Cl::fmin | Cl::fmin_common => real!(|x, y| fmin(x, y)),
         Cl::maxmag => real!(|x, y| if x.abs() > y.abs() {
             x
         } else if y.abs() > x.abs() {
@@ -162,8 +177,6 @@ fn common(op: Cl) -> Option<One> {
         } else {
             fmin(x, y)
         }),
-        Cl::fclamp => real!(|x, low, high| fmin(fmax(x, low), high)),
-        Cl::half_divide | Cl::native_divide => real!(|x, y| x / y),
         Cl::half_recip | Cl::native_recip => real!(|x| x.recip()),
         Cl::degrees => real!(|x| x.to_degrees()),
         Cl::radians => real!(|x| x.to_radians()),
@@ -183,10 +196,12 @@ fn common(op: Cl) -> Option<One> {
 }
 
 /// Unlike `f64::max`, this is the same in every build for zeros of different signs.
+#[inline(always)]
 fn fmax(x: f64, y: f64) -> f64 {
     if x < y || x.is_nan() { y } else { x }
 }
 
+#[inline(always)]
 fn fmin(x: f64, y: f64) -> f64 {
     if y < x || x.is_nan() { y } else { x }
 }

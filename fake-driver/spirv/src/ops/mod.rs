@@ -3,31 +3,8 @@
 //! A scalar is kept in a `u64`, zero-extended. Every operation takes three and gives one, and
 //! never panics: where SPIR-V leaves the result undefined, it gives some value.
 
-/// An operation with a loop of its own, for those that most kernels spend their time in.
-macro_rules! hot {
-    (|$a:pat_param, $b:pat_param, $c:pat_param, $shape:pat_param| $body:expr) => {
-        $crate::ops::Formula {
-            one: |$a, $b, $c, $shape| $body,
-            many: Some(|results, [a, b, c], shape| {
-                let count = results.len();
-                let (a, b, c) = (&a[..count], &b[..count], &c[..count]);
-                // Unlike an iterator, this is also quick in an unoptimised build.
-                let mut lane = 0;
-                while lane < count {
-                    results[lane] = {
-                        let $a = a[lane];
-                        let $b = b[lane];
-                        let $c = c[lane];
-                        let $shape = shape;
-                        $body
-                    };
-                    lane += 1;
-                }
-            }),
-        }
-    };
-}
-
+#[macro_use]
+pub(crate) mod columns;
 mod convert;
 mod float;
 mod integer;
@@ -35,6 +12,7 @@ mod math;
 
 use spirv::{FPRoundingMode, Op, OpenclStd100Op};
 
+pub(crate) use self::columns::{Columns, Element, LINE, vectorized};
 pub(crate) use self::convert::{decode, encode};
 pub(crate) use self::integer::{mask, signed};
 pub(crate) use self::math::second_result;
@@ -43,7 +21,7 @@ pub(crate) use self::math::second_result;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     /// The bits of the result that may be set.
-    mask: u64,
+    pub(crate) mask: u64,
     /// The width of the first operand.
     pub(crate) from: u8,
     /// The width of the result.
@@ -57,96 +35,93 @@ impl Shape {
         Self::converting(bits, bits)
     }
 
-    pub(crate) fn converting(from: u8, to: u8) -> Self {
+    pub(crate) const fn converting(from: u8, to: u8) -> Self {
         Self { mask: mask(to), from, to, rounding: None, saturated: false }
     }
 }
 
 pub(crate) type One = fn(u64, u64, u64, Shape) -> u64;
-type Many = fn(&mut [u64], [&[u64]; 3], Shape);
 
 #[derive(Clone, Copy, Debug)]
 struct Formula {
     one: One,
-    many: Option<Many>,
+    columns: fn(Shape) -> Option<Columns>,
 }
 
 fn cold(one: One) -> Formula {
-    Formula { one, many: None }
+    Formula { one, columns: |_| None }
 }
 
+/// What an operation is, for those who reason about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Opcode {
+    Core(Op),
+    OpenCl(OpenclStd100Op),
+    /// Gives its first operand.
+    Copy,
+    /// Adds to an address a signed index times a stride.
+    Index,
+    /// Moves the bits of its first operand by its second, and may add those of its third.
+    Regroup,
+    /// A step of some longer instruction. Its result may depend on every bit of its operands.
+    Other,
+}
+
+/// An opcode at given widths, with the code that computes it for one lane and for many.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Operation {
-    formula: Formula,
-    shape: Shape,
-    /// Whether it is `and`, `or` or `select`, in which one operand can make another irrelevant.
-    is_gate: bool,
+    pub(crate) opcode: Opcode,
+    pub(crate) shape: Shape,
+    pub(crate) columns: Option<Columns>,
+    one: One,
 }
 
 impl Operation {
     pub(crate) fn new(shape: Shape, one: One) -> Self {
-        Self { formula: cold(one), shape, is_gate: false }
+        Self::named(Opcode::Other, shape, one)
     }
 
-    /// Gives its first operand.
+    pub(crate) fn named(opcode: Opcode, shape: Shape, one: One) -> Self {
+        Self::of(opcode, shape, cold(one))
+    }
+
+    fn of(opcode: Opcode, shape: Shape, formula: Formula) -> Self {
+        Self { opcode, shape, columns: (formula.columns)(shape), one: formula.one }
+    }
+
     pub(crate) fn copy() -> Self {
-        let many: Many = |results, [a, ..], _| results.copy_from_slice(a);
-        Self {
-            formula: Formula { one: |a, _, _, _| a, many: Some(many) },
-            shape: Shape::of(64),
-            is_gate: false,
-        }
+        Self::named(Opcode::Copy, Shape::of(64), |a, _, _, _| a)
     }
 
-    /// Adds to an address a signed index of `bits` bits times a stride.
+    /// [`Opcode::Index`] for an index of `bits` bits.
     pub(crate) fn index(bits: u8) -> Self {
-        let formula = hot!(|address, index, stride, s| address
-            .wrapping_add((signed(index, s.from) as u64).wrapping_mul(stride)));
-        Self { formula, shape: Shape::converting(bits, 64), is_gate: false }
+        let formula = hot!([Wide 32 => 64, Wide 64 => 64] |address, index, stride, s| {
+            address.wrapping_add((signed(index, s.from) as u64).wrapping_mul(stride))
+        });
+        Self::of(Opcode::Index, Shape::converting(bits, 64), formula)
     }
 
     #[inline(always)]
     pub(crate) fn apply(&self, [a, b, c]: [u64; 3]) -> u64 {
-        (self.formula.one)(a, b, c, self.shape)
-    }
-
-    /// Whether the operands that are given fix the result, whatever the others are.
-    pub(crate) fn is_decided_by(&self, operands: [Option<u64>; 3]) -> bool {
-        let with = |others| self.apply(operands.map(|operand| operand.unwrap_or(others)));
-        self.is_gate && with(0) == with(self.shape.mask)
-    }
-
-    /// Applies it to slices of equal length.
-    #[inline]
-    pub(crate) fn apply_to_all(&self, results: &mut [u64], operands: [&[u64]; 3]) {
-        if let Some(many) = self.formula.many {
-            return many(results, operands, self.shape);
-        }
-        let [a, b, c] = operands;
-        for (lane, result) in results.iter_mut().enumerate() {
-            *result = self.apply([a[lane], b[lane], c[lane]]);
-        }
+        (self.one)(a, b, c, self.shape)
     }
 }
 
 /// The core instruction `op`, if it works on each component by itself.
 pub(crate) fn core(op: Op, shape: Shape) -> Option<Operation> {
-    let formula = integer::core(op)
-        .or_else(|| float::core(op, shape))
-        .or_else(|| convert::core(op, shape))?;
-    let is_gate =
-        matches!(op, Op::LogicalAnd | Op::LogicalOr | Op::BitwiseAnd | Op::BitwiseOr | Op::Select);
-    Some(Operation { formula, shape, is_gate })
+    let formula =
+        integer::core(op).or_else(|| float::core(op)).or_else(|| convert::core(op, shape))?;
+    Some(Operation::of(Opcode::Core(op), shape, formula))
 }
 
 /// The OpenCL.std instruction `op`, if it works on each component by itself.
 pub(crate) fn opencl(op: OpenclStd100Op, shape: Shape) -> Option<Operation> {
     let formula = match op {
         // GPUs fuse `mad`.
-        OpenclStd100Op::fma | OpenclStd100Op::mad => float::core(Op::FmaKHR, shape),
+        OpenclStd100Op::fma | OpenclStd100Op::mad => float::core(Op::FmaKHR),
         _ => integer::opencl(op).or_else(|| math::opencl(op)),
     };
-    Some(Operation { formula: formula?, shape, is_gate: false })
+    Some(Operation::of(Opcode::OpenCl(op), shape, formula?))
 }
 
 /// Whether `op` gives the bits of its operand unchanged.

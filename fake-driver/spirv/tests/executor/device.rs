@@ -17,6 +17,7 @@ macro_rules! builds {
 }
 
 pub(crate) const ALGEBRA: [&[u8]; 2] = builds!("algebra");
+pub(crate) const CHECKS: [&[u8]; 2] = builds!("checks");
 pub(crate) const FAULTS: [&[u8]; 2] = builds!("faults");
 pub(crate) const GROUPS: [&[u8]; 2] = builds!("groups");
 pub(crate) const IMAGES: [&[u8]; 2] = builds!("images");

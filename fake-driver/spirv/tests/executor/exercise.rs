@@ -1,7 +1,7 @@
 //! What must hold for any bytes at all. The fuzzer uses this too.
 
 use ze_spirv::{
-    Argument, BuildError, Encoding, Image, Kernel, Module, Outcome, Parameter, Program,
+    Argument, BuildError, Checks, Encoding, Image, Kernel, Module, Outcome, Parameter, Program,
 };
 
 use crate::device::{Device, line};
@@ -36,7 +36,9 @@ fn run(module: &Module, kernel: &Kernel) -> Outcome {
         Parameter::Local => Argument::Local(64),
         _ => Argument::Value([3].into_iter().chain([0; 127]).collect()),
     };
-    let launch =
-        line(2, 5).step_limit(300).arguments(kernel.parameters().iter().map(argument).collect());
+    let launch = line(2, 5)
+        .checks(Checks::All)
+        .step_limit(300)
+        .arguments(kernel.parameters().iter().map(argument).collect());
     kernel.run(&launch.data(device.data.clone()), &mut device)
 }

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod assembler;
+mod checks;
 mod conversions;
 mod device;
 mod exercise;
@@ -16,4 +17,9 @@ mod language;
 mod library;
 mod modules;
 mod mutations;
+mod races;
 mod random;
+mod script;
+mod shared;
+mod threads;
+mod unwritten;

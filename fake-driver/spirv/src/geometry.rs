@@ -2,19 +2,18 @@
 
 use spirv::BuiltIn;
 
-use super::Lane;
+use crate::batch::{Affine, Grid, Lane};
 use crate::code::Team;
 use crate::module::EntryPoint;
 use crate::{Launch, limits};
 
 #[derive(Debug)]
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     groups: [u64; 3],
     group_size: [u64; 3],
     offset: [u64; 3],
-    pub(super) sub_group_size: usize,
-    /// The local id of each lane.
-    local_ids: Vec<[u64; 3]>,
+    pub(crate) sub_group_size: usize,
+    pub(crate) grid: Grid,
 }
 
 pub(crate) fn has_built_in(which: BuiltIn) -> bool {
@@ -23,18 +22,18 @@ pub(crate) fn has_built_in(which: BuiltIn) -> bool {
         group_size: [1; 3],
         offset: [0; 3],
         sub_group_size: 1,
-        local_ids: vec![[0; 3]],
+        grid: Grid::new([1; 3]),
     };
     single.built_in(which, 0, [0; 3], 0).is_some()
 }
 
 /// Whether a built-in differs between groups.
-pub(super) fn varies(which: BuiltIn) -> bool {
+pub(crate) fn varies(which: BuiltIn) -> bool {
     matches!(which, BuiltIn::GlobalInvocationId | BuiltIn::GlobalLinearId | BuiltIn::WorkgroupId)
 }
 
 impl Geometry {
-    pub(super) fn new(entry: &EntryPoint, launch: &Launch) -> Result<Self, String> {
+    pub(crate) fn new(entry: &EntryPoint, launch: &Launch) -> Result<Self, String> {
         let size @ [x, y, z] = launch.group_size.map(u64::from);
         if !(1..=limits::GROUP_SIZE).contains(&(x * y).saturating_mul(z)) {
             return Err(format!(
@@ -54,19 +53,30 @@ impl Geometry {
             group_size: size,
             offset: launch.offset,
             sub_group_size: sub_group_size as usize,
-            local_ids: ids(size).collect(),
+            grid: Grid::new(size.map(|extent| extent as usize)),
         })
     }
 
-    pub(super) fn lanes(&self) -> usize {
-        self.local_ids.len()
+    pub(crate) fn lanes(&self) -> usize {
+        self.grid.lanes
     }
 
-    pub(super) fn group_ids(&self) -> impl Iterator<Item = [u64; 3]> + use<> {
-        ids(self.groups)
+    /// How many groups there are. No launch gets through more than this can count.
+    pub(crate) fn groups(&self) -> u64 {
+        self.groups.into_iter().fold(1, u64::saturating_mul)
     }
 
-    pub(super) fn team_size(&self, team: Team) -> usize {
+    /// Groups are numbered with x changing fastest.
+    pub(crate) fn group_id(&self, number: u64) -> [u64; 3] {
+        let [x, y, _] = self.groups;
+        if number < x { [number, 0, 0] } else { [number % x, number / x % y, number / x / y] }
+    }
+
+    fn local_id(&self, lane: Lane) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.grid.ids[axis][lane].into())
+    }
+
+    pub(crate) fn team_size(&self, team: Team) -> usize {
         match team {
             Team::Group => self.lanes(),
             Team::SubGroup => self.sub_group_size,
@@ -74,40 +84,55 @@ impl Geometry {
         }
     }
 
-    pub(super) fn global_id(&self, group: [u64; 3], lane: Lane) -> [u64; 3] {
-        [0, 1, 2].map(|axis| {
-            self.first_id(group, axis).wrapping_add(self.local_ids[usize::from(lane)][axis])
-        })
+    pub(crate) fn global_id(&self, group: [u64; 3], lane: Lane) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.first_id(group, axis).wrapping_add(self.local_id(lane)[axis]))
     }
 
     fn first_id(&self, group: [u64; 3], axis: usize) -> u64 {
         self.offset[axis].wrapping_add(group[axis] * self.group_size[axis])
     }
 
-    /// One component of a built-in, for every lane.
-    pub(super) fn fill(
+    /// One component of a built-in for every lane, unless it depends on the place in a sub-group.
+    #[inline]
+    pub(crate) fn affine(
         &self,
-        column: &mut [u64],
         which: BuiltIn,
         component: usize,
         group: [u64; 3],
-    ) {
-        match (which, component) {
-            (BuiltIn::WorkgroupId, ..3) => column.fill(group[component]),
+    ) -> Option<Affine> {
+        let along =
+            [u64::from(component == 0), u64::from(component == 1), u64::from(component == 2)];
+        let steps = match (which, component) {
+            (BuiltIn::WorkgroupId, ..3) => return Some(group[component].into()),
             (BuiltIn::GlobalInvocationId, ..3) => {
-                let first = self.first_id(group, component);
-                column
-                    .iter_mut()
-                    .zip(&self.local_ids)
-                    .for_each(|(value, id)| *value = first.wrapping_add(id[component]));
+                return Some(self.grid.affine(self.first_id(group, component), along));
             }
-            _ => (column.iter_mut().enumerate()).for_each(|(lane, value)| {
-                *value = self.built_in(which, component, group, lane).unwrap_or(0);
-            }),
-        }
+            (BuiltIn::LocalInvocationId, _) => along,
+            (BuiltIn::LocalInvocationIndex, _) => return Some(self.grid.linear(0, 1)),
+            (BuiltIn::GlobalLinearId, _) => {
+                let [x, y] = [0, 1].map(|axis| self.groups[axis] * self.group_size[axis]);
+                [1, x, x.wrapping_mul(y)]
+            }
+            (BuiltIn::SubgroupSize, _) if self.lanes().is_multiple_of(self.sub_group_size) => {
+                [0; 3]
+            }
+            (
+                BuiltIn::SubgroupSize
+                | BuiltIn::SubgroupId
+                | BuiltIn::SubgroupLocalInvocationId
+                | BuiltIn::SubgroupEqMask
+                | BuiltIn::SubgroupLtMask
+                | BuiltIn::SubgroupLeMask
+                | BuiltIn::SubgroupGeMask
+                | BuiltIn::SubgroupGtMask,
+                _,
+            ) => return None,
+            _ => [0; 3],
+        };
+        Some(self.grid.affine(self.built_in(which, component, group, 0)?, steps))
     }
 
-    fn built_in(
+    pub(crate) fn built_in(
         &self,
         which: BuiltIn,
         component: usize,
@@ -123,8 +148,8 @@ impl Geometry {
             u64::from((mask & ((1 << members) - 1)).unbounded_shr(32 * component as u32) as u32)
         };
         Some(match which {
-            BuiltIn::GlobalInvocationId => along(self.global_id(group, lane as Lane)),
-            BuiltIn::LocalInvocationId => along(self.local_ids[lane]),
+            BuiltIn::GlobalInvocationId => along(self.global_id(group, lane)),
+            BuiltIn::LocalInvocationId => along(self.local_id(lane)),
             BuiltIn::WorkgroupId => along(group),
             BuiltIn::GlobalOffset => along(self.offset),
             BuiltIn::GlobalSize => along([0, 1, 2].map(global_size)),
@@ -135,7 +160,7 @@ impl Geometry {
             BuiltIn::GlobalLinearId => (0..3).rfold(0_u64, |outer, axis| {
                 outer
                     .wrapping_mul(global_size(axis))
-                    .wrapping_add(group[axis] * self.group_size[axis] + self.local_ids[lane][axis])
+                    .wrapping_add(group[axis] * self.group_size[axis] + self.local_id(lane)[axis])
             }),
             BuiltIn::SubgroupSize => members as u64,
             BuiltIn::SubgroupMaxSize => width as u64,
@@ -152,19 +177,4 @@ impl Geometry {
             _ => return None,
         })
     }
-}
-
-/// Every id in a box, with x changing fastest.
-fn ids(size: [u64; 3]) -> impl Iterator<Item = [u64; 3]> {
-    let [x, y, z] = size;
-    // Optimised, nested `flat_map`s look to Valgrind like reads of uninitialised memory.
-    std::iter::successors((!size.contains(&0)).then_some([0; 3]), move |&[i, j, k]| {
-        if i + 1 < x {
-            Some([i + 1, j, k])
-        } else if j + 1 < y {
-            Some([0, j + 1, k])
-        } else {
-            (k + 1 < z).then_some([0, 0, k + 1])
-        }
-    })
 }

@@ -1,0 +1,290 @@
+//! Who first accessed each byte of global memory, in far less room than a shadow.
+//!
+//! An entry is the footprint of one instruction, repeated at even distances by a loop and by
+//! successive groups. So a dense kernel needs a few, whatever its size. Finding an access is slow,
+//! and is done only to name it in a fault.
+
+use std::ops::Range;
+
+use super::stamp::{PointId, Points};
+use crate::batch::{Affine, Batch, Footprint, Grid, Lane, Pattern};
+use crate::{Access, limits};
+
+#[derive(Default)]
+pub(super) struct History {
+    entries: Vec<Entry>,
+    /// The lanes and offsets of the footprints that are not regular.
+    lanes: Vec<Lane>,
+    offsets: Vec<u64>,
+    /// The entry that each point added last.
+    latest: Vec<usize>,
+    /// Entries before this are of groups that have ended, and lanes before that are theirs.
+    ended: usize,
+    ended_lanes: usize,
+    /// Entries before this are of groups that ended with nothing released.
+    sealed: usize,
+    /// Where the entries of the last group to be sealed begin.
+    last_sealed: usize,
+    /// The addresses of the windows that had no room for an entry.
+    lost: Vec<u64>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    point: PointId,
+    access: Access,
+    /// Whether it was the first access of its kind to any byte.
+    is_first: bool,
+    window: u64,
+    size: u64,
+    time: u64,
+    group: u64,
+    shape: Shape,
+    by_loop: Repeats,
+    by_group: Repeats,
+}
+
+#[derive(Clone)]
+enum Shape {
+    Regular { offsets: Affine, first: Lane, end: Lane },
+    Listed(Range<usize>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Repeats {
+    count: u64,
+    distance: u64,
+}
+
+/// One execution of an instruction, as the history gives it back.
+pub(super) struct Replayed<'a> {
+    pub(super) point: PointId,
+    pub(super) access: Access,
+    pub(super) time: u64,
+    pub(super) group: u64,
+    pub(super) is_sealed: bool,
+    pub(super) footprint: Footprint<'a>,
+}
+
+impl Repeats {
+    const ONCE: Self = Self { count: 1, distance: 0 };
+
+    /// With one more, `distance` from the first, if that keeps them even.
+    fn and_one_at(self, distance: u64) -> Option<Self> {
+        match self.count {
+            1 => Some(Self { count: 2, distance }),
+            count => (self.distance.wrapping_mul(count) == distance)
+                .then_some(Self { count: count + 1, ..self }),
+        }
+    }
+}
+
+impl Entry {
+    /// How far `later` is from this one, if it is the same but for that.
+    #[inline]
+    fn distance_to(&self, later: &Self) -> Option<u64> {
+        let (
+            Shape::Regular { offsets: a, first, end },
+            Shape::Regular { offsets: b, first: b_first, end: b_end },
+        ) = (&self.shape, &later.shape)
+        else {
+            return None;
+        };
+        let kind = |it: &Self| (it.point, it.access, it.window, it.size);
+        (kind(self) == kind(later) && (a.steps, first, end) == (b.steps, b_first, b_end))
+            .then(|| b.base.wrapping_sub(a.base))
+    }
+}
+
+impl History {
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        batch: &Batch<'_>,
+        point: PointId,
+        time: u64,
+        group: u64,
+        is_first: bool,
+    ) {
+        let shape = match batch.footprint.pattern {
+            Pattern::Regular { offsets, first, end } => Shape::Regular { offsets, first, end },
+            Pattern::Listed { lanes, .. } => {
+                Shape::Listed(self.lanes.len()..self.lanes.len() + lanes.len())
+            }
+        };
+        let (access, window, size) = (batch.access, batch.window.base, batch.footprint.size);
+        let [by_loop, by_group] = [Repeats::ONCE; 2];
+        let entry =
+            Entry { point, access, is_first, window, size, time, group, shape, by_loop, by_group };
+        if self.latest.len() <= point as usize {
+            self.latest.resize(point as usize + 1, 0);
+        }
+        if let Some(last) = self.entries.get_mut(self.latest[point as usize])
+            && (last.time, last.group) == (time, group)
+            && let Some(by_loop) =
+                last.distance_to(&entry).and_then(|it| last.by_loop.and_one_at(it))
+        {
+            (last.by_loop, last.is_first) = (by_loop, last.is_first | is_first);
+        } else if self.is_full() {
+            self.lose(window);
+        } else {
+            self.latest[point as usize] = self.entries.len();
+            self.entries.push(entry);
+            if let Pattern::Listed { lanes, offsets } = batch.footprint.pattern {
+                self.lanes.extend_from_slice(lanes);
+                self.offsets.extend_from_slice(offsets);
+            }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        size_of_val(&self.entries[..]) + 2 * size_of_val(&self.offsets[..]) > limits::HISTORY_BYTES
+    }
+
+    fn lose(&mut self, window: u64) {
+        if self.is_whole(window) {
+            self.lost.push(window);
+        }
+    }
+
+    pub(super) fn is_whole(&self, window: u64) -> bool {
+        !self.lost.contains(&window)
+    }
+
+    /// No group is under way, so only first accesses are still of use. Sealing also forgets when
+    /// they were made, and so lets the groups share entries.
+    pub(super) fn end_groups(&mut self, seal: bool) {
+        let (mut kept, mut kept_lanes) = (self.ended, self.ended_lanes);
+        for index in self.ended..self.entries.len() {
+            if self.entries[index].is_first {
+                if let Shape::Listed(range) = &mut self.entries[index].shape {
+                    let old = std::mem::replace(range, kept_lanes..kept_lanes + range.len());
+                    self.lanes.copy_within(old.clone(), kept_lanes);
+                    self.offsets.copy_within(old, kept_lanes);
+                    kept_lanes = range.end;
+                }
+                self.entries.swap(kept, index);
+                kept += 1;
+            }
+        }
+        self.entries.truncate(kept);
+        self.lanes.truncate(kept_lanes);
+        self.offsets.truncate(kept_lanes);
+        if seal && kept > self.sealed {
+            if !self.fold_into_previous_group() {
+                self.last_sealed = self.sealed;
+            }
+            self.sealed = self.entries.len();
+        }
+        (self.ended, self.ended_lanes) = (self.entries.len(), kept_lanes);
+    }
+
+    fn fold_into_previous_group(&mut self) -> bool {
+        let (previous, new) =
+            self.entries[self.last_sealed..].split_at_mut(self.sealed - self.last_sealed);
+        let extended = |old: &Entry, new: &Entry| {
+            let follows = old.group + old.by_group.count == new.group && old.by_loop == new.by_loop;
+            old.by_group.and_one_at(old.distance_to(new).filter(|_| follows)?)
+        };
+        if previous.len() != new.len()
+            || previous.iter().zip(&*new).any(|(old, new)| extended(old, new).is_none())
+        {
+            return false;
+        }
+        for (old, new) in previous.iter_mut().zip(&*new) {
+            old.by_group = extended(old, new).unwrap_or(old.by_group);
+        }
+        self.entries.truncate(self.sealed);
+        true
+    }
+
+    /// Takes over the history of groups that ran on another thread. All of both is sealed.
+    pub(super) fn absorb(&mut self, other: Self, their_points: &Points, points: &mut Points) {
+        other.lost.into_iter().for_each(|window| self.lose(window));
+        for mut entry in other.entries {
+            if self.is_full() {
+                self.lose(entry.window);
+                continue;
+            }
+            entry.point = their_points.get(entry.point).map_or(0, |point| points.number(point));
+            entry.time = 0;
+            if let Shape::Listed(range) = &mut entry.shape {
+                let old =
+                    std::mem::replace(range, self.lanes.len()..self.lanes.len() + range.len());
+                self.lanes.extend_from_slice(&other.lanes[old.clone()]);
+                self.offsets.extend_from_slice(&other.offsets[old]);
+            }
+            self.entries.push(entry);
+        }
+        [self.ended, self.sealed, self.last_sealed] = [self.entries.len(); 3];
+        self.ended_lanes = self.lanes.len();
+    }
+
+    /// Visits what was done in the window at this address. Each group's records are in order.
+    pub(super) fn replay(&self, window: u64, grid: &Grid, mut visit: impl FnMut(Replayed<'_>)) {
+        for (index, entry) in
+            self.entries.iter().enumerate().filter(|(_, entry)| entry.window == window)
+        {
+            let Entry { point, access, time, size, by_loop, by_group, .. } = *entry;
+            let rounds = if by_loop.distance == 0 { 1 } else { by_loop.count };
+            for (group, round) in
+                (0..by_group.count).flat_map(|group| (0..rounds).map(move |round| (group, round)))
+            {
+                let distance = by_group
+                    .distance
+                    .wrapping_mul(group)
+                    .wrapping_add(by_loop.distance.wrapping_mul(round));
+                let pattern = match entry.shape.clone() {
+                    Shape::Regular { offsets, first, end } => {
+                        Pattern::Regular { offsets: offsets.displaced(distance), first, end }
+                    }
+                    Shape::Listed(range) => Pattern::Listed {
+                        lanes: &self.lanes[range.clone()],
+                        offsets: &self.offsets[range],
+                    },
+                };
+                let (group, is_sealed) = (entry.group + group, index < self.sealed);
+                visit(Replayed {
+                    point,
+                    access,
+                    time,
+                    group,
+                    is_sealed,
+                    footprint: Footprint { size, pattern, grid },
+                });
+            }
+        }
+    }
+
+    /// The group, lane and point of the first `access` to a byte.
+    pub(super) fn find(
+        &self,
+        window: u64,
+        offset: u64,
+        access: Access,
+        grid: &Grid,
+    ) -> Option<(u64, Lane, PointId)> {
+        let mut found: Option<(u64, Lane, PointId)> = None;
+        self.replay(window, grid, |record| {
+            let size = record.footprint.size;
+            let may_hold = match record.footprint.pattern {
+                Pattern::Regular { offsets, .. } => {
+                    grid.bounds(&offsets).is_none_or(|[least, most]| {
+                        least <= offset && offset.saturating_sub(most) < size
+                    })
+                }
+                Pattern::Listed { .. } => true,
+            };
+            if may_hold && record.access == access {
+                record.footprint.each(|lane, start| {
+                    if offset.wrapping_sub(start) < size
+                        && found.is_none_or(|(group, ..)| record.group < group)
+                    {
+                        found = Some((record.group, lane, record.point));
+                    }
+                });
+            }
+        });
+        found
+    }
+}

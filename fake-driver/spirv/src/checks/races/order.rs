@@ -1,0 +1,292 @@
+//! Which accesses happen before which, in one address space.
+//!
+//! Time advances at each barrier and release, and when another group takes its turn. An earlier
+//! access precedes a work-item's next one if it is its own, or is from before the last barrier that
+//! both passed, or is known to the work-item's clock. Clocks come only from acquiring, so a kernel
+//! that has just barriers never makes one.
+
+use rustc_hash::FxHashMap;
+
+use super::clock::Clock;
+use super::stamp::Stamp;
+use crate::batch::{Lane, Lanes};
+use crate::limits;
+
+/// What the groups of a launch share.
+#[derive(Default)]
+pub(super) struct Timeline {
+    pub(super) now: u64,
+    /// The time at which each turn began, and whose it was.
+    turns: Vec<(u64, u64)>,
+    /// When all groups last passed a barrier that orders global memory.
+    pub(super) met: u64,
+    /// What has been released at each address to the whole device.
+    pub(super) released: FxHashMap<u64, Clock>,
+}
+
+impl Timeline {
+    pub(super) fn tick(&mut self) -> u64 {
+        self.now += 1;
+        self.now
+    }
+
+    /// Returns the time since which only `group` has run.
+    pub(super) fn begin_turn(&mut self, group: u64) -> u64 {
+        match self.turns.last() {
+            Some(&(since, last)) if last == group => since,
+            _ => {
+                let since = self.tick();
+                self.turns.push((since, group));
+                since
+            }
+        }
+    }
+
+    /// No stamp of the past will be asked about again.
+    pub(super) fn forget_turns(&mut self) {
+        self.turns.clear();
+    }
+
+    pub(super) fn group_at(&self, time: u64) -> u64 {
+        let later = self.turns.partition_point(|&(since, _)| since <= time);
+        self.turns[later.saturating_sub(1)].1
+    }
+}
+
+/// Who is meant by the scope of an atomic or a fence.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    Group,
+    Device,
+}
+
+/// One group's view.
+#[derive(Default)]
+pub(super) struct Order {
+    pub(super) group: u64,
+    /// Every stamp from this time on is the group's own.
+    pub(super) since: u64,
+    width: usize,
+    /// When the group, and each of its sub-groups, last passed a barrier.
+    barrier: u64,
+    sub_group_barriers: Vec<u64>,
+    /// The one time in `sub_group_barriers`, if they agree.
+    common_sub_group_barrier: Option<u64>,
+    /// What all of its work-items have acquired.
+    known: Clock,
+    /// Empty until one of them needs an entry.
+    items: Vec<Item>,
+    /// What has been released at each address to the group.
+    released: FxHashMap<u64, Clock>,
+}
+
+#[derive(Clone, Default)]
+struct Item {
+    known: Clock,
+    /// By reach, what its atomics have read, which its next acquire fence makes known.
+    seen: [Clock; 2],
+    /// By reach, its past at its last release fence, which its later atomics release.
+    fenced: [Option<Past>; 2],
+}
+
+/// All that precedes a moment of a work-item. It becomes a clock only if it is released.
+#[derive(Clone)]
+struct Past {
+    known: [Clock; 2],
+    /// The times of the work-item, of its sub-group and of its group.
+    times: [u64; 3],
+}
+
+/// The part of an [`Order`] that needs no look-up, for stamps that are all of the group itself.
+#[derive(Clone, Copy)]
+pub(super) struct Barriers {
+    group: Stamp,
+    sub_group: Stamp,
+    width: usize,
+}
+
+impl Barriers {
+    /// It also holds for no access at all.
+    #[inline(always)]
+    pub(super) fn precedes(self, earlier: Stamp, later: Stamp) -> bool {
+        let distance = earlier.distance(later);
+        (earlier < self.group)
+            | (distance == 0)
+            | ((distance < self.width) & (earlier < self.sub_group))
+    }
+}
+
+impl Order {
+    pub(super) fn start(&mut self, group: u64, now: u64, lanes: usize, width: usize) {
+        (self.group, self.width, self.barrier, self.known) = (group, width, now, Clock::default());
+        self.sub_group_barriers.resize(lanes.div_ceil(width), 0);
+        self.common_sub_group_barrier = Some(0);
+        self.items.clear();
+        self.released.clear();
+    }
+
+    #[inline]
+    pub(super) fn barriers(&self) -> Option<Barriers> {
+        let (group, sub_group) =
+            (Stamp::new(self.barrier, 0, 0), Stamp::new(self.common_sub_group_barrier?, 0, 0));
+        Some(Barriers { group, sub_group, width: self.width })
+    }
+
+    #[inline]
+    pub(super) fn group_of(&self, stamp: Stamp, timeline: &Timeline) -> u64 {
+        if stamp.time() >= self.since { self.group } else { timeline.group_at(stamp.time()) }
+    }
+
+    /// As [`Stamp::distance`], and most for work-items of different groups.
+    #[inline]
+    pub(super) fn distance(&self, a: Stamp, b: Stamp, timeline: &Timeline) -> usize {
+        if self.group_of(a, timeline) == self.group_of(b, timeline) {
+            a.distance(b)
+        } else {
+            usize::MAX
+        }
+    }
+
+    #[inline]
+    pub(super) fn precedes(&self, earlier: Stamp, later: Stamp, timeline: &Timeline) -> bool {
+        if earlier == Stamp::NONE
+            || (earlier.time() < timeline.met && earlier.time() < self.barrier)
+        {
+            return true;
+        }
+        let (time, group, lane) = (earlier.time(), self.group_of(earlier, timeline), later.lane());
+        let distance = earlier.distance(later);
+        if group == self.group
+            && (time < self.barrier
+                || distance == 0
+                || (distance < self.width && time < self.sub_group_barriers[lane / self.width]))
+        {
+            return true;
+        }
+        let knows = |clock: &Clock| {
+            !clock.is_empty()
+                && self.keys(group, earlier.lane()).iter().any(|&key| time < clock.get(key))
+        };
+        knows(&self.known) || self.items.get(lane).is_some_and(|item| knows(&item.known))
+    }
+
+    /// Whether a barrier or program order leads from what one of `lanes` did at `time` to `lane`.
+    pub(super) fn follows_any(&self, lanes: &Lanes, time: u64, lane: Lane) -> bool {
+        let sub_group = lane / self.width;
+        lanes.contains(lane)
+            || time < self.barrier
+            || (time < self.sub_group_barriers[sub_group]
+                && lanes.of_sub_group(sub_group, self.width) != 0)
+    }
+
+    pub(super) fn pass_barrier(&mut self, now: u64) {
+        (self.barrier, self.common_sub_group_barrier) = (now, Some(0));
+        for item in &mut self.items {
+            self.known.join(&std::mem::take(&mut item.known));
+        }
+    }
+
+    /// For the sub-groups that have any of `lanes`.
+    pub(super) fn pass_sub_group_barrier(&mut self, lanes: &Lanes, now: u64) {
+        let mut all = true;
+        for (index, time) in self.sub_group_barriers.iter_mut().enumerate() {
+            if lanes.of_sub_group(index, self.width) == 0 {
+                all = false;
+                continue;
+            }
+            *time = now;
+            if let Some(items) = self.items.chunks_mut(self.width).nth(index) {
+                let mut known = Clock::default();
+                items.iter().for_each(|item| known.join(&item.known));
+                items.iter_mut().for_each(|item| item.known = known.clone());
+            }
+        }
+        self.common_sub_group_barrier = all.then_some(now);
+    }
+
+    /// An atomic reads `address`, and acquires with this reach or is relaxed.
+    pub(super) fn read(
+        &mut self,
+        lane: Lane,
+        address: u64,
+        acquires: Option<Reach>,
+        timeline: Option<&Timeline>,
+    ) {
+        let from_group = self.released.get(&address).cloned();
+        let from_device = timeline.and_then(|timeline| timeline.released.get(&address));
+        for (reach, clock) in [(Reach::Group, from_group.as_ref()), (Reach::Device, from_device)] {
+            let Some(clock) = clock else { continue };
+            let item = self.item(lane);
+            if acquires == Some(Reach::Device) || acquires == Some(reach) {
+                item.known.join(clock);
+            } else {
+                item.seen[reach as usize].join(clock);
+            }
+        }
+    }
+
+    /// An atomic writes `address`, and releases with this reach or is relaxed.
+    pub(super) fn write(
+        &mut self,
+        lane: Lane,
+        address: u64,
+        releases: Option<Reach>,
+        now: u64,
+        mut timeline: Option<&mut Timeline>,
+    ) {
+        for reach in [Reach::Group, Reach::Device] {
+            let past = if releases == Some(Reach::Device) || releases == Some(reach) {
+                Some(self.past(lane, now + 1))
+            } else {
+                self.items.get(lane).and_then(|item| item.fenced[reach as usize].clone())
+            };
+            let Some(past) = past else { continue };
+            let keys = self.keys(self.group, lane);
+            let released = match (reach, &mut timeline) {
+                (Reach::Group, _) => self.released.entry(address).or_default(),
+                (Reach::Device, Some(timeline)) => timeline.released.entry(address).or_default(),
+                (Reach::Device, None) => continue,
+            };
+            past.known.iter().for_each(|known| released.join(known));
+            keys.into_iter().zip(past.times).for_each(|(key, time)| released.raise(key, time));
+        }
+    }
+
+    pub(super) fn acquire_fence(&mut self, lane: Lane, reach: Reach) {
+        if let Some(item) = self.items.get_mut(lane) {
+            for seen in &mut item.seen[..=reach as usize] {
+                item.known.join(&std::mem::take(seen));
+            }
+        }
+    }
+
+    pub(super) fn release_fence(&mut self, lane: Lane, reach: Reach, now: u64) {
+        let past = self.past(lane, now);
+        self.item(lane).fenced[..=reach as usize].fill(Some(past));
+    }
+
+    /// Addresses at which something has been released to the group.
+    pub(super) fn release_count(&self) -> usize {
+        self.released.len()
+    }
+
+    fn past(&self, lane: Lane, until: u64) -> Past {
+        let own = self.items.get(lane).map(|item| item.known.clone()).unwrap_or_default();
+        let times = [until, self.sub_group_barriers[lane / self.width], self.barrier];
+        Past { known: [self.known.clone(), own], times }
+    }
+
+    fn item(&mut self, lane: Lane) -> &mut Item {
+        if self.items.is_empty() {
+            self.items.resize(self.sub_group_barriers.len() * self.width, Item::default());
+        }
+        &mut self.items[lane]
+    }
+
+    /// What a clock calls a work-item, its sub-group and its group.
+    fn keys(&self, group: u64, lane: Lane) -> [u64; 3] {
+        let key =
+            |level: u64, index: usize| (group * 4 + level) * limits::GROUP_SIZE + index as u64;
+        [key(0, lane), key(1, lane / self.width), key(2, 0)]
+    }
+}

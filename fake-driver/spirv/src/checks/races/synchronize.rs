@@ -1,0 +1,140 @@
+//! What barriers, fences and atomics do to the order of accesses.
+//!
+//! A barrier or fence orders the address spaces that its semantics name. An atomic orders both,
+//! since compilers of OpenCL C leave them out. All that has been released at an address stays there
+//! for later readers. A relaxed atomic between fences reaches as far as the fences do, since
+//! compilers give the atomics of OpenCL 1.2 the scope of a group.
+
+use spirv::{MemorySemantics, Scope};
+
+use super::order::Reach;
+use super::{GroupRaces, Races};
+use crate::Space;
+use crate::batch::{Lane, Lanes};
+
+/// The scope and semantics of one execution of an atomic or a fence.
+#[derive(Clone, Copy)]
+pub(crate) struct Semantics {
+    scope: Scope,
+    flags: MemorySemantics,
+}
+
+impl Semantics {
+    pub(crate) fn new(scope: u64, flags: u64) -> Self {
+        Self {
+            scope: Scope::from_u32(scope as u32).unwrap_or(Scope::Device),
+            flags: MemorySemantics::from_bits_retain(flags as u32),
+        }
+    }
+
+    fn reach(self) -> Option<Reach> {
+        match self.scope {
+            Scope::Invocation => None,
+            Scope::Subgroup | Scope::Workgroup => Some(Reach::Group),
+            _ => Some(Reach::Device),
+        }
+    }
+
+    /// The reach with which it acquires or releases, if it does.
+    fn reach_of(self, direction: MemorySemantics) -> Option<Reach> {
+        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        self.reach().filter(|_| self.flags.intersects(direction | both))
+    }
+}
+
+impl Races<'_> {
+    /// `lanes` pass a fence, having just met all others in the `execution` scope.
+    pub(crate) fn fence(
+        &mut self,
+        group: &mut GroupRaces,
+        execution: Scope,
+        semantics: Semantics,
+        lanes: &Lanes,
+    ) {
+        let now = self.timeline.tick();
+        let spaces = [
+            (&mut group.local.order, MemorySemantics::WORKGROUP_MEMORY),
+            (
+                &mut group.global.order,
+                MemorySemantics::CROSS_WORKGROUP_MEMORY | MemorySemantics::IMAGE_MEMORY,
+            ),
+        ];
+        let reaches =
+            [MemorySemantics::ACQUIRE, MemorySemantics::RELEASE].map(|it| semantics.reach_of(it));
+        // A group's barrier already orders all that a fence for the group could.
+        let [acquires, releases] = reaches
+            .map(|reach| reach.filter(|&it| it == Reach::Device || execution != Scope::Workgroup));
+        for (order, _) in spaces.into_iter().filter(|(_, flags)| semantics.flags.intersects(*flags))
+        {
+            if let Some(reach) = acquires {
+                lanes.iter().for_each(|lane| order.acquire_fence(lane, reach));
+            }
+            match (execution, semantics.scope) {
+                // SYCL's barrier for a part of a sub-group is no more than such a fence.
+                (_, Scope::Subgroup) | (Scope::Subgroup, _) => {
+                    order.pass_sub_group_barrier(lanes, now);
+                }
+                (Scope::Invocation, _) | (_, Scope::Invocation) => {}
+                _ => order.pass_barrier(now),
+            }
+            if let Some(reach) = releases.filter(|_| self.has_atomics) {
+                lanes.iter().for_each(|lane| order.release_fence(lane, reach, now));
+            }
+        }
+        if execution == Scope::Device
+            && semantics.reach() == Some(Reach::Device)
+            && semantics.flags.contains(MemorySemantics::CROSS_WORKGROUP_MEMORY)
+        {
+            self.timeline.met = self.last_meeting;
+        }
+    }
+
+    /// Every group has reached a barrier for all.
+    pub(crate) fn meet(&mut self) {
+        self.last_meeting = self.timeline.tick();
+    }
+
+    /// An atomic of `lane` reads or writes `address`, or both.
+    #[inline]
+    pub(crate) fn atomic(
+        &mut self,
+        group: &mut GroupRaces,
+        lane: Lane,
+        (space, address): (Space, u64),
+        semantics: Semantics,
+        [reads, writes]: [bool; 2],
+    ) {
+        let (acquires, releases) = (
+            semantics.reach_of(MemorySemantics::ACQUIRE),
+            semantics.reach_of(MemorySemantics::RELEASE),
+        );
+        let (now, is_global) = (self.timeline.now, space == Space::Global);
+        if self.gave_up {
+            return;
+        }
+        if reads {
+            group.local.order.read(lane, address, acquires, None);
+            group.global.order.read(lane, address, acquires, is_global.then_some(&self.timeline));
+        }
+        if writes {
+            if self.has_local_memory {
+                group.local.order.write(lane, address, releases, now, None);
+            }
+            group.global.order.write(
+                lane,
+                address,
+                releases,
+                now,
+                is_global.then_some(&mut self.timeline),
+            );
+        }
+    }
+
+    /// Ends an atomic instruction, so that what follows it is not among what it released.
+    #[inline]
+    pub(crate) fn end_atomic(&mut self, semantics: Semantics) {
+        if semantics.reach_of(MemorySemantics::RELEASE).is_some() {
+            self.timeline.tick();
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The marks of a local variable, or of every lane's copy of a private one.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{Mark, MarkedBytes};
+use crate::Origin;
+use crate::batch::Batch;
+
+#[derive(Default)]
+pub(crate) struct VariableMarks {
+    /// The undefined bits of each byte. It is empty while a variable that starts defined still is.
+    bits: Vec<u8>,
+    /// No byte before this one has any.
+    defined: usize,
+    /// Where undefined bits came from, for the bytes that they were stored to.
+    stored: FxHashMap<u64, Mark>,
+}
+
+impl VariableMarks {
+    pub(crate) fn reset(&mut self, undefined_bytes: usize) {
+        self.bits.clear();
+        self.bits.resize(undefined_bytes, 0xff);
+        self.defined = 0;
+        self.stored.clear();
+    }
+
+    /// Makes some bytes as if nothing had written them.
+    pub(crate) fn forget(&mut self, bytes: Range<usize>) {
+        self.defined = self.defined.min(bytes.start);
+        if !self.stored.is_empty() {
+            bytes.clone().for_each(|offset| drop(self.stored.remove(&(offset as u64))));
+        }
+        self.bits[bytes].fill(0xff);
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self, batch: &Batch<'_>, found: &mut Vec<MarkedBytes>) {
+        if self.defined >= self.bits.len().min(batch.end as usize) {
+            return;
+        }
+        let rest = self.bits[self.defined..].as_chunks::<8>().0;
+        self.defined += 8 * rest.iter().take_while(|&&bits| bits == [0; 8]).count();
+        if self.defined >= batch.end as usize {
+            return;
+        }
+        let mut any = 0;
+        batch.footprint.spans(|bytes| {
+            any |= self.bits[bytes.start as usize..bytes.end as usize]
+                .iter()
+                .fold(0, |any, bits| any | bits);
+        });
+        if any != 0 {
+            self.read_each_lane(batch, found);
+        }
+    }
+
+    fn read_each_lane(&self, batch: &Batch<'_>, found: &mut Vec<MarkedBytes>) {
+        let unwritten = Mark::unwritten_byte(Origin::Variable(batch.window.space), batch.point);
+        batch.footprint.each(|lane, start| {
+            let mut extends = false;
+            for byte in 0..batch.footprint.size {
+                let bits = self.bits[(start + byte) as usize].into();
+                let stored = (bits != 0).then(|| self.stored.get(&(start + byte)));
+                match (stored, found.last_mut()) {
+                    (None, _) => {}
+                    (Some(None), Some(last)) if extends => last.bytes.end += 1,
+                    (Some(stored), _) => {
+                        let mark = Mark { bits, ..stored.unwrap_or(&unwritten).clone() };
+                        found.push(MarkedBytes { lane, bytes: byte..byte + 1, mark });
+                    }
+                }
+                extends = matches!(stored, Some(None));
+            }
+        });
+    }
+
+    /// The batch stores defined bytes, but for those that are `marked`. The variable has `size` bytes.
+    #[inline]
+    pub(crate) fn write(&mut self, batch: &Batch<'_>, marked: &[MarkedBytes], size: usize) {
+        if self.defined < self.bits.len().min(batch.end as usize) {
+            batch
+                .footprint
+                .spans(|bytes| self.bits[bytes.start as usize..bytes.end as usize].fill(0));
+        }
+        for MarkedBytes { lane, bytes, mark } in marked {
+            let Some(start) = batch.footprint.offset_of(*lane) else { continue };
+            self.bits.resize(size, 0);
+            self.defined = self.defined.min((start + bytes.start) as usize);
+            for offset in start + bytes.start..start + bytes.end {
+                self.bits[offset as usize] = mark.bits as u8;
+                self.stored.insert(offset, mark.clone());
+            }
+        }
+    }
+}

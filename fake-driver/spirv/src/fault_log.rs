@@ -1,0 +1,119 @@
+//! Collects a launch's faults: one for each kind of mistake at each instruction and chain of calls.
+
+use std::mem::discriminant;
+
+use crate::batch::{Lane, Point};
+use crate::code::{Code, Exit, Site, Target};
+use crate::geometry::Geometry;
+use crate::program::Linked;
+use crate::{Fault, FaultKind, Frame, limits};
+
+pub(crate) struct FaultLog<'a> {
+    linked: &'a Linked,
+    code: &'a Code,
+    geometry: &'a Geometry,
+    kernel: &'a str,
+    /// The id of the group that is running.
+    pub(crate) group: [u64; 3],
+    found: Vec<Found>,
+}
+
+struct Found {
+    site: Site,
+    calls: Vec<Target>,
+    fault: Fault,
+}
+
+impl<'a> FaultLog<'a> {
+    pub(crate) fn new(
+        linked: &'a Linked,
+        code: &'a Code,
+        geometry: &'a Geometry,
+        kernel: &'a str,
+    ) -> Self {
+        Self { linked, code, geometry, kernel, group: [0; 3], found: Vec::new() }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    #[cold]
+    pub(crate) fn add(&mut self, kind: FaultKind, point: Point<'_>, lane: Lane) {
+        if !self.count_again(&kind, point, 1) {
+            let (kernel, frames) = (self.kernel.to_owned(), self.frames(point));
+            let work_item = self.geometry.global_id(self.group, lane);
+            let fault = Fault { kind, kernel, work_item, frames, count: 1 };
+            self.found.push(Found { site: point.site, calls: point.calls.to_vec(), fault });
+        }
+    }
+
+    /// Says once that `what` was not checked.
+    #[cold]
+    pub(crate) fn incomplete(&mut self, what: &str, point: Point<'_>) {
+        let kind = FaultKind::Incomplete { what: what.to_owned() };
+        if self.found.iter().all(|found| found.fault.kind != kind) {
+            self.add(kind, point, 0);
+        }
+    }
+
+    /// Counts a fault like one that is known, or like too many, and says whether it was. That
+    /// spares the caller the work of describing it.
+    pub(crate) fn count_again(&mut self, kind: &FaultKind, point: Point<'_>, count: u64) -> bool {
+        // Each allocation that is not resident is its own mistake, and comes only once.
+        let repeats = !matches!(kind, FaultKind::NotResident { .. } | FaultKind::Incomplete { .. });
+        let mut alike = 0;
+        for found in self.found.iter_mut().filter(|found| is_alike(&found.fault.kind, kind)) {
+            if repeats && found.site == point.site && found.calls == point.calls {
+                found.fault.count += count;
+                return true;
+            }
+            alike += 1;
+        }
+        alike >= limits::FAULTS
+    }
+
+    /// A race within a sub-group says nothing new where there is also one between sub-groups.
+    pub(crate) fn finish(self) -> Vec<Fault> {
+        let race = |found: &Found| match found.fault.kind {
+            FaultKind::Race { within_sub_group, .. } => {
+                Some((found.site, found.calls.clone(), within_sub_group))
+            }
+            _ => None,
+        };
+        let races: Vec<_> = self.found.iter().filter_map(race).collect();
+        let is_implied = |(site, calls, within)| within && races.contains(&(site, calls, false));
+        self.found
+            .into_iter()
+            .filter(|found| !race(found).is_some_and(is_implied))
+            .map(|found| found.fault)
+            .collect()
+    }
+
+    pub(crate) fn frames(&self, Point { site, calls }: Point<'_>) -> Vec<Frame> {
+        let callers =
+            calls.iter().rev().filter_map(|&call| match self.code.blocks[call as usize].exit {
+                Exit::Call { site, .. } => Some(site),
+                _ => None,
+            });
+        let positions = [site]
+            .into_iter()
+            .chain(callers)
+            .filter_map(|site| self.code.sites.get(site as usize).copied());
+        // A frame that says nothing is usually the entry point that a compiler wraps a kernel in.
+        (positions.flat_map(|(module, position)| self.linked.module(module).frames(position)))
+            .filter(|frame| *frame != Frame::default())
+            .collect()
+    }
+}
+
+fn is_alike(a: &FaultKind, b: &FaultKind) -> bool {
+    match (a, b) {
+        (
+            FaultKind::Race { within_sub_group: a, .. },
+            FaultKind::Race { within_sub_group: b, .. },
+        ) => a == b,
+        _ => discriminant(a) == discriminant(b),
+    }
+}

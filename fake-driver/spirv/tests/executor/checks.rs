@@ -1,0 +1,229 @@
+//! The kernels of `checks.cl`: each mistake beyond bounds, and its correct twin.
+
+use ze_spirv::Argument::Pointer;
+use ze_spirv::{
+    Access, Checks, FaultKind, Frame, Launch, Module, Origin, Outcome, Program, Space, Usage,
+};
+
+use crate::device::{CHECKS, line, only_fault, value};
+use crate::shared::Shared;
+
+struct Bench {
+    program: Program,
+    memory: Shared,
+    data: u64,
+    fresh: u64,
+}
+
+impl Bench {
+    fn new(binary: &[u8]) -> Self {
+        let mut memory = Shared::default();
+        let (data, fresh) = (memory.put(&[0_u32; 1024]), memory.fresh(8192));
+        Self { program: Program::link(&[Module::parse(binary).unwrap()]), memory, data, fresh }
+    }
+
+    fn launch(&self, kernel: &str, wrong: i32, launch: Launch) -> Outcome {
+        let launch = launch.arguments(vec![Pointer(self.data), Pointer(self.fresh), value(wrong)]);
+        self.program.kernel(kernel).unwrap().run_shared(&launch, &self.memory)
+    }
+
+    fn run(&self, kernel: &str, wrong: i32) -> Outcome {
+        self.launch(kernel, wrong, line(4, 64).checks(Checks::All))
+    }
+}
+
+/// In both builds, the twin is clean, the mistake gets only such faults, and bounds alone see nothing.
+#[track_caller]
+fn expect(kernel: &str, wrong: i32, is_expected: impl Fn(&FaultKind) -> bool) {
+    for binary in CHECKS {
+        assert_eq!(Bench::new(binary).run(kernel, 0).faults, [], "{kernel}");
+        let (mut checked, mut unchecked) = (Bench::new(binary), Bench::new(binary));
+        let faults = checked.run(kernel, wrong).faults;
+        assert!(
+            !faults.is_empty() && faults.iter().all(|it| is_expected(&it.kind)),
+            "{kernel} {wrong}: {faults:#?}"
+        );
+        assert_eq!(unchecked.launch(kernel, wrong, line(4, 64)).faults, []);
+        assert_eq!(
+            checked.memory.get::<u32>(checked.data),
+            unchecked.memory.get::<u32>(unchecked.data)
+        );
+    }
+}
+
+fn race_in(wanted: Space) -> impl Fn(&FaultKind) -> bool {
+    move |kind| matches!(*kind, FaultKind::Race { space, within_sub_group: false, .. } if space == wanted)
+}
+
+fn undefined(wanted: Usage, from: impl Fn(Origin) -> bool) -> impl Fn(&FaultKind) -> bool {
+    move |kind| matches!(*kind, FaultKind::Uninitialized { usage, origin, .. } if usage == wanted && from(origin))
+}
+
+fn is_global(origin: Origin) -> bool {
+    matches!(origin, Origin::Allocation(_))
+}
+
+/// The comment at the end of the innermost line.
+fn comment(frames: &[Frame]) -> &'static str {
+    let text =
+        include_str!("../kernels/checks.cl").lines().nth(frames[0].line.unwrap() as usize - 1);
+    text.unwrap().split_once("// ").unwrap().1
+}
+
+#[test]
+fn a_barrier_orders_only_the_memory_that_it_names() {
+    expect("reverse", 1, race_in(Space::Local));
+    expect("reduce_is_no_fence", 1, race_in(Space::Local));
+    expect("swap_neighbours", 1, |kind| {
+        matches!(kind, FaultKind::Race { within_sub_group: true, .. })
+    });
+}
+
+#[test]
+fn a_race_names_both_work_items_and_lines() {
+    let cases = [
+        ("reverse", (0, "reverse"), (63, "fill"), Access::Write),
+        ("write_under_earlier_group", (200, "late write"), (70, "first read"), Access::Read),
+    ];
+    for (kernel, later, earlier, earlier_access) in cases {
+        let outcome = Bench::new(CHECKS[1]).run(kernel, 1);
+        let FaultKind::Race { other: Some(other), other_access, .. } = only_fault(&outcome) else {
+            panic!("{outcome:?}")
+        };
+        assert_eq!((outcome.faults[0].work_item[0], comment(&outcome.faults[0].frames)), later);
+        assert_eq!((other.work_item[0], comment(&other.frames)), earlier);
+        assert_eq!(*other_access, earlier_access);
+    }
+}
+
+#[test]
+fn work_items_may_store_the_same_value_and_read_it_back() {
+    expect("same_value", 1, race_in(Space::Local));
+    expect("flag_without_barrier", 1, |kind| {
+        matches!(kind, FaultKind::Race { space: Space::Local, .. })
+    });
+}
+
+#[test]
+fn races_are_judged_by_the_byte() {
+    expect("neighbouring_bytes", 1, race_in(Space::Global));
+}
+
+#[test]
+fn groups_are_ordered_by_a_release_and_an_acquire_for_the_device() {
+    (1..=5).for_each(|wrong| expect("last_group_sums", wrong, race_in(Space::Global)));
+    (1..=4).for_each(|wrong| expect("fenced_message", wrong, race_in(Space::Global)));
+    expect("take_turns", 1, race_in(Space::Global));
+}
+
+#[test]
+fn waiting_for_a_lock_that_others_get_costs_no_steps() {
+    for binary in CHECKS {
+        let mut bench = Bench::new(binary);
+        let outcome =
+            bench.launch("take_turns", 0, line(1, 512).checks(Checks::All).step_limit(60_000));
+        assert_eq!(outcome.faults, []);
+        assert_eq!(bench.memory.get::<u32>(bench.data)[1], 8 * 32);
+    }
+}
+
+#[test]
+fn an_unwritten_value_is_a_fault_where_it_is_used() {
+    expect("branch_on_fresh", 1, undefined(Usage::Branch, is_global));
+    expect(
+        "index_by_private",
+        1,
+        undefined(Usage::Address, |it| it == Origin::Variable(Space::Private)),
+    );
+    expect(
+        "count_in_local",
+        1,
+        undefined(Usage::Atomic, |it| it == Origin::Variable(Space::Local)),
+    );
+    for kernel in ["scale_fresh", "mask_fresh"] {
+        expect(kernel, 1, undefined(Usage::Store, is_global));
+    }
+}
+
+#[test]
+fn its_fault_says_where_it_was_read_and_from_what() {
+    let bench = Bench::new(CHECKS[1]);
+    let outcome = bench.run("branch_on_fresh", 1);
+    let FaultKind::Uninitialized { origin, read_at, .. } = only_fault(&outcome) else {
+        panic!("{outcome:?}")
+    };
+    assert_eq!((comment(&outcome.faults[0].frames), comment(read_at)), ("branch", "load"));
+    assert_eq!((*origin, outcome.faults[0].count), (Origin::Allocation(bench.fresh), 256));
+}
+
+#[test]
+fn a_copy_keeps_bytes_unwritten_for_later_launches() {
+    for binary in CHECKS {
+        let mut bench = Bench::new(binary);
+        assert_eq!(bench.run("scale_fresh", 0).faults, []);
+        let copied = bench.memory.block(bench.data).unwritten.within(0..4096);
+        assert_eq!(copied, [(0..1024, Origin::Allocation(bench.fresh))]);
+        assert_eq!(Bench::new(binary).run("copy_padding", 0).faults, []);
+    }
+}
+
+#[test]
+fn unoptimised_code_shows_padding_and_variables_that_were_never_assigned() {
+    let from_private = undefined(Usage::Store, |it| it == Origin::Variable(Space::Private));
+    assert!(from_private(only_fault(&Bench::new(CHECKS[1]).run("copy_padding", 1))));
+    assert_eq!(Bench::new(CHECKS[1]).run("never_assigned", 0).faults, []);
+    let from_nowhere = undefined(Usage::Store, |it| it == Origin::Value);
+    assert!(from_nowhere(only_fault(&Bench::new(CHECKS[1]).run("never_assigned", 1))));
+}
+
+#[test]
+fn a_value_from_an_absent_lane_may_only_be_discarded() {
+    expect("shift_down", 1, |kind| matches!(kind, FaultKind::AbsentLane { exists: false, .. }));
+    expect("shuffle_among_some", 1, |kind| {
+        matches!(kind, FaultKind::AbsentLane { exists: true, .. })
+    });
+}
+
+#[test]
+fn a_uniform_operation_needs_its_whole_sub_group_however_short() {
+    expect("reduce_among_some", 1, |kind| {
+        matches!(kind, FaultKind::SubGroupDivergence { arrived: 4, expected: 16, .. })
+    });
+    let bench = Bench::new(CHECKS[0]);
+    assert_eq!(bench.launch("reduce_among_some", 1, line(2, 20).checks(Checks::All)).faults, []);
+    let wide =
+        bench.launch("reduce_among_some", 0, line(1, 64).sub_group_size(64).checks(Checks::All));
+    assert!(matches!(only_fault(&wide), FaultKind::SubGroupDivergence { arrived: 32, .. }));
+}
+
+#[test]
+fn an_address_needs_the_alignment_that_its_instruction_states() {
+    expect("vector_rows", 1, |kind| matches!(kind, FaultKind::Misaligned { alignment: 16, .. }));
+}
+
+#[test]
+fn an_allocation_may_lack_atomics_or_be_addressable_only_in_part() {
+    let mut bench = Bench::new(CHECKS[0]);
+    let block = bench.memory.block(bench.data);
+    block.allocation = block.allocation.atomics(false).addressable(256);
+    let faults = bench.run("take_turns", 0).faults;
+    assert!(
+        !faults.is_empty()
+            && faults.iter().all(|it| matches!(it.kind, FaultKind::UnsupportedAtomic { .. }))
+    );
+    assert_eq!(bench.run("neighbouring_bytes", 0).faults, []);
+    let outcome = bench.run("reverse", 0);
+    assert!(matches!(only_fault(&outcome), FaultKind::Unaddressable { limit: 256, .. }));
+    assert_eq!((outcome.faults[0].work_item[0], outcome.faults[0].count), (64, 192));
+}
+
+#[test]
+fn a_pointer_that_strays_in_any_lane_is_caught() {
+    let bench = Bench::new(CHECKS[1]);
+    assert_eq!(bench.run("stray_in_one_lane", 0).faults, []);
+    let outcome = bench.run("stray_in_one_lane", 1);
+    assert!(
+        matches!(*only_fault(&outcome), FaultKind::OutOfBounds { base, .. } if base == bench.fresh)
+    );
+    assert_eq!(outcome.faults[0].work_item[0], 5);
+}
