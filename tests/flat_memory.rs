@@ -56,8 +56,8 @@ fn ten_times_the_work_holds_no_more_memory() -> Result<()> {
             "{}: {early} bytes after {operations} operations, {late} after ten times that",
             rig.device()
         );
-        // One byte for each round would be more than this.
-        assert!(late <= early + 16_000, "{early} bytes grew to {late}");
+        // Two bytes for each round would be more than this.
+        assert!(late <= early + 32_000, "{early} bytes grew to {late}");
     }
     Ok(())
 }

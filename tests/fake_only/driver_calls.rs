@@ -15,13 +15,6 @@ use crate::setup;
 
 type Calls = BTreeMap<Function, u64>;
 
-/// The calls of one launch of [`Watch`], before any wait or reset.
-const LAUNCH: [(Function, u64); 3] = [
-    (zeKernelSetGroupSize, 1),
-    (zeKernelSetArgumentValue, 3),
-    (zeCommandListAppendLaunchKernel, 1),
-];
-
 /// A device that is never behind, and events that need resets.
 fn eager() -> Setup {
     setup(
@@ -46,8 +39,9 @@ fn warm_calls_of(rig: &Rig, mut operation: impl FnMut() -> Result<()>) -> Calls 
     calls_of(rig, operation)
 }
 
+/// A launch sets only the arguments that have changed.
 fn launches<const N: usize>(count: u64, others: [(Function, u64); N]) -> Calls {
-    LAUNCH.into_iter().map(|(function, each)| (function, each * count)).chain(others).collect()
+    [(zeCommandListAppendLaunchKernel, count)].into_iter().chain(others).collect()
 }
 
 /// The indirect kernel of the benchmarks.
@@ -123,15 +117,15 @@ fn a_drop_under_an_indirect_kernel_calls_the_driver_only_to_block(
 }
 
 #[rstest]
-fn sixteen_launches_share_one_poll_however_many_buffers_live(
+fn sixty_four_launches_share_one_poll_however_many_buffers_live(
     #[values(10, 1000)] live: usize,
 ) -> Result<()> {
     let rig = eager().rig();
     let watch = Watch::new(&rig)?;
     let mut buffers = (0..live).map(|_| rig.device_buffer(1)).collect::<Result<Vec<_>>>()?;
     let calls =
-        warm_calls_of(&rig, || (0..32).try_for_each(|_| watch.launch(&mut buffers[0]).map(drop)));
-    assert_eq!(calls, launches(32, [(zeEventQueryStatus, 2), (zeEventHostReset, 32)]));
+        warm_calls_of(&rig, || (0..128).try_for_each(|_| watch.launch(&mut buffers[0]).map(drop)));
+    assert_eq!(calls, launches(128, [(zeEventQueryStatus, 2), (zeEventHostReset, 128)]));
     Ok(())
 }
 
@@ -140,8 +134,8 @@ fn a_device_that_is_behind_is_polled_no_more_often() -> Result<()> {
     let rig = eager().rig();
     let (watch, mut out) = (Watch::new(&rig)?, rig.device_buffer(1)?);
     rig.fake().hold();
-    let mut launch_32 = || (0..32).try_for_each(|_| watch.launch(&mut out).map(drop));
-    assert_eq!(warm_calls_of(&rig, &mut launch_32)[&zeEventQueryStatus], 2);
+    let mut launch_128 = || (0..128).try_for_each(|_| watch.launch(&mut out).map(drop));
+    assert_eq!(warm_calls_of(&rig, &mut launch_128)[&zeEventQueryStatus], 2);
     Ok(())
 }
 
@@ -150,8 +144,10 @@ fn the_steady_state_allocates_and_creates_nothing() -> Result<()> {
     let rig = eager().rig();
     let watch = Watch::new(&rig)?;
     let step = |_| watch.launch(&mut rig.device_buffer(1024)?).map(drop);
-    let calls = warm_calls_of(&rig, || (0..32).try_for_each(step));
-    assert_eq!(calls, launches(32, [(zeEventQueryStatus, 32), (zeEventHostReset, 32)]));
+    let calls = warm_calls_of(&rig, || (0..256).try_for_each(step));
+    let others =
+        [(zeKernelSetArgumentValue, 256), (zeEventQueryStatus, 4), (zeEventHostReset, 256)];
+    assert_eq!(calls, launches(256, others));
     Ok(())
 }
 

@@ -80,7 +80,7 @@ fn a_queue_behind_a_gate_grows_without_waiting() -> Result<()> {
     queue.wait_for([gate.event()])?;
     (0..2000).try_for_each(|_| queue.barrier().map(drop))?;
     assert_eq!((rig.fake().pending(), rig.fake().calls(zeEventHostSynchronize)), (2001, 0));
-    assert_eq!(rig.fake().calls(zeEventQueryStatus), 2000 / 16);
+    assert_eq!(rig.fake().calls(zeEventQueryStatus), 2000 / 64 - 1);
     Ok(())
 }
 

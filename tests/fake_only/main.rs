@@ -6,11 +6,14 @@ mod events;
 mod faults;
 mod fixture;
 mod forgetting;
+mod futures;
+mod graphs;
 mod intel;
 mod manual;
 mod matrix;
 mod queries;
 mod reclamation;
+mod reuse;
 mod upstream;
 
 use ze_runtime::{FreePolicy, QueueMode};

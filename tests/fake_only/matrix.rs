@@ -34,8 +34,10 @@ fn random_programs_are_clean(#[values(1, 3)] threads: u64) {
             let schedules =
                 [Schedule::Lazy, Schedule::Eager, Schedule::Manual, Schedule::Random(seed)];
             // Small pools and caches, so that both overflow.
-            let rig = scheduled(&setup, schedules[(seed + index) as usize % 4])
-                .rig_with(|context| context.event_pool_size(2).cache_limit(1024));
+            let schedule = schedules[(seed + index) as usize % 4];
+            let rig = scheduled(&setup, schedule)
+                .rig_with(|context| context.event_pool_size(2).cache_limit(1024))
+                .moved_by_polls(schedule != Schedule::Manual);
             random::run(&rig, seed * 100 + index, threads, 50).unwrap();
             let verdict = rig.verdict();
             assert!(

@@ -1,14 +1,17 @@
-//! Explores the interleavings of the event pool, retirement and reclamation with `shuttle`.
+//! Explores the interleavings of events, retirement, reclamation, reuse, futures and graphs with `shuttle`.
 //!
 //! Each model runs the real runtime on the fake, which judges every lifetime. A failure prints a
 //! schedule that `shuttle::replay` repeats.
 
+use std::pin::pin;
+use std::task::{self, Waker};
 use std::time::Duration;
 
 use modelled_runtime::{
     Backend, Code, Context, ErrorKind, FreePolicy, IndirectAccess, Kernel, Launch, Queue,
     QueueMode, Result,
 };
+use shuttle::future::block_on;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 use ze_fake::Fake;
@@ -201,5 +204,71 @@ fn no_close_returns_before_the_work_is_done() {
             Ok(())
         };
         race(close, close)
+    });
+}
+
+#[test]
+fn futures_are_woken_or_dropped_at_any_moment() {
+    explore(FreePolicy::Deferred, |world| {
+        let (queue, gate) = (world.queue()?, world.context.user_event()?);
+        let byte = queue.upload(&[7_u8])?;
+        queue.wait_for([gate.event()])?;
+        let (awaited, dropped) = (queue.read_async(&byte), queue.read_async(&byte));
+        race(
+            || block_on(awaited).map(|bytes| assert_eq!(bytes, [7])),
+            || {
+                assert!(
+                    pin!(dropped).poll(&mut task::Context::from_waker(Waker::noop())).is_pending()
+                );
+                gate.signal()
+            },
+        )
+    });
+}
+
+/// No borrow keeps the copy from the buffer that the graph writes.
+#[test]
+fn a_replay_and_a_reader_of_its_buffer_take_turns() {
+    explore(FreePolicy::Deferred, |world| {
+        let (first, second) = (world.queue()?, world.queue()?);
+        let mut pair = first.zeros::<u8>(2)?;
+        let graph = first.record(|queue| {
+            pair.chunks_mut(1)?.try_for_each(|half| queue.fill(half, 1).map(drop))
+        })?;
+        race(
+            move || first.replay(&graph).map(drop),
+            move || second.read(&pair).map(|pair| assert_eq!(pair[0], pair[1])),
+        )
+    });
+}
+
+#[test]
+fn halves_are_written_at_once_and_read_as_one() {
+    explore(FreePolicy::Deferred, |world| {
+        let (first, second) = (world.queue()?, world.queue()?);
+        let mut bytes = first.zeros::<u8>(2)?;
+        let (left, right) = bytes.split_at_mut(1)?;
+        race(|| first.fill(left, 1).map(drop), || second.fill(right, 2).map(drop))?;
+        assert_eq!(world.queue()?.read(&bytes)?, [1, 2]);
+        Ok(())
+    });
+}
+
+/// The limit is one block, so each thread takes the other's pending ones.
+#[test]
+fn blocks_are_reused_in_flight_across_queues() {
+    explore(FreePolicy::Deferred, |world| {
+        let chain = |value: u8| {
+            let queue = world.queue()?;
+            let mut x = queue.upload(&[value])?;
+            for _ in 0..2 {
+                let mut y = world.context.device_buffer(1)?;
+                queue.copy(&x, &mut y)?;
+                x = y;
+            }
+            assert_eq!(queue.read(&x)?, [value]);
+            Ok(())
+        };
+        race(|| chain(1), || chain(2))
     });
 }

@@ -19,3 +19,16 @@ __attribute__((reqd_work_group_size(2, 3, 1))) kernel void number(global uint *o
   size_t index = row * get_global_size(0) + get_global_id(0);
   out[index] = line.scale * index + line.offset;
 }
+
+global uint tally[2] = {5, 6};
+
+kernel void count(void) { tally[get_global_id(0)] += 10; }
+
+// Gives the size of a group and of the launch, on two axes.
+kernel void geometry(global uint *out) {
+  if (get_global_id(0) > 0 || get_global_id(1) > 0) return;
+  for (uint axis = 0; axis < 2; axis++) {
+    out[axis] = get_local_size(axis);
+    out[2 + axis] = get_global_size(axis);
+  }
+}

@@ -38,3 +38,9 @@ kernel void reverse_groups(global uint *data, local uint *scratch) {
   barrier(CLK_LOCAL_MEM_FENCE);
   data[get_global_id(0)] = scratch[get_local_size(0) - 1 - item];
 }
+
+// Has a bound, so that its launch may be rounded up to whole groups.
+kernel void add(global const uint *a, global const uint *b, global uint *sum, uint count) {
+  size_t i = get_global_id(0);
+  if (i < count) sum[i] = a[i] + b[i];
+}

@@ -1,10 +1,14 @@
 //! Random programs through the safe API, checked against plain vectors.
 
 use std::ops::Range;
+use std::pin::Pin;
+use std::task::{Context, Waker};
 use std::thread;
 
 use fastrand::Rng;
-use ze_runtime::{DeviceBuffer, Event, HostBuffer, Queue, Result, SharedBuffer, Slice, SliceMut};
+use ze_runtime::{
+    DeviceBuffer, Event, HostBuffer, Queue, Replay, Result, SharedBuffer, Slice, SliceMut,
+};
 
 use crate::{Kernels, Rig};
 
@@ -93,7 +97,7 @@ impl<'a> Program<'a> {
 
     fn step(&mut self) -> Result<()> {
         let mut array = self.take_array()?;
-        match self.rng.u8(..20) {
+        match self.rng.u8(..25) {
             0..8 => self.command(&mut array)?,
             8 => self.behind_a_gate(&mut array)?,
             9..11 => array = self.gather_and_drop(array)?,
@@ -102,6 +106,10 @@ impl<'a> Program<'a> {
             13 => self.on_a_passing_queue(&mut array)?,
             14..17 => self.use_an_event()?,
             17 => self.housekeeping()?,
+            18 => self.replay(&mut array)?,
+            19 => self.split_among_threads(&mut array)?,
+            20 => self.read_later(&mut array)?,
+            21 => array = self.move_to_a_new_buffer(array)?,
             _ => return Ok(()),
         }
         self.arrays.push(array);
@@ -161,6 +169,68 @@ impl<'a> Program<'a> {
         Ok(())
     }
 
+    /// Records two commands, and replays them on any queues, between others.
+    fn replay(&mut self, array: &mut Array) -> Result<()> {
+        let (len, value) = (array.model.len(), self.rng.u32(..));
+        let (added, filled) = (self.range(len), self.range(len));
+        let graph = self.queue().record(|queue| {
+            self.common.kernels.add(queue, array.buffer.slice_mut(added.clone())?, value)?;
+            queue
+                .copy(
+                    &queue.upload(&CONSTANT[..filled.len()])?,
+                    array.buffer.slice_mut(filled.clone())?,
+                )
+                .map(drop)
+        })?;
+        for _ in 0..self.rng.u8(..3) {
+            let (queue, replay) = (self.queue(), Replay::new(&graph));
+            self.events.push(match &mut array.buffer {
+                AnyBuffer::Device(_) => queue.replay(replay),
+                buffer => queue.replay(replay.writes(buffer.slice_mut(0..len)?)),
+            }?);
+            array.model[added.clone()].iter_mut().for_each(|word| *word = word.wrapping_add(value));
+            array.model[filled.clone()].fill(CONSTANT[0]);
+            self.command(array)?;
+        }
+        Ok(())
+    }
+
+    fn split_among_threads(&mut self, Array { buffer, model }: &mut Array) -> Result<()> {
+        let (mid, queues) = (self.rng.usize(..=model.len()), [self.queue(), self.queue()]);
+        let (mut whole, kernels) = (buffer.slice_mut(0..model.len())?, &self.common.kernels);
+        let (left, right) = whole.split_at_mut(mid)?;
+        for (index, word) in model.iter_mut().enumerate() {
+            *word = word.wrapping_add(if index < mid { 1 } else { 2 });
+        }
+        thread::scope(|scope| {
+            let other = scope.spawn(|| kernels.add(queues[0], left, 1));
+            kernels
+                .add(queues[1], right, 2)
+                .and(other.join().expect("a launch does not panic"))
+                .map(drop)
+        })
+    }
+
+    /// The future is awaited, or dropped while it waits. Either way a later command must not show.
+    fn read_later(&mut self, array: &mut Array) -> Result<()> {
+        let expected = array.model.clone();
+        let mut read = self.queue().read_async(array.buffer.slice(0..expected.len())?);
+        self.command(array)?;
+        if self.rng.bool() {
+            self.common.rig.expect(self.common.rig.resolve(read)?, expected);
+            return Ok(());
+        }
+        let _ = Pin::new(&mut read).poll(&mut Context::from_waker(Waker::noop()))?;
+        Ok(())
+    }
+
+    /// The old block is dropped in flight, for the next buffer to reuse.
+    fn move_to_a_new_buffer(&mut self, Array { buffer, model }: Array) -> Result<Array> {
+        let mut new = self.common.rig.device_buffer(model.len())?;
+        self.queue().copy(buffer.slice(0..model.len())?, &mut new)?;
+        Ok(Array { buffer: AnyBuffer::Device(new), model })
+    }
+
     fn behind_a_gate(&mut self, array: &mut Array) -> Result<()> {
         let gate = self.common.rig.user_event()?;
         self.queue().wait_for([gate.event()])?;
@@ -200,8 +270,9 @@ impl<'a> Program<'a> {
     fn use_an_event(&mut self) -> Result<()> {
         let index = self.rng.usize(..=self.events.len());
         let Some(event) = self.events.split_off(index).into_iter().next() else { return Ok(()) };
-        match self.rng.u8(..3) {
+        match self.rng.u8(..4) {
             0 => event.wait(),
+            3 => self.common.rig.resolve(event),
             1 => event.is_complete().map(drop),
             _ => self.queue().wait_for([&event]).map(drop),
         }

@@ -28,6 +28,7 @@ pub struct Rig {
     /// The configuration.
     pub setup: Setup,
     checks_values: bool,
+    is_moved_by_polls: bool,
 }
 
 impl Setup {
@@ -77,7 +78,8 @@ impl Setup {
         };
         let gpu =
             builder.context(|it| configure(it.free_policy(self.policy).reuse_memory(true))).build();
-        Rig { gpu, setup: self.clone(), checks_values: true }
+        let is_moved_by_polls = gpu.target() != Target::IntelSim;
+        Rig { gpu, setup: self.clone(), checks_values: true, is_moved_by_polls }
     }
 }
 
@@ -86,6 +88,20 @@ impl Rig {
     #[must_use]
     pub fn ignoring_values(self) -> Self {
         Self { checks_values: false, ..self }
+    }
+
+    /// Says whether the device gets on when the host only polls, as it does under most schedules.
+    #[must_use]
+    pub fn moved_by_polls(self, is_moved_by_polls: bool) -> Self {
+        Self { is_moved_by_polls, ..self }
+    }
+
+    /// Awaits a future of work that has been submitted, and that no gate holds.
+    pub fn resolve<T>(&self, future: impl IntoFuture<Output = Result<T>>) -> Result<T> {
+        if !self.is_moved_by_polls {
+            self.finish()?;
+        }
+        pollster::block_on(future)
     }
 
     /// Asserts something that holds only if the device executes its commands.

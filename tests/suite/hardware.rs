@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rstest::rstest;
 use ze_runtime::FreePolicy::{self, Blocking, Deferred};
 use ze_runtime::QueueMode::{self, Batched, Immediate};
-use ze_runtime::{DeviceBuffer, IndirectAccess, Kernel, Launch, Queue, Result};
+use ze_runtime::{DeviceBuffer, Event, IndirectAccess, Kernel, Launch, Queue, Result};
 use ze_suite::{Rig, Setup};
 use ze_testing::{Need, Target};
 
@@ -119,9 +119,10 @@ fn events_recycled_across_queues_never_release_a_waiter_early(
         // SAFETY: the waits on either side keep writers away. They are all that does, since the
         // runtime does not know that this reads the counter.
         seen.push(unsafe { kernels.follow(&consumer, &[counter.address()]) }?);
-        in_flight.push_back(producer.wait_for([&consumer.barrier()?])?);
+        let consumed = consumer.barrier()?;
+        in_flight.push_back([producer.wait_for([&consumed])?, consumed]);
         if in_flight.len() > LEAD {
-            in_flight.pop_front().map_or(Ok(()), |oldest| oldest.wait())?;
+            in_flight.pop_front().iter().flatten().try_for_each(Event::wait)?;
         }
     }
 

@@ -42,6 +42,16 @@ fn ranges_and_lengths_must_fit(gpu: Gpu) -> Result<()> {
         "8 bytes at offset 4 are not",
     );
     assert_refused(queue.write(&[1], &mut four), ErrorKind::Misuse, "1 elements into 4");
+    assert_refused(four.split_at_mut(5), ErrorKind::Misuse, "0..5 is not a range within 4");
+    assert_refused(four.chunks_mut(0).map(drop), ErrorKind::Misuse, "at least one element");
+    let mut rows = |pitch, size| queue.copy_2d(&five, pitch, &mut four, 2, size);
+    assert_refused(rows(1, [2, 2]), ErrorKind::Misuse, "at least the width of 2");
+    assert_refused(
+        rows(4, [2, 2]),
+        ErrorKind::Misuse,
+        "2 rows of 2 elements, 4 apart, do not fit in 5",
+    );
+    assert_refused(rows(2, [1, usize::MAX]), ErrorKind::Misuse, "do not fit");
     assert_refused(queue.copy_within(&mut four, 0..2, 1), ErrorKind::Misuse, "overlap");
     assert_refused(
         queue.copy_within(&mut four, 0..2, usize::MAX),
@@ -90,6 +100,7 @@ fn a_launch_must_match_its_kernel(rig: Rig) -> Result<()> {
             "needs 4194304 bytes of local memory",
         ),
         (Launch::new(&empty, 8).arg(1_u32), "`empty`: it takes 0 arguments, and was given 1"),
+        (Launch::new(&empty, 8).repeat_arg(0), "argument 0 was repeated before it was given"),
         (Launch::new(&empty, 10).group_size(4), "[4, 1, 1] do not divide [10, 1, 1]"),
         (Launch::new(&empty, 8).group_size(0), "a group must have 1 to"),
         (Launch::new(&empty, [1 << 20; 3]).group_size([1 << 20; 3]), "a group must have 1 to"),

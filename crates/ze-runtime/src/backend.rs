@@ -4,9 +4,11 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::sync::Arc;
 
-use level_zero_sys::{LOADER, Table, ze_driver_handle_t};
+use level_zero_sys::{
+    LOADER, Table, ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, ze_device_handle_t,
+    ze_driver_handle_t,
+};
 
-use crate::memory::Reclaimer;
 use crate::raw::{self, Api, Caller, DriverFacts};
 use crate::{Device, DeviceKind, Error, ErrorKind, Ledger, Result};
 
@@ -35,7 +37,6 @@ pub struct Driver(pub(crate) Arc<DriverShared>);
 pub(crate) struct DriverShared {
     pub(crate) api: Arc<Api>,
     pub(crate) facts: DriverFacts,
-    pub(crate) reclaimer: Arc<Reclaimer>,
 }
 
 impl Backend {
@@ -83,10 +84,7 @@ impl Backend {
     /// The functions must implement Level Zero for as long as anything made from the backend lives.
     pub unsafe fn from_table(name: impl Into<String>, table: Table) -> Result<Self> {
         let api = Arc::new(Api { table, ledger: Ledger::new() });
-        let driver = |facts| {
-            let reclaimer = Reclaimer::of(&facts);
-            Driver(Arc::new(DriverShared { api: Arc::clone(&api), facts, reclaimer }))
-        };
+        let driver = |facts| Driver(Arc::new(DriverShared { api: Arc::clone(&api), facts }));
         let drivers = raw::discover(&Caller::new(Arc::clone(&api), None))?;
         let drivers = drivers.into_iter().map(driver).collect();
         Ok(Self { name: name.into(), api, drivers })
@@ -137,6 +135,24 @@ impl Driver {
     /// Its devices, without their sub-devices.
     pub fn devices(&self) -> Vec<Device> {
         self.0.facts.devices.iter().map(|facts| Device::new(self, facts)).collect()
+    }
+
+    /// The device or sub-device with this handle.
+    pub(crate) fn find_device(&self, handle: ze_device_handle_t) -> Option<Device> {
+        let mut candidates = self.devices();
+        while let Some(device) = candidates.pop() {
+            if device.native() == handle {
+                return Some(device);
+            }
+            candidates.extend(device.sub_devices());
+        }
+        None
+    }
+
+    /// Whether an immediate list can run a regular one.
+    pub(crate) fn runs_lists_from_lists(&self) -> bool {
+        self.0.facts.has_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
+            && self.0.api.table.zeCommandListImmediateAppendCommandListsExp.is_some()
     }
 
     /// The major and minor version of Level Zero that it implements.

@@ -103,6 +103,10 @@ impl Error {
         Self::new(ErrorKind::Closed, "the context has been closed")
     }
 
+    pub(crate) fn recorded_event() -> Self {
+        Self::misuse("a recorded command has no completion of its own; use the event of a replay")
+    }
+
     pub(crate) fn driver(call: Function, code: ze_result_t, message: Option<String>) -> Self {
         Self(Arc::new(Cause::Driver { call, code, message }))
     }

@@ -37,16 +37,18 @@ mod memory;
 #[cfg(doctest)]
 mod misuse;
 mod program;
+mod progress;
 mod queue;
 mod raw;
 mod sync;
+mod watcher;
 
 pub use backend::{Backend, Driver};
 pub use bytemuck::Pod;
 pub use context::{Context, ContextBuilder};
 pub use device::{Device, DeviceKind, EngineGroup};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, Timing, UserEvent};
+pub use event::{Event, EventFuture, UserEvent};
 pub use image::{Addressing, Coordinates, Filter, Image, Normalized, Pixel, Sampler};
 pub use ledger::Ledger;
 pub use level_zero_sys as sys;
@@ -55,5 +57,6 @@ pub use memory::{
     location,
 };
 pub use program::{Argument, Code, Extent, IndirectAccess, Kernel, Launch, Local, Module};
-pub use queue::{Queue, QueueBuilder, QueueMode};
+pub use progress::Timing;
+pub use queue::{Graph, Priority, Queue, QueueBuilder, QueueMode, ReadFuture, Replay};
 pub use ze_report::{Balance, Finding, ObjectKind, Report};

@@ -60,6 +60,23 @@ refused! {
 }
 
 refused! {
+    a_buffer_is_used_while_it_is_split,
+    "let (left, right) = device.split_at_mut(2)?;",
+    ok: "queue.fill(right, 0)?;",
+    bad: "queue.fill(&mut device, 0)?;",
+    "queue.fill(left, 0)?;",
+}
+
+refused! {
+    a_replay_writes_while_the_host_reads,
+    "let graph = queue.record(|queue| queue.fill(&mut host, 0).map(drop))?;",
+    "let seen = host.read()?;",
+    ok: "queue.replay(Replay::new(&graph).reads(&host))?;",
+    bad: "queue.replay(Replay::new(&graph).writes(&mut host))?;",
+    "assert_eq!(seen[0], 0);",
+}
+
+refused! {
     two_threads_write_one_buffer,
     "std::thread::scope(|scope| { scope.spawn(|| queue.fill(&mut device, 1));",
     ok: "scope.spawn(|| queue.fill(&mut host, 2));",

@@ -59,3 +59,16 @@ pub fn a_native_binary_loads_again(rig: &Rig) -> Result<()> {
     rig.expect(queue.read(&words)?, [3; 4]);
     Ok(())
 }
+
+pub fn a_covering_launch_runs_in_place(rig: &Rig) -> Result<()> {
+    const COUNT: usize = 263;
+    let (queue, add) = (rig.queue()?, rig.module()?.kernel("add")?);
+    let (mut x, y) = (queue.upload(&[1_u32; COUNT])?, queue.upload(&[2_u32; COUNT])?);
+    for group in [None, Some(64)] {
+        let launch = group.into_iter().fold(Launch::covering(&add, COUNT), Launch::group_size);
+        // SAFETY: the arguments match, and each work-item within the count changes its own word.
+        unsafe { queue.launch(launch.arg(&mut x).arg(&y).repeat_arg(0).arg(COUNT as u32)) }?;
+    }
+    rig.expect(queue.read(&x)?, [5; COUNT]);
+    Ok(())
+}

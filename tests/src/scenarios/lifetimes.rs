@@ -80,3 +80,28 @@ pub fn trim_gives_everything_back(rig: &Rig) -> Result<()> {
     rig.expect(queue.read(&kept)?, [1; 256]);
     Ok(())
 }
+
+pub fn a_reused_block_waits_for_its_last_owner(rig: &Rig) -> Result<()> {
+    let (first, second, mut out) = (rig.queue()?, rig.queue()?, rig.host_buffer::<u32>(700)?);
+    let mut old = rig.device_buffer::<u32>(700)?;
+    first.fill(&mut old, 1)?;
+    first.copy(&old, &mut out)?;
+    drop(old);
+    let mut new = rig.device_buffer::<u32>(700)?;
+    second.fill(&mut new, 2)?.wait()?;
+    rig.expect(out.read()?, [1; 700]);
+    rig.expect(second.read(&new)?, [2; 700]);
+    Ok(())
+}
+
+pub fn small_buffers_keep_apart(rig: &Rig) -> Result<()> {
+    let queue = rig.queue()?;
+    let filled = |value| {
+        let mut buffer = rig.device_buffer::<u32>(100)?;
+        queue.fill(&mut buffer, value).map(|_| buffer)
+    };
+    let mut buffers = (0..7).map(filled).collect::<Result<Vec<_>>>()?;
+    rig.expect(queue.read(&buffers[5])?, [5; 100]);
+    rig.expect(queue.read(&buffers.remove(6))?, [6; 100]);
+    Ok(())
+}

@@ -1,6 +1,8 @@
 //! Small programs that use only the safe API, return its errors, and check their own results.
 
 pub mod events;
+pub mod futures;
+pub mod graphs;
 pub mod kernels;
 pub mod lifetimes;
 pub mod transfers;
@@ -29,7 +31,17 @@ macro_rules! for_each_scenario {
                 fills_take_values_of_any_size
                 empty_buffers_and_commands_are_fine
                 two_queues_take_turns_on_one_buffer
-                the_host_waits_for_conflicting_commands;
+                the_host_waits_for_conflicting_commands
+                disjoint_parts_do_not_wait_for_each_other
+                rows_and_strides_are_copied
+                zeroes_replace_what_a_block_held;
+            futures:
+                events_and_buffers_are_awaited
+                a_dropped_future_leaves_its_work_running;
+            graphs:
+                a_graph_replays_on_new_input
+                a_graph_outlives_its_buffers_and_its_replays_outlive_it
+                a_replay_borrows_what_the_host_can_reach;
             events:
                 a_user_event_holds_a_queue_back
                 a_dropped_user_event_lets_the_queue_go
@@ -41,12 +53,15 @@ macro_rules! for_each_scenario {
                 saxpy_gives_the_right_values
                 groups_share_local_memory
                 a_declared_indirect_read_is_ordered
-                a_native_binary_loads_again;
+                a_native_binary_loads_again
+                a_covering_launch_runs_in_place;
             lifetimes:
                 everything_is_dropped_in_flight
                 a_buffer_dropped_under_an_indirect_kernel_keeps_its_bytes
                 memory_is_freed_under_continuous_indirect_launches
                 work_is_left_for_the_end_of_the_context
+                a_reused_block_waits_for_its_last_owner
+                small_buffers_keep_apart
                 trim_gives_everything_back;
         }
     };

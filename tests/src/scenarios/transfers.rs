@@ -87,3 +87,40 @@ pub fn the_host_waits_for_conflicting_commands(rig: &Rig) -> Result<()> {
     rig.expect(&target.read()?[..2], [3, 2]);
     Ok(())
 }
+
+pub fn disjoint_parts_do_not_wait_for_each_other(rig: &Rig) -> Result<()> {
+    let (gated, free, gate) = (rig.queue()?, rig.queue()?, rig.user_event()?);
+    let mut buffer = rig.host_buffer::<u32>(5)?;
+    let (mut left, mut right) = buffer.split_at_mut(2)?;
+    gated.wait_for([gate.event()])?;
+    gated.fill(&mut left, 1)?;
+    for (value, chunk) in (3..).zip(right.chunks_mut(2)?) {
+        free.fill(chunk, value)?;
+    }
+    // With the halves ordered, this would be a deadlock. Queues may share one engine, though.
+    if rig.target() == ze_testing::Target::Fake {
+        free.finish()?;
+    }
+    // This one has an element of each half.
+    free.fill(buffer.slice_mut(1..3)?, 9)?;
+    gate.signal()?;
+    rig.expect(buffer.read()?, [1, 9, 9, 3, 4]);
+    Ok(())
+}
+
+pub fn rows_and_strides_are_copied(rig: &Rig) -> Result<()> {
+    let queue = rig.queue()?;
+    let (source, mut target) = (queue.upload(&Vec::from_iter(1..=12_u16))?, queue.zeros(8)?);
+    queue.copy_2d(source.slice(5..)?, 4, &mut target, 3, [2, 2])?;
+    queue.copy_2d(&source, 5, target.slice_mut(5..)?, 1, [1, 3])?;
+    queue.copy_2d(&source, 0, &mut target, 0, [0, 9])?;
+    rig.expect(queue.read(&target)?, [6, 7, 0, 10, 11, 1, 6, 11]);
+    Ok(())
+}
+
+pub fn zeroes_replace_what_a_block_held(rig: &Rig) -> Result<()> {
+    let queue = rig.queue()?;
+    drop(queue.upload(&[[7_u8; 3]; 5])?);
+    rig.expect(queue.read(&queue.zeros::<[u8; 3]>(5)?)?, [[0; 3]; 5]);
+    Ok(())
+}

@@ -7,9 +7,9 @@ use std::time::Duration;
 use level_zero_sys::*;
 
 use super::Shared;
-use crate::event::EventPool;
-use crate::memory::{DriverMemory, Heap};
-use crate::queue::{Caches, QueueSet};
+use crate::memory::Heap;
+use crate::progress::{EventPool, QueueSet};
+use crate::queue::Caches;
 use crate::raw::{Caller, Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
@@ -58,7 +58,7 @@ impl ContextBuilder {
     }
 
     /// Sets whether the memory of dropped buffers serves later ones, which is the default. Sizes are
-    /// then rounded up by less than a quarter.
+    /// then rounded up to 256 bytes or by less than a quarter, and small buffers share the driver's allocations.
     ///
     /// Without reuse each buffer is an allocation of its exact size, which goes back to the driver as
     /// soon as that is safe. So a checker sees a kernel pass its end, or follow a stale pointer.
@@ -111,10 +111,8 @@ impl ContextBuilder {
     pub(crate) fn around(self, raw: RawContext) -> Context {
         let driver = &self.device.driver().0;
         let (raw, queues) = (Arc::new(raw), Arc::new(QueueSet::new()));
-        driver.reclaimer.watch(&queues);
-        let memory = DriverMemory { context: raw.clone(), reclaimer: driver.reclaimer.clone() };
         let shared = Shared {
-            heap: Arc::new(Heap::new(memory, Arc::downgrade(&queues), self.cache_limit)),
+            heap: Arc::new(Heap::of(&self.device, &raw, &queues, self.cache_limit)),
             events: Flavor::ALL.map(|flavor| EventPool::new(&raw, flavor, self.event_pool_size)),
             free_policy: self.free_policy,
             reuse_memory: self.reuse_memory,
@@ -124,10 +122,11 @@ impl ContextBuilder {
                 && driver.facts.has_extension(ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME),
             caches: Caches::new(&driver.facts),
             closed: AtomicBool::new(false),
+            aliased_submissions: Mutex::new(()),
             ending: Mutex::new(()),
             raw,
             queues,
         };
-        Context { shared: Arc::new(shared), device: self.device }
+        Context { shared: Arc::new(shared), device: self.device, may_block: true }
     }
 }

@@ -1,5 +1,6 @@
 //! Contexts: where everything else is made, and where it all ends.
 
+mod buffers;
 mod builder;
 
 use std::fmt;
@@ -7,17 +8,15 @@ use std::panic::Location;
 use std::sync::Arc;
 
 pub use builder::ContextBuilder;
-use bytemuck::Pod;
 
-use crate::event::EventPool;
 use crate::memory::Heap;
-use crate::queue::{Caches, QueueSet};
+use crate::progress::{EventPool, QueueSet};
+use crate::queue::Caches;
 use crate::raw::{Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{
-    Buffer, Device, DeviceBuffer, Error, FreePolicy, HostBuffer, Ledger, MemoryStatistics, Queue,
-    QueueBuilder, Result, SharedBuffer, UserEvent,
+    Device, Error, FreePolicy, Ledger, MemoryStatistics, Queue, QueueBuilder, Result, UserEvent,
 };
 
 /// A set of queues, buffers, events and modules that can be used together.
@@ -36,6 +35,8 @@ use crate::{
 pub struct Context {
     pub(crate) shared: Arc<Shared>,
     device: Device,
+    /// False for a `nonblocking` handle.
+    pub(crate) may_block: bool,
 }
 
 #[derive(Debug)]
@@ -49,6 +50,8 @@ pub(crate) struct Shared {
     pub(crate) reuse_memory: bool,
     pub(crate) has_counter_events: bool,
     pub(crate) caches: Caches,
+    /// Held across the submission of a command that uses an object which no borrow guards.
+    pub(crate) aliased_submissions: Mutex<()>,
     closed: AtomicBool,
     /// Held while the context ends, so that a second `close` does not return before the first.
     ending: Mutex<()>,
@@ -83,7 +86,18 @@ impl Context {
                 "{device} has another driver than the context"
             )));
         }
-        Ok(Self { shared: Arc::clone(&self.shared), device: device.clone() })
+        Ok(Self { shared: Arc::clone(&self.shared), device: device.clone(), ..*self })
+    }
+
+    /// The same context, for `async` code: allocations through this handle, and commands of the queues
+    /// that it makes, never wait for the device. Nor does dropping its buffers.
+    ///
+    /// The limits on commands and dropped memory are then the caller's to keep, by awaiting
+    /// [`Queue::ready`]. A full device is an error at once; [`buffer_async`](Self::buffer_async) awaits
+    /// memory. Calls that say that they block still do, and so does the end of the context.
+    #[must_use]
+    pub fn nonblocking(&self) -> Self {
+        Self { may_block: false, ..self.clone() }
     }
 
     /// A queue with the default settings.
@@ -105,34 +119,6 @@ impl Context {
         self.shared.events(Flavor::Plain).take(Location::caller()).map(UserEvent::new)
     }
 
-    /// A buffer of `len` elements in the device's memory. Their values are unspecified: they may be
-    /// those of an earlier buffer.
-    #[inline]
-    #[track_caller]
-    pub fn device_buffer<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
-        Buffer::allocate(self, len, self.shared.free_policy)
-    }
-
-    /// A buffer of `len` elements in host memory. Their values are unspecified.
-    #[inline]
-    #[track_caller]
-    pub fn host_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
-        Buffer::allocate(self, len, self.shared.free_policy)
-    }
-
-    /// A buffer of `len` elements in shared memory. Their values are unspecified.
-    #[inline]
-    #[track_caller]
-    pub fn shared_buffer<T: Pod>(&self, len: usize) -> Result<SharedBuffer<T>> {
-        Buffer::allocate(self, len, self.shared.free_policy)
-    }
-
-    /// The runtime's own buffers never block on drop, or `Queue::write` would be synchronous.
-    #[track_caller]
-    pub(crate) fn staging_buffer<T: Pod>(&self, len: usize) -> Result<HostBuffer<T>> {
-        Buffer::allocate(self, len, FreePolicy::Deferred)
-    }
-
     /// Blocks until the work of all its queues so far is complete, also that of dropped ones.
     pub fn finish(&self) -> Result<()> {
         self.shared.queues.finish()?;
@@ -149,7 +135,7 @@ impl Context {
         self.shared.queues.poll()?;
         self.shared.queues.trim();
         self.shared.events.iter().for_each(EventPool::trim);
-        self.shared.heap.trim();
+        self.shared.heap.trim(self.may_block);
         self.shared.raw.caller().take_unreported()
     }
 

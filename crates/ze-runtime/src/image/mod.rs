@@ -12,8 +12,9 @@ use pixel::format_of;
 pub use pixel::{Normalized, Pixel};
 
 use crate::memory::Heap;
-use crate::queue::{Access, Hazards, Home, Use};
-use crate::raw::{RawImage, RawSampler};
+use crate::progress::{Access, Hazards};
+use crate::queue::{Object, Use};
+use crate::raw::{RawContext, RawImage, RawSampler};
 use crate::{Context, Device, Error, ErrorKind, Extent, Result};
 
 /// Pixels in one to three dimensions, in the device's own layout.
@@ -21,9 +22,8 @@ use crate::{Context, Device, Error, ErrorKind, Extent, Result};
 /// Its uses are ordered and it is kept alive just as a [`Buffer`](crate::Buffer) is.
 #[derive(Debug)]
 pub struct Image<P> {
-    raw: Arc<RawImage>,
-    device: Device,
-    hazards: Hazards,
+    shared: Arc<OnDevice<RawImage>>,
+    hazards: Arc<Hazards>,
     heap: Arc<Heap>,
     size: [usize; 3],
     pixel: PhantomData<P>,
@@ -31,8 +31,12 @@ pub struct Image<P> {
 
 /// How a kernel reads an image.
 #[derive(Clone, Debug)]
-pub struct Sampler {
-    raw: Arc<RawSampler>,
+pub struct Sampler(Arc<OnDevice<RawSampler>>);
+
+/// What commands hold of an image or a sampler.
+#[derive(Debug)]
+struct OnDevice<R> {
+    raw: R,
     device: Device,
 }
 
@@ -100,11 +104,10 @@ impl Context {
         };
         let (device, origin) = (self.device().native(), Location::caller());
         let create = || RawImage::create(&self.shared.raw, device, descriptor, origin);
-        let raw = Arc::new(self.shared.heap.with_room(create)?);
+        let raw = self.shared.heap.with_room(self.may_block, create)?;
         Ok(Image {
-            raw,
-            device: self.device().clone(),
-            hazards: Hazards::default(),
+            shared: Arc::new(OnDevice { raw, device: self.device().clone() }),
+            hazards: Arc::default(),
             heap: Arc::clone(&self.shared.heap),
             size: sizes,
             pixel: PhantomData,
@@ -142,7 +145,7 @@ impl Context {
             ..Default::default()
         };
         RawSampler::create(&self.shared.raw, self.device().native(), descriptor, Location::caller())
-            .map(|raw| Sampler { raw: Arc::new(raw), device: self.device().clone() })
+            .map(|raw| Sampler(Arc::new(OnDevice { raw, device: self.device().clone() })))
     }
 
     fn check_images(&self) -> Result<()> {
@@ -167,38 +170,40 @@ impl<P: Pixel> Image<P> {
 
     /// The native handle, which is valid while the image lives.
     pub fn native(&self) -> ze_image_handle_t {
-        self.raw.handle()
+        self.shared.raw.handle()
     }
 
     /// For [`Access::Write`], the image must be borrowed mutably.
-    pub(crate) fn as_use(&self, access: Access) -> Use<'_> {
-        Use {
-            context: self.raw.context(),
-            home: Home::Device(&self.device, "an image"),
-            object: &self.raw,
-            access: Some((&self.hazards, access)),
-        }
+    pub(crate) fn as_uses(&self, access: Access) -> [Use<'_>; 2] {
+        [Use::Object(&self.shared), Use::Order(&self.hazards, access)]
     }
 }
 
 impl<P> Drop for Image<P> {
     fn drop(&mut self) {
-        self.heap.expect_release(Arc::downgrade(&self.raw) as _);
+        self.heap.expect_release(Arc::downgrade(&self.shared) as _);
     }
 }
 
 impl Sampler {
     /// The native handle, which is valid while the sampler lives.
     pub fn native(&self) -> ze_sampler_handle_t {
-        self.raw.handle()
+        self.0.raw.handle()
     }
 
     pub(crate) fn as_use(&self) -> Use<'_> {
-        Use {
-            context: self.raw.context(),
-            home: Home::Device(&self.device, "a sampler"),
-            object: &self.raw,
-            access: None,
-        }
+        Use::Object(&self.0)
+    }
+}
+
+impl Object for Arc<OnDevice<RawImage>> {
+    fn home(&self) -> (&Arc<RawContext>, &Device, &'static str) {
+        (self.raw.context(), &self.device, "an image")
+    }
+}
+
+impl Object for Arc<OnDevice<RawSampler>> {
+    fn home(&self) -> (&Arc<RawContext>, &Device, &'static str) {
+        (self.raw.context(), &self.device, "a sampler")
     }
 }

@@ -6,10 +6,11 @@ use std::panic::Location;
 use level_zero_sys::*;
 
 use super::{Ownership, check_not_null};
-use crate::event::{Lease, Signaller};
+use crate::event::Signaller;
+use crate::progress::Lease;
 use crate::queue::Needs;
 use crate::raw::{Edges, Flavor, Operation, RawEvent, RawEventPool};
-use crate::{Context, Event, Queue, Result};
+use crate::{Context, Error, Event, Queue, Result};
 
 /// A native event, with its pool if that changes hands too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,8 +73,10 @@ impl Event {
     ///
     /// If its batch cannot be sent to the device.
     pub fn native(&self) -> Result<ze_event_handle_t> {
-        if let Signaller::Command(ticket) = &self.signaller {
-            ticket.pending_signal()?;
+        match &self.signaller {
+            Signaller::Command(ticket) => drop(ticket.pending_signal()?),
+            Signaller::Recorded => return Err(Error::recorded_event()),
+            Signaller::User | Signaller::Foreign => {}
         }
         Ok(self.lease.raw().handle())
     }
@@ -88,6 +91,7 @@ impl Queue {
     /// The context must be kept until they are destroyed.
     #[track_caller]
     pub unsafe fn export_event(&self) -> Result<NativeEvent> {
+        self.check_not_recording("export an event")?;
         let (context, origin) = (&self.context().shared.raw, Location::caller());
         let pool = RawEventPool::create(context, Flavor::Plain, 1, origin)?;
         let exported = pool.create_event(origin)?.expect("a new pool has room");
@@ -96,10 +100,10 @@ impl Queue {
         let submitted = self.submit_with(Needs::new(&[]), |list, edges| {
             // SAFETY: a barrier names only its events, and the exported one is not destroyed below.
             unsafe {
-                list.append(Operation::Barrier, Edges { signal: exported.handle(), ..edges })
+                list.append(&Operation::Barrier, Edges { signal: exported.handle(), ..edges })
             }?;
             // SAFETY: a barrier names only its events.
-            unsafe { list.append(Operation::Barrier, Edges { waits: &[], ..edges }) }
+            unsafe { list.append(&Operation::Barrier, Edges { waits: &[], ..edges }) }
                 .inspect_err(|failure| context.caller().poison(failure))
         });
         if let Err(failure) = submitted {

@@ -5,9 +5,8 @@ use std::panic::Location;
 use bytemuck::Pod;
 
 use super::Ownership;
-use crate::memory::Storage;
 use crate::raw::{Place, RawBlock};
-use crate::{Buffer, Context, Error, Result, location};
+use crate::{Buffer, Context, Error, Result, Slice, location};
 
 impl Context {
     /// A buffer of the `len` elements at `pointer`. It is never cached for reuse.
@@ -56,26 +55,60 @@ impl Context {
         let raw = unsafe {
             RawBlock::import(&self.shared.raw, pointer.cast(), place, ownership, Location::caller())
         };
-        Ok(Buffer::new(Storage::import(self, raw, size), len))
+        Ok(Buffer::new(self.allocator().import(raw, size), len))
     }
 }
 
 impl<T: Pod, L: location::Location> Buffer<T, L> {
     /// The native pointer, which is valid while the buffer lives. Nothing orders uses of it.
+    ///
+    /// A small buffer may lie inside a larger allocation. If the memory comes from a dropped buffer
+    /// whose commands are in flight, this waits for those.
     pub fn native(&self) -> *mut T {
+        self.storage.wait_for_earlier_owners();
         self.storage.pointer().cast()
     }
 
     /// Waits for the work that can reach the buffer, and leaves its memory for the caller to free.
+    /// A small buffer that shares an allocation is first copied into one of its own.
     ///
     /// # Errors
     ///
-    /// If the wait fails. The memory then stays the runtime's.
+    /// If a graph or a module also holds the memory, or the driver fails. The memory then stays the runtime's.
     ///
     /// # Safety
     ///
     /// The context must be kept until the memory is freed.
+    #[track_caller]
     pub unsafe fn into_native(self) -> Result<*mut T> {
-        self.storage.export().map(|()| self.native())
+        self.storage.prepare_export()?;
+        if self.storage.is_part() { self.copy_out() } else { Ok(self.storage.export().cast()) }
+    }
+
+    /// A new allocation with the elements of this idle buffer. Its context may have been closed, so
+    /// the copy is made in another one around the same handle.
+    #[track_caller]
+    fn copy_out(self) -> Result<*mut T> {
+        let (owner, device) = (self.storage.allocation().context(), self.storage.any_device());
+        // SAFETY: the buffer keeps its context alive until the end of this function.
+        let context = unsafe {
+            Context::builder(&device)
+                .reuse_memory(false)
+                .import(owner.handle(), Ownership::Borrowed)
+        }?;
+        // SAFETY: the buffer is idle, and outlives the context.
+        let source: Self =
+            unsafe { context.import_buffer(self.native(), self.len(), Ownership::Borrowed) }?;
+        let mut copy = Self::allocate(context.allocator(), self.len(), Location::caller())?;
+        let copied = context.queue().and_then(|queue| queue.copy(Slice::from(&source), &mut copy));
+        if let Err(failure) = copied.and_then(|_| context.finish()) {
+            if context.shared.raw.caller().check_health().is_err() {
+                // The copy may still be reading it.
+                owner.caller().poison(&failure);
+                std::mem::forget(self);
+            }
+            return Err(failure);
+        }
+        Ok(copy.storage.export().cast())
     }
 }

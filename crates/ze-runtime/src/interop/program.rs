@@ -1,7 +1,6 @@
 //! Native modules and kernels.
 
 use std::panic::Location;
-use std::sync::Arc;
 
 use level_zero_sys::*;
 
@@ -31,7 +30,7 @@ impl Context {
         // SAFETY: the caller's promise.
         let raw =
             unsafe { RawModule::import(&self.shared.raw, handle, ownership, Location::caller()) };
-        Ok(Module { raw: Arc::new(raw), device: self.device().clone() })
+        Ok(Module::new(self, raw))
     }
 }
 
@@ -74,7 +73,9 @@ impl Module {
         let import = |ownership| unsafe { RawKernel::import(&self.raw, handle, ownership, origin) };
         let borrowed = import(Ownership::Borrowed);
         let (name, properties) = (borrowed.name()?, borrowed.properties()?);
-        Ok(Kernel::new(self, import(ownership), name, &properties, IndirectAccess::ALL))
+        let kernel = Kernel::new(self, import(ownership), name, &properties, IndirectAccess::ALL);
+        kernel.0.state.lock().last_set = None;
+        Ok(kernel)
     }
 }
 
@@ -82,7 +83,9 @@ impl Kernel {
     /// The native handle, which is valid while the kernel lives. Each launch sets its arguments and
     /// group size anew. Native code must not give it indirect access that it was made without.
     pub fn native(&self) -> ze_kernel_handle_t {
-        self.0.state.lock().raw.handle()
+        let mut state = self.0.state.lock();
+        state.last_set = None;
+        state.raw.handle()
     }
 
     /// Leaves the handle for the caller to destroy, after the kernel's clones are dropped and its
@@ -92,6 +95,8 @@ impl Kernel {
     ///
     /// Its [`Module`] must be kept, or its handle, until this handle is destroyed.
     pub unsafe fn into_native(self) -> ze_kernel_handle_t {
-        self.0.state.lock().raw.export()
+        let mut state = self.0.state.lock();
+        state.last_set = None;
+        state.raw.export()
     }
 }

@@ -5,7 +5,7 @@ use std::panic::Location;
 use level_zero_sys::*;
 
 use super::{Ownership, check_not_null};
-use crate::queue::{Batcher, Engine};
+use crate::progress::{Batcher, Engine};
 use crate::raw::{RawList, RawQueue};
 use crate::{Queue, QueueBuilder, Result};
 
@@ -72,6 +72,7 @@ impl Queue {
     ///
     /// If the commands so far cannot be sent to the device.
     pub fn native(&self) -> Result<NativeQueue> {
+        self.check_not_recording("lend the native queue")?;
         self.flush()?;
         Ok(self.with_engine(|engine| match engine {
             Engine::Immediate { list, .. } => NativeQueue::Immediate(list.handle()),

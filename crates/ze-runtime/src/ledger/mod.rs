@@ -2,7 +2,7 @@
 
 mod printing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::Location;
 use std::ptr;
 use std::sync::Arc;
@@ -38,6 +38,8 @@ struct Pages {
 pub(crate) struct Entry {
     serial: u64,
     kind: ObjectKind,
+    /// For a part of an allocation, that allocation's serial.
+    within: Option<u64>,
     origin: Arc<AtomicPtr<Location<'static>>>,
 }
 
@@ -57,18 +59,21 @@ impl Ledger {
     /// for it. Cached objects count too, so close the contexts first.
     pub fn leaks(&self) -> Report {
         let mut report = Report::default();
-        for entry in self.0.0.lock().live.values().rev() {
+        let live = &self.0.0.lock().live;
+        // An allocation that is shared out leaks for the sake of its parts, which are what to mend.
+        let shared_out = BTreeSet::from_iter(live.values().filter_map(|entry| entry.within));
+        for entry in live.values().rev().filter(|entry| !shared_out.contains(&entry.serial)) {
             report.add(entry.as_leak());
         }
         report
     }
 
     pub(crate) fn created(&self, kind: ObjectKind, call: &str, origin: Origin) -> Entry {
-        self.open(kind, origin, |balance| balance.add(call, 1))
+        self.open(kind, None, origin, |balance| balance.add(call, 1))
     }
 
     pub(crate) fn imported(&self, kind: ObjectKind, origin: Origin) -> Entry {
-        self.open(kind, origin, |balance| balance.add_imported(kind, 1))
+        self.open(kind, None, origin, |balance| balance.add_imported(kind, 1))
     }
 
     pub(crate) fn destroyed(&self, entry: &Entry, call: &str) {
@@ -79,12 +84,27 @@ impl Ledger {
         self.settle(entry, |balance| balance.add_exported(entry.kind, 1));
     }
 
-    fn open(&self, kind: ObjectKind, origin: Origin, count: impl FnOnce(&mut Balance)) -> Entry {
+    /// A part of the allocation `whole`. It can leak, but no call counts for it.
+    pub(crate) fn shared_out(&self, whole: Option<u64>, origin: Origin) -> Entry {
+        self.open(ObjectKind::Memory, whole, origin, |_| {})
+    }
+
+    pub(crate) fn taken_back(&self, part: &Entry) {
+        self.settle(part, |_| {});
+    }
+
+    fn open(
+        &self,
+        kind: ObjectKind,
+        within: Option<u64>,
+        origin: Origin,
+        count: impl FnOnce(&mut Balance),
+    ) -> Entry {
         let mut pages = self.0.0.lock();
         count(&mut pages.balance);
         pages.next_serial += 1;
         let origin = Arc::new(AtomicPtr::new(ptr::from_ref(origin).cast_mut()));
-        let entry = Entry { serial: pages.next_serial, kind, origin };
+        let entry = Entry { serial: pages.next_serial, kind, within, origin };
         pages.live.insert(entry.serial, entry.clone());
         entry
     }

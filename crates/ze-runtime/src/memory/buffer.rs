@@ -2,16 +2,16 @@
 
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
-use std::panic::Location;
 use std::{fmt, slice};
 
 use bytemuck::Pod;
-use level_zero_sys::Handle;
 
-use super::{FreePolicy, Storage, location};
-use crate::queue::Access;
-use crate::raw::{MemoryKind, Place, RawBlock};
-use crate::{Context, Error, ErrorKind, Result, Slice, SliceMut};
+use super::{Allocator, Storage, location};
+use crate::deadline::Deadline;
+use crate::ledger::Origin;
+use crate::progress::Access;
+use crate::raw::{MemoryKind, RawBlock};
+use crate::{Device, Error, ErrorKind, Result, Slice, SliceMut};
 
 /// A buffer in the device's own memory.
 pub type DeviceBuffer<T> = Buffer<T, location::OnDevice>;
@@ -24,7 +24,7 @@ pub type SharedBuffer<T> = Buffer<T, location::Shared>;
 ///
 /// A command that reads it takes `&buffer`, and one that writes it takes `&mut buffer`. The borrow
 /// ends when the command is submitted: from then on the runtime orders later uses after it and
-/// keeps the memory alive. Dropping a buffer is safe at any time; see [`FreePolicy`].
+/// keeps the memory alive. Dropping a buffer is safe at any time; see [`FreePolicy`](crate::FreePolicy).
 ///
 /// ```
 /// # ze_testing::run(|context| {
@@ -43,14 +43,8 @@ pub struct Buffer<T, L> {
 
 impl<T: Pod, L: location::Location> Buffer<T, L> {
     #[inline]
-    #[track_caller]
-    pub(crate) fn allocate(context: &Context, len: usize, policy: FreePolicy) -> Result<Self> {
-        let device = match L::KIND {
-            MemoryKind::Host => Handle::NULL,
-            MemoryKind::Device | MemoryKind::Shared => context.device().native(),
-        };
-        let (place, bytes) = (Place { kind: L::KIND, device }, Self::bytes_for(len)?);
-        Ok(Self::new(Storage::allocate(context, place, bytes, policy, Location::caller())?, len))
+    pub(crate) fn allocate(allocator: Allocator<'_>, len: usize, origin: Origin) -> Result<Self> {
+        Ok(Self::new(allocator.allocate(L::KIND, Self::bytes_for(len)?, origin)?, len))
     }
 
     /// `storage` must have room for `len` elements.
@@ -85,6 +79,11 @@ impl<T: Pod, L: location::Location> Buffer<T, L> {
         self.len == 0
     }
 
+    /// The device whose memory it is. Host memory has none.
+    pub fn device(&self) -> Option<Device> {
+        self.storage.device()
+    }
+
     /// The address that a kernel with [indirect access](crate::IndirectAccess) can follow.
     pub fn address(&self) -> u64 {
         self.storage.pointer().addr() as u64
@@ -99,8 +98,8 @@ impl<T: Pod, L: location::Location> Buffer<T, L> {
         Slice::from(self).slice(range)
     }
 
-    /// A part of the buffer, for a command to write. Commands are ordered by whole buffers, even
-    /// if their parts do not overlap.
+    /// A part of the buffer, for a command to write. Commands on parts that do not overlap are
+    /// not ordered with each other.
     ///
     /// # Errors
     ///
@@ -108,9 +107,43 @@ impl<T: Pod, L: location::Location> Buffer<T, L> {
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         self.slice(range).map(SliceMut::new)
     }
+
+    /// The elements before `mid` and those from it on, for commands to write at the same time.
+    ///
+    /// # Errors
+    ///
+    /// If `mid` is past the end.
+    pub fn split_at_mut(&mut self, mid: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
+        SliceMut::from(self).into_halves(mid)
+    }
+
+    /// Parts of `len` elements each, but for a shorter last one.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is 0.
+    pub fn chunks(&self, len: usize) -> Result<impl ExactSizeIterator<Item = Slice<'_, T>>> {
+        Slice::from(self).chunks(len)
+    }
+
+    /// Like [`chunks`](Self::chunks), for commands to write.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is 0.
+    pub fn chunks_mut(
+        &mut self,
+        len: usize,
+    ) -> Result<impl ExactSizeIterator<Item = SliceMut<'_, T>>> {
+        Ok(self.chunks(len)?.map(SliceMut::new))
+    }
 }
 
 impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
+    /// What a read conflicts with. Not every device may read shared memory while it migrates.
+    const READ: Access =
+        if matches!(L::KIND, MemoryKind::Shared) { Access::Write } else { Access::Read };
+
     /// Waits for the commands that write the buffer, or for all that use a shared one, and gives its
     /// elements. The borrow keeps new writers away.
     ///
@@ -121,12 +154,20 @@ impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
     ///
     /// If the wait fails or the context is poisoned.
     pub fn read(&self) -> Result<&[T]> {
-        // Not every device may read shared memory while it migrates to the host.
-        let is_shared = L::KIND == MemoryKind::Shared;
-        self.storage.wait(if is_shared { Access::Write } else { Access::Read })?;
-        // SAFETY: the host can reach the memory, which is aligned and holds `len` elements. Any
-        // bytes are a `T`. No writer is in flight, and submitting one takes `&mut self`.
-        Ok(unsafe { slice::from_raw_parts(self.storage.pointer().cast(), self.len) })
+        self.wait(Self::READ)?;
+        // SAFETY: the writers are complete.
+        Ok(unsafe { self.elements() })
+    }
+
+    /// [`read`](Self::read), without blocking the thread.
+    ///
+    /// # Errors
+    ///
+    /// As for `read`.
+    pub async fn read_async(&self) -> Result<&[T]> {
+        self.completion(Self::READ).await?;
+        // SAFETY: the writers are complete.
+        Ok(unsafe { self.elements() })
     }
 
     /// Waits for all commands that use the buffer, and gives its elements. No command can use it
@@ -145,9 +186,49 @@ impl<T: Pod, L: location::HostVisible> Buffer<T, L> {
     ///
     /// If the wait fails or the context is poisoned.
     pub fn write(&mut self) -> Result<&mut [T]> {
-        self.storage.wait(Access::Write)?;
-        // SAFETY: as in `read`. No command is in flight, and submitting one borrows `self`.
-        Ok(unsafe { slice::from_raw_parts_mut(self.storage.pointer().cast(), self.len) })
+        self.wait(Access::Write)?;
+        // SAFETY: all commands are complete.
+        Ok(unsafe { self.elements_mut() })
+    }
+
+    /// [`write`](Self::write), without blocking the thread.
+    ///
+    /// # Errors
+    ///
+    /// As for `write`.
+    pub async fn write_async(&mut self) -> Result<&mut [T]> {
+        self.completion(Access::Write).await?;
+        // SAFETY: all commands are complete.
+        Ok(unsafe { self.elements_mut() })
+    }
+
+    fn wait(&self, access: Access) -> Result<()> {
+        let conflicts = self.storage.host_conflicts(access)?;
+        conflicts.iter().try_for_each(|command| command.wait(Deadline::Never).map(drop))
+    }
+
+    async fn completion(&self, access: Access) -> Result<()> {
+        for command in self.storage.host_conflicts(access)?.iter() {
+            command.completion().await?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// No command that writes the buffer may be in flight.
+    unsafe fn elements(&self) -> &[T] {
+        // SAFETY: the host can reach the memory, which is aligned and holds `len` elements. Any
+        // bytes are a `T`. No writer is in flight, and submitting one takes `&mut self`.
+        unsafe { slice::from_raw_parts(self.storage.pointer().cast(), self.len) }
+    }
+
+    /// # Safety
+    ///
+    /// No command that uses the buffer may be in flight.
+    unsafe fn elements_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `elements`. No command is in flight, and submitting one borrows `self`.
+        unsafe { slice::from_raw_parts_mut(self.storage.pointer().cast(), self.len) }
     }
 }
 

@@ -1,4 +1,6 @@
-//! Blocks that nothing uses, sorted by size class for reuse.
+//! Dropped blocks, sorted by size class for reuse. One is *busy* while its commands are in flight.
+
+use std::collections::VecDeque;
 
 use super::block::Block;
 use crate::raw::Place;
@@ -10,14 +12,15 @@ const LARGE_PAGE: usize = 2 << 20;
 pub(super) struct Cache<B> {
     places: Vec<(Place, Vec<Class<B>>)>,
     /// Blocks that will not be reused. They are the first to leave.
-    unwanted: Vec<Block<B>>,
+    unwanted: VecDeque<Block<B>>,
     bytes: usize,
     clock: u64,
 }
 
 #[derive(Debug)]
 struct Class<B> {
-    blocks: Vec<Block<B>>,
+    /// In the order of their drops, so the first is the likeliest to be idle.
+    blocks: VecDeque<Block<B>>,
     last_filled: u64,
 }
 
@@ -42,7 +45,7 @@ pub(super) fn round_up(size: usize) -> usize {
 
 impl<B> Cache<B> {
     pub(super) fn new() -> Self {
-        Self { places: Vec::new(), unwanted: Vec::new(), bytes: 0, clock: 0 }
+        Self { places: Vec::new(), unwanted: VecDeque::new(), bytes: 0, clock: 0 }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -56,7 +59,7 @@ impl<B> Cache<B> {
     #[inline]
     pub(super) fn put(&mut self, block: Block<B>) {
         self.bytes += block.size;
-        let Some(place) = block.reuse else { return self.unwanted.push(block) };
+        let Some(place) = block.reuse else { return self.unwanted.push_back(block) };
         let known = self.places.iter().position(|(known, _)| *known == place);
         let index = known.unwrap_or_else(|| {
             self.places.push((place, Vec::new()));
@@ -64,32 +67,62 @@ impl<B> Cache<B> {
         });
         let (classes, (class, _)) = (&mut self.places[index].1, class_of(block.size));
         if classes.len() <= class {
-            classes.resize_with(class + 1, || Class { blocks: Vec::new(), last_filled: 0 });
+            classes.resize_with(class + 1, || Class { blocks: VecDeque::new(), last_filled: 0 });
         }
         self.clock += 1;
         classes[class].last_filled = self.clock;
-        classes[class].blocks.push(block);
+        classes[class].blocks.push_back(block);
     }
 
+    /// A block of at least `size` bytes that is `wanted`: the newest, or one of the `depth` oldest.
     #[inline]
-    pub(super) fn take(&mut self, place: Place, size: usize) -> Option<Block<B>> {
+    pub(super) fn take(
+        &mut self,
+        place: Place,
+        size: usize,
+        depth: usize,
+        mut wanted: impl FnMut(&mut Block<B>) -> bool,
+    ) -> Option<Block<B>> {
         let (_, classes) = self.places.iter_mut().find(|(known, _)| *known == place)?;
         let blocks = &mut classes.get_mut(class_of(size).0)?.blocks;
-        let block = blocks.remove(blocks.iter().rposition(|block| block.size >= size)?);
-        self.bytes -= block.size;
-        Some(block)
-    }
-
-    /// The block that will be missed least: an unwanted one, or one of the stalest class.
-    pub(super) fn evict(&mut self) -> Option<Block<B>> {
-        let block = self.unwanted.pop().or_else(|| {
-            let classes = self.places.iter_mut().flat_map(|(_, classes)| classes);
-            let stocked = classes.filter(|class| !class.blocks.is_empty());
-            stocked.min_by_key(|class| class.last_filled)?.blocks.pop()
+        let mut fits = |block: &mut Block<B>| block.size >= size && wanted(block);
+        let block = blocks.pop_back_if(&mut fits).or_else(|| {
+            let index = blocks.iter_mut().take(depth).position(fits)?;
+            blocks.remove(index)
         })?;
         self.bytes -= block.size;
         Some(block)
     }
+
+    /// An idle block that will not be reused, among the `depth` oldest.
+    pub(super) fn evict_unwanted(&mut self, depth: usize) -> Option<Block<B>> {
+        let index = self.unwanted.iter_mut().take(depth).position(Block::is_idle)?;
+        self.unwanted.remove(index).inspect(|block| self.bytes -= block.size)
+    }
+
+    /// The idle block that will be missed least: an unwanted one, or one of the stalest class. Only
+    /// the `depth` oldest of each class are considered.
+    pub(super) fn evict(&mut self, depth: usize) -> Option<Block<B>> {
+        self.evict_unwanted(depth).or_else(|| {
+            let classes = self.places.iter_mut().flat_map(|(_, classes)| classes);
+            let candidates = classes.filter_map(|class| {
+                Some((class.blocks.iter_mut().take(depth).position(Block::is_idle)?, class))
+            });
+            let (index, class) = candidates.min_by_key(|(_, class)| class.last_filled)?;
+            class.blocks.remove(index).inspect(|block| self.bytes -= block.size)
+        })
+    }
+
+    pub(super) fn busy_bytes(&mut self) -> usize {
+        let classes = self.places.iter_mut().flat_map(|(_, classes)| classes);
+        let blocks = classes.flat_map(|class| &mut class.blocks).chain(&mut self.unwanted);
+        blocks.map(|block| if block.is_idle() { 0 } else { block.size }).sum()
+    }
+}
+
+/// Whether `block` may serve a request for `size` bytes in `place`.
+pub(super) fn serves<B>(block: &Block<B>, place: Place, size: usize) -> bool {
+    block.reuse == Some(place) && (size..=class_of(size).1).contains(&block.size)
 }
 
 #[cfg(test)]
@@ -105,6 +138,10 @@ pub(super) mod tests {
 
     fn block(raw: char, size: usize) -> Block<char> {
         Block::new(raw, size, Some(HOST))
+    }
+
+    fn take(cache: &mut Cache<char>, place: Place, size: usize) -> Option<char> {
+        cache.take(place, size, 1, Block::is_idle).map(|block| block.raw)
     }
 
     #[test]
@@ -127,10 +164,10 @@ pub(super) mod tests {
         let mut cache = Cache::new();
         cache.put(block('b', 2048));
         cache.put(block('a', 1000));
-        assert_eq!(cache.take(SHARED, 1000), None);
-        assert_eq!(cache.take(HOST, 1001), None);
-        assert_eq!(cache.take(HOST, 896), None);
-        assert_eq!(cache.take(HOST, 999), Some(block('a', 1000)));
+        assert_eq!(take(&mut cache, SHARED, 1000), None);
+        assert_eq!(take(&mut cache, HOST, 1001), None);
+        assert_eq!(take(&mut cache, HOST, 896), None);
+        assert_eq!(take(&mut cache, HOST, 999), Some('a'));
         assert_eq!(cache.bytes(), 2048);
     }
 
@@ -141,8 +178,8 @@ pub(super) mod tests {
             .into_iter()
             .for_each(|it| cache.put(it));
         cache.put(Block::new('u', 512, None));
-        assert_eq!(cache.take(HOST, 512), None);
-        let order = String::from_iter(std::iter::from_fn(|| cache.evict()).map(|it| it.raw));
+        assert_eq!(take(&mut cache, HOST, 512), None);
+        let order = String::from_iter(std::iter::from_fn(|| cache.evict(1)).map(|it| it.raw));
         assert_eq!((order.as_str(), cache.bytes()), ("uabc", 0));
     }
 }

@@ -8,49 +8,57 @@ use std::collections::VecDeque;
 
 #[derive(Debug)]
 pub(super) struct Epochs<T> {
-    /// Oldest first. The oldest always has a launch in flight.
-    open: VecDeque<Epoch<T>>,
+    /// The launches in flight of each epoch, oldest first. The oldest always has one.
+    launches: VecDeque<usize>,
     /// The number of the oldest.
     first: u64,
-}
-
-#[derive(Debug)]
-struct Epoch<T> {
-    launches: usize,
-    /// Dropped after this epoch's launches.
-    garbage: Vec<T>,
+    /// Each with the epoch after whose launches it was dropped, oldest first.
+    garbage: VecDeque<(u64, T)>,
 }
 
 impl<T> Epochs<T> {
     pub(super) fn new() -> Self {
-        Self { open: VecDeque::new(), first: 0 }
+        Self { launches: VecDeque::new(), first: 0, garbage: VecDeque::new() }
+    }
+
+    fn newest(&self) -> Option<u64> {
+        Some(self.first + self.launches.len().checked_sub(1)? as u64)
     }
 
     /// Counts a launch, and gives its epoch's number.
     pub(super) fn begin_launch(&mut self) -> u64 {
-        match self.open.back_mut() {
-            // Joining an epoch with garbage would hold that garbage for as long as launches come.
-            Some(newest) if newest.garbage.is_empty() => newest.launches += 1,
-            _ => self.open.push_back(Epoch { launches: 1, garbage: Vec::new() }),
+        // Joining an epoch with garbage would hold that garbage for as long as launches come.
+        let has_garbage = self.garbage.back().map(|&(epoch, _)| epoch) == self.newest();
+        match self.launches.back_mut() {
+            Some(launches) if !has_garbage => *launches += 1,
+            _ => self.launches.push_back(1),
         }
-        self.first + self.open.len() as u64 - 1
+        self.first + self.launches.len() as u64 - 1
     }
 
-    /// Launches of `epoch` have retired. `reclaim` gets what nothing can reach any more.
-    pub(super) fn end_launches(&mut self, epoch: u64, count: usize, mut reclaim: impl FnMut(T)) {
-        self.open[(epoch - self.first) as usize].launches -= count;
-        while let Some(ended) = self.open.pop_front_if(|oldest| oldest.launches == 0) {
+    /// A launch of `epoch` has retired. `reclaim` gets what nothing can reach any more.
+    pub(super) fn end_launch(&mut self, epoch: u64, mut reclaim: impl FnMut(T)) {
+        self.launches[(epoch - self.first) as usize] -= 1;
+        while self.launches.pop_front_if(|launches| *launches == 0).is_some() {
             self.first += 1;
-            ended.garbage.into_iter().for_each(&mut reclaim);
+        }
+        while let Some((_, garbage)) = self.garbage.pop_front_if(|(epoch, _)| *epoch < self.first) {
+            reclaim(garbage);
         }
     }
 
     /// Keeps `garbage` for the launches in flight, or gives it straight back if there are none.
     #[inline]
     pub(super) fn defer(&mut self, garbage: T) -> Option<T> {
-        let Some(newest) = self.open.back_mut() else { return Some(garbage) };
-        newest.garbage.push(garbage);
+        let Some(newest) = self.newest() else { return Some(garbage) };
+        self.garbage.push_back((newest, garbage));
         None
+    }
+
+    /// Takes garbage out early. The caller must order its next use after the launches in flight.
+    pub(super) fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let index = self.garbage.iter().position(|(_, garbage)| wanted(garbage))?;
+        self.garbage.remove(index).map(|(_, garbage)| garbage)
     }
 }
 
@@ -60,7 +68,7 @@ mod tests {
 
     fn end(epochs: &mut Epochs<char>, epoch: u64) -> String {
         let mut reclaimed = String::new();
-        epochs.end_launches(epoch, 1, |garbage| reclaimed.push(garbage));
+        epochs.end_launch(epoch, |garbage| reclaimed.push(garbage));
         reclaimed
     }
 

@@ -1,39 +1,40 @@
-//! The caching allocator's policy: when to reuse, to wait, to ask the driver and to give back.
+//! The caching allocator: which dropped block serves a new buffer, and what goes back.
 //!
-//! Each byte that the driver gave is *in use* by a buffer, *pending* (dropped, but within reach of
-//! work in flight) or *cached*. The limit bounds pending and cached bytes together.
+//! Each block is *in use* by a buffer, *pending* (dropped, but within reach of work in flight) or
+//! *cached*. The limit bounds pending and cached bytes together.
+//!
+//! A pending block of device memory can be reused at once, in stream order: it keeps its commands,
+//! and its next owner's come after them. That is free on the same queue. On another it would tie two
+//! queues together, so it is left for when memory is [short](pressure).
+
+mod pressure;
 
 use std::any::Any;
 use std::sync::Weak;
-use std::time::Duration;
+
+pub(crate) use pressure::Hope;
 
 use super::block::{Block, Parts};
 use super::cache::Cache;
 use super::epochs::Epochs;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::Ticket;
-use crate::raw::Place;
-use crate::sync::{self, SpinLock};
-use crate::{Error, ErrorKind, Result};
+use crate::progress::{QueueId, Ticket, Tickets};
+use crate::raw::{MemoryKind, Place};
+use crate::sync::SpinLock;
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use crate::{Error, Result};
 
-/// How often a long wait for memory looks for a gate that has closed.
-const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
-
-/// The sizes that a new block may have.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Size {
-    pub(super) least: usize,
-    /// Rounded up for reuse.
-    pub(super) best: usize,
-}
+/// How many blocks of a class are looked at for an idle one, unless all must go.
+const SEARCH_DEPTH: usize = 32;
+const NO_EPOCH: u64 = u64::MAX;
 
 /// The state of a context's allocator, from [`Context::statistics`](crate::Context::statistics).
-/// Sizes are those of the driver's blocks, which may be larger than their buffers.
+/// Sizes are those of blocks, which may be larger than their buffers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryStatistics {
-    /// Bytes behind live buffers.
+    /// Bytes behind live buffers and graphs.
     pub bytes_in_use: usize,
     /// Bytes of dropped buffers that work in flight may still touch.
     pub bytes_pending: usize,
@@ -41,10 +42,23 @@ pub struct MemoryStatistics {
     pub bytes_cached: usize,
     /// The most that those three have added up to.
     pub peak_bytes: usize,
-    /// Buffers that were served from the cache.
+    /// Bytes between and after the small blocks that share an allocation of the driver.
+    pub bytes_spare: usize,
+    /// Buffers that got the block of a dropped one.
     pub cache_hits: u64,
-    /// Buffers for which the driver was asked.
+    /// Buffers that got a new block.
     pub cache_misses: u64,
+}
+
+/// What a new buffer asks for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub(super) place: Place,
+    pub(super) size: usize,
+    /// The size rounded up, if the block is to be reused. Only such a block may share an allocation.
+    pub(super) rounded: Option<usize>,
+    pub(super) may_block: bool,
+    pub(super) origin: Origin,
 }
 
 /// The driver's side of the heap.
@@ -52,7 +66,10 @@ pub struct MemoryStatistics {
 pub(crate) trait Supplier {
     type Raw;
 
-    fn allocate(&self, place: Place, size: usize, origin: Origin) -> Result<Self::Raw>;
+    /// Room for a small block, if that is to be had for next to nothing.
+    fn allocate_spare(&self, request: &Request) -> Option<Self::Raw>;
+
+    fn allocate(&self, request: &Request) -> Result<Self::Raw>;
 
     /// Frees a block, waiting until `patience` at most; or gives it back if that is not safe yet.
     fn release(&self, raw: Self::Raw, patience: Option<Deadline>) -> Option<Self::Raw>;
@@ -60,8 +77,9 @@ pub(crate) trait Supplier {
     /// Takes a block for good, to free it as soon as that is safe.
     fn park(&self, raw: Self::Raw);
 
-    /// Waits for the launches that keep blocks parked, and says whether there were any.
-    fn drain(&self, deadline: Deadline) -> bool;
+    /// Holds new launches back until the parked blocks are freed, and waits for that until
+    /// `patience` at most. Says whether there were any.
+    fn drain(&self, patience: Option<Deadline>) -> bool;
 
     /// The last launch with indirect access of each queue of the driver.
     fn launches(&self) -> Vec<Ticket>;
@@ -79,6 +97,9 @@ pub(crate) trait Progress {
     /// The last command of each queue.
     fn last_commands(&self) -> Vec<Ticket>;
 
+    /// The last launch with indirect access of each queue.
+    fn last_launches(&self) -> Vec<Ticket>;
+
     /// Waits until something retires. False if nothing is in flight, or the time is up.
     fn retire_some(&self, deadline: Deadline) -> Result<bool>;
 }
@@ -89,12 +110,18 @@ pub(crate) struct Heap<S: Supplier, P> {
     pub(super) progress: P,
     limit: usize,
     state: SpinLock<State<S::Raw>>,
+    /// The newest epoch, while it has no garbage. A stale value only keeps garbage a little longer.
+    open_epoch: AtomicU64,
+    /// Whether `State::inherited` has any.
+    has_inherited: AtomicBool,
 }
 
 #[derive(Debug)]
 struct State<B> {
     epochs: Epochs<Block<B>>,
     cache: Cache<B>,
+    /// The commands of earlier owners that were pending when their blocks were reused.
+    inherited: Tickets,
     /// Dropped images, which commands may still hold. Filled by `expect_release`.
     releasing: Vec<Weak<dyn Any + Send + Sync>>,
     in_use: usize,
@@ -108,10 +135,10 @@ struct State<B> {
 
 impl<S: Supplier, P: Progress> Heap<S, P> {
     pub(crate) fn new(supplier: S, progress: P, limit: usize) -> Self {
-        let (epochs, cache) = (Epochs::new(), Cache::new());
         let state = State {
-            epochs,
-            cache,
+            epochs: Epochs::new(),
+            cache: Cache::new(),
+            inherited: Tickets::default(),
             releasing: Vec::new(),
             in_use: 0,
             held: 0,
@@ -120,29 +147,48 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             misses: 0,
             closed: false,
         };
-        Self { supplier, progress, limit, state: SpinLock::new(state) }
+        let (open_epoch, has_inherited) = (AtomicU64::new(NO_EPOCH), AtomicBool::new(false));
+        Self { supplier, progress, limit, state: SpinLock::new(state), open_epoch, has_inherited }
     }
 
     #[inline]
-    pub(super) fn allocate(
-        &self,
-        place: Place,
-        size: Size,
-        origin: Origin,
-    ) -> Result<Block<S::Raw>> {
-        match self.reuse(place, size.least)? {
+    pub(super) fn allocate(&self, request: &Request) -> Result<Block<S::Raw>> {
+        match self.reuse_cached(request, 1)? {
             Some(block) => Ok(block),
-            None => self.allocate_after_miss(place, size, origin),
+            None => self.allocate_after_miss(request),
         }
     }
 
+    /// An idle block, or else one that only this thread's queue is using.
     #[inline]
-    fn reuse(&self, place: Place, size: usize) -> Result<Option<Block<S::Raw>>> {
+    fn reuse_cached(&self, request: &Request, depth: usize) -> Result<Option<Block<S::Raw>>> {
+        let Request { place, size, .. } = *request;
+        self.reuse(|State { cache, .. }| {
+            cache.take(place, size, depth, Block::is_idle).or_else(|| {
+                let queue = QueueId::last_used().filter(|_| self.may_inherit(request))?;
+                cache.take(place, size, depth, |it| it.parts_mut().hazards.is_idle(Some(queue)))
+            })
+        })
+    }
+
+    /// The host would have to wait for a busy block. And behind a gate, so might anything.
+    #[inline]
+    fn may_inherit(&self, request: &Request) -> bool {
+        request.place.kind == MemoryKind::Device && self.supplier.may_wait()
+    }
+
+    #[inline]
+    fn reuse(
+        &self,
+        take: impl FnOnce(&mut State<S::Raw>) -> Option<Block<S::Raw>>,
+    ) -> Result<Option<Block<S::Raw>>> {
         let mut state = self.state.lock();
         if state.closed {
             return Err(Error::closed());
         }
-        let Some(block) = state.cache.take(place, size) else { return Ok(None) };
+        let Some(mut block) = take(&mut state) else { return Ok(None) };
+        block.parts_mut().hazards.hand_over(&mut state.inherited);
+        self.has_inherited.store(!state.inherited.is_empty(), Relaxed);
         state.hits += 1;
         state.in_use += block.size;
         if state.has_surplus(self.limit) {
@@ -152,84 +198,18 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         Ok(Some(block))
     }
 
-    #[cold]
-    fn allocate_after_miss(
-        &self,
-        place: Place,
-        size: Size,
-        origin: Origin,
-    ) -> Result<Block<S::Raw>> {
-        // Leave room under the limit for this block, unless it could never fit.
-        let room = self.limit.checked_sub(size.best).unwrap_or(self.limit);
-        let deadline = Deadline::patience();
-        self.progress.poll()?;
-        loop {
-            if let Some(block) = self.reuse(place, size.least)? {
-                return Ok(block);
-            }
-            let must_wait = self.statistics().bytes_pending > room && self.supplier.may_wait();
-            if !must_wait || !self.progress.retire_some(deadline)? {
-                break;
-            }
-        }
-        self.release_down_to(room, Some(Deadline::patience()));
-        let allocate = |size| self.supplier.allocate(place, size, origin).map(|raw| (raw, size));
-        let (raw, size) = match allocate(size.best) {
-            Err(failure) if is_full(&failure) => self.retry_with_room(|| allocate(size.least)),
-            allocated => allocated,
-        }?;
-        self.state.lock().misses += 1;
-        self.adopt(size);
-        Ok(Block::new(raw, size, Some(place)))
-    }
-
-    /// Creates something in the driver's memory, making room if that is full.
-    pub(crate) fn with_room<T>(&self, create: impl Fn() -> Result<T>) -> Result<T> {
-        match create() {
-            Err(failure) if is_full(&failure) => self.retry_with_room(create),
-            created => created,
+    /// What a kernel with indirect access must follow, as it may be a reused block's first command.
+    #[inline]
+    pub(crate) fn add_inherited(&self, queue: QueueId, dependencies: &mut Tickets) {
+        if self.has_inherited.load(Relaxed) {
+            let inherited = &mut self.state.lock().inherited;
+            inherited.forget_complete();
+            self.has_inherited.store(!inherited.is_empty(), Relaxed);
+            inherited.iter().filter(|it| it.queue() != queue).for_each(|it| dependencies.add(it));
         }
     }
 
-    /// Trims and tries again, for as long as work in flight holds dropped memory. It outwaits the work
-    /// from before the call. For later work, and while the device may be waiting for the host, its
-    /// patience is bounded.
-    fn retry_with_room<T>(&self, create: impl Fn() -> Result<T>) -> Result<T> {
-        let mut patience = Deadline::patience();
-        let earlier = [self.progress.last_commands(), self.supplier.launches()].concat();
-        loop {
-            // Before the attempt, or memory that another thread retires after it would be missed.
-            let is_hopeful = self.expects_memory();
-            self.trim();
-            let is_hopeful =
-                self.supplier.drain(Deadline::after(GATE_CHECK_INTERVAL)) || is_hopeful;
-            if earlier.iter().any(|it| !it.is_known_complete() && it.can_complete())
-                && self.supplier.may_wait()
-            {
-                patience = Deadline::patience();
-            }
-            let result = create();
-            if !result.as_ref().is_err_and(is_full) || !is_hopeful || patience.has_passed() {
-                return result;
-            }
-            self.progress.retire_some(Deadline::after(GATE_CHECK_INTERVAL))?;
-            sync::yield_now();
-        }
-    }
-
-    fn expects_memory(&self) -> bool {
-        let has_images = self.state.lock().releasing.iter().any(|it| it.strong_count() > 0);
-        has_images || self.statistics().bytes_pending > 0
-    }
-
-    /// An object that takes memory has been dropped, and goes with the last command that holds it.
-    pub(crate) fn expect_release(&self, object: Weak<dyn Any + Send + Sync>) {
-        let releasing = &mut self.state.lock().releasing;
-        releasing.retain(|object| object.strong_count() > 0);
-        releasing.push(object);
-    }
-
-    /// A block of `size` bytes has come from the driver or an importer, and is in use.
+    /// A block of `size` bytes has come from the supplier or an importer, and is in use.
     pub(super) fn adopt(&self, size: usize) {
         let mut state = self.state.lock();
         state.held += size;
@@ -237,40 +217,40 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         state.in_use += size;
     }
 
-    /// A block's buffer has been dropped. Commands may still hold the block.
-    #[inline]
-    pub(super) fn dropped(&self, size: usize) {
-        self.state.lock().in_use -= size;
-    }
-
-    /// A dropped block will not come back, because it was exported.
+    /// A block in use will not come back, because it was exported.
     pub(super) fn disown(&self, size: usize) {
-        self.state.lock().held -= size;
+        let mut state = self.state.lock();
+        state.in_use -= size;
+        state.held -= size;
     }
 
-    /// No command names the block any more.
+    /// The last share in a block has been dropped.
     #[inline]
     pub(super) fn recycle(&self, block: Block<S::Raw>) {
-        self.update(|state| state.recycle(block));
-    }
-
-    /// `dropped` and `recycle` in one step, for a buffer that no command holds.
-    #[inline]
-    pub(super) fn drop_and_recycle(&self, block: Block<S::Raw>) {
         self.update(|state| {
             state.in_use -= block.size;
-            state.recycle(block);
+            match state.epochs.defer(block) {
+                Some(block) => state.cache.put(block),
+                None => self.open_epoch.store(NO_EPOCH, Relaxed),
+            }
         });
     }
 
-    pub(super) fn begin_launch(&self) -> u64 {
-        self.state.lock().epochs.begin_launch()
+    /// Whether a new launch may join one of `epoch` that is in flight.
+    #[inline]
+    pub(crate) fn is_open(&self, epoch: u64) -> bool {
+        self.open_epoch.load(Relaxed) == epoch
     }
 
-    pub(super) fn end_launches(&self, epoch: u64, count: usize) {
-        self.update(|State { epochs, cache, .. }| {
-            epochs.end_launches(epoch, count, |it| cache.put(it));
-        });
+    pub(super) fn enter_epoch(&self) -> u64 {
+        let mut state = self.state.lock();
+        let epoch = state.epochs.begin_launch();
+        self.open_epoch.store(epoch, Relaxed);
+        epoch
+    }
+
+    pub(super) fn leave_epoch(&self, epoch: u64) {
+        self.update(|State { epochs, cache, .. }| epochs.end_launch(epoch, |it| cache.put(it)));
     }
 
     /// Makes a change that may fill the cache, which must stay empty once the heap is closed.
@@ -286,49 +266,50 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     /// Gives back what exceeds the limit, if that takes no waiting.
     pub(crate) fn release_surplus(&self) {
-        self.release_down_to(self.limit, None);
+        self.release_down_to(self.limit, SEARCH_DEPTH, None);
     }
 
-    /// Like `release_surplus`, but may wait.
+    /// Like `release_surplus`, but thorough, and it may wait.
     pub(super) fn release_surplus_patiently(&self) {
-        self.release_down_to(self.limit, Some(Deadline::patience()));
+        self.release_down_to(self.limit, usize::MAX, Some(Deadline::patience()));
     }
 
-    pub(crate) fn trim(&self) {
-        self.release_down_to(0, Some(Deadline::patience()));
+    pub(super) fn release_idle(&self, patience: Option<Deadline>) {
+        self.release_down_to(0, usize::MAX, patience);
     }
 
-    pub(crate) fn close(&self, patience: Option<Deadline>) {
+    pub(super) fn close(&self, patience: Option<Deadline>) {
         self.state.lock().closed = true;
         self.dispose(patience);
     }
 
-    pub(crate) fn may_wait(&self) -> bool {
-        self.supplier.may_wait()
-    }
-
-    pub(crate) fn statistics(&self) -> MemoryStatistics {
-        let state = self.state.lock();
-        let (bytes_in_use, bytes_cached) = (state.in_use, state.cache.bytes());
+    pub(super) fn account(&self) -> MemoryStatistics {
+        let mut state = self.state.lock();
+        let (bytes_in_use, bytes_cached) =
+            (state.in_use, state.cache.bytes() - state.cache.busy_bytes());
         MemoryStatistics {
             bytes_in_use,
             bytes_pending: state.held - bytes_in_use - bytes_cached,
             bytes_cached,
             peak_bytes: state.peak,
+            bytes_spare: 0,
             cache_hits: state.hits,
             cache_misses: state.misses,
         }
     }
 
-    fn evict_above(&self, limit: usize) -> Option<Parts<S::Raw>> {
+    fn evict_above(&self, limit: Option<usize>, depth: usize) -> Option<Parts<S::Raw>> {
         let mut state = self.state.lock();
-        let block = state.has_surplus(limit).then(|| state.cache.evict())??;
+        let block = match limit {
+            Some(limit) if state.held - state.in_use <= limit => state.cache.evict_unwanted(depth),
+            _ => state.cache.evict(depth),
+        }?;
         state.held -= block.size;
         Some(block.into_parts())
     }
 
-    fn release_down_to(&self, limit: usize, patience: Option<Deadline>) {
-        while let Some(Parts { raw, size, reuse }) = self.evict_above(limit) {
+    fn release_down_to(&self, limit: usize, depth: usize, patience: Option<Deadline>) {
+        while let Some(Parts { raw, size, reuse, .. }) = self.evict_above(Some(limit), depth) {
             if let Some(raw) = self.supplier.release(raw, patience) {
                 return self.update(|state| {
                     state.held += size;
@@ -338,9 +319,10 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
     }
 
+    /// Gives up every idle block, parking those that cannot be freed yet.
     #[cold]
     fn dispose(&self, patience: Option<Deadline>) {
-        while let Some(block) = self.evict_above(0) {
+        while let Some(block) = self.evict_above(None, usize::MAX) {
             if let Some(raw) = self.supplier.release(block.raw, patience) {
                 self.supplier.park(raw);
             }
@@ -348,18 +330,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     }
 }
 
-fn is_full(failure: &Error) -> bool {
-    failure.kind() == ErrorKind::OutOfMemory
-}
-
 impl<B> State<B> {
-    #[inline]
-    fn recycle(&mut self, block: Block<B>) {
-        if let Some(block) = self.epochs.defer(block) {
-            self.cache.put(block);
-        }
-    }
-
     #[inline]
     fn has_surplus(&self, limit: usize) -> bool {
         self.cache.has_unwanted() || self.held - self.in_use > limit

@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::Storage;
 use super::location::Location;
-use crate::queue::{Access, Use};
+use crate::progress::{Access, Span};
 use crate::{Buffer, Error, Result};
 
 /// A part of a [`Buffer`] that a command may read. `&buffer` converts into the whole of one.
@@ -67,6 +67,22 @@ impl<'a, T: Pod> Slice<'a, T> {
         Ok(Self { offset: self.offset + start * size_of::<T>(), len: end - start, ..self })
     }
 
+    /// Parts of `len` elements each, but for a shorter last one.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is 0.
+    pub fn chunks(self, len: usize) -> Result<impl ExactSizeIterator<Item = Self>> {
+        if len == 0 {
+            return Err(Error::misuse("a chunk must have at least one element"));
+        }
+        Ok((0..self.len).step_by(len).map(move |start| Self {
+            offset: self.offset + start * size_of::<T>(),
+            len: len.min(self.len - start),
+            ..self
+        }))
+    }
+
     /// The same bytes as elements of another type.
     ///
     /// # Errors
@@ -97,8 +113,9 @@ impl<'a, T: Pod> Slice<'a, T> {
     }
 
     /// For [`Access::Write`], the slice must come from a [`SliceMut`].
-    pub(crate) fn as_use(&self, access: Access) -> Use<'a> {
-        self.storage.as_use(access)
+    #[inline]
+    pub(crate) fn span(&self, access: Access) -> (&'a Storage, Span) {
+        (self.storage, Span { access, start: self.offset, end: self.offset + self.bytes() })
     }
 }
 
@@ -130,6 +147,31 @@ impl<'a, T: Pod> SliceMut<'a, T> {
     /// If `range` is not within it.
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         self.0.slice(range).map(SliceMut)
+    }
+
+    /// The elements before `mid` and those from it on, for commands to write at the same time.
+    ///
+    /// # Errors
+    ///
+    /// If `mid` is past the end.
+    pub fn split_at_mut(&mut self, mid: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
+        SliceMut(self.0).into_halves(mid)
+    }
+
+    /// Parts of `len` elements each, but for a shorter last one.
+    ///
+    /// # Errors
+    ///
+    /// If `len` is 0.
+    pub fn chunks_mut(
+        &mut self,
+        len: usize,
+    ) -> Result<impl ExactSizeIterator<Item = SliceMut<'_, T>>> {
+        Ok(self.as_slice().chunks(len)?.map(SliceMut))
+    }
+
+    pub(super) fn into_halves(self, mid: usize) -> Result<(Self, Self)> {
+        Ok((Self(self.0.slice(..mid)?), Self(self.0.slice(mid..)?)))
     }
 
     /// The same bytes as elements of another type.

@@ -1,92 +1,136 @@
 //! The untyped memory behind a buffer, and what its drop sets in motion.
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::block::{Block, Parts};
+use level_zero_sys::Handle;
+
+use super::block::Block;
 use super::cache::round_up;
-use super::heap::Size;
+use super::heap::{Progress, Request};
+use super::slabs::Memory;
 use super::{FreePolicy, Heap};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::queue::{Access, Hazards, Held, Hold, Home, Use};
-use crate::raw::{Place, RawBlock};
-use crate::{Context, Error, ErrorKind, Result};
+use crate::progress::{Access, Hazards, Tickets};
+use crate::raw::{MemoryKind, Place, RawBlock, RawModule};
+use crate::sync::atomic::Ordering;
+use crate::{Device, Error, ErrorKind, Result};
 
 const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The user's hold on a block.
+/// How one handle of a context gets memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allocator<'a> {
+    pub(crate) heap: &'a Arc<Heap>,
+    pub(crate) device: &'a Device,
+    pub(crate) policy: FreePolicy,
+    pub(crate) reuses_memory: bool,
+    pub(crate) may_block: bool,
+}
+
+/// A share in a block. The last one returns it to the heap.
 #[derive(Debug)]
 pub(crate) struct Storage {
-    allocation: Allocation,
-    hazards: Hazards,
-    /// Declared after `allocation`, so that it runs when the block is back in the heap.
-    blocking: Option<ReleaseOnDrop>,
-}
-
-/// A block that a buffer and its commands share. The last of them returns it to the heap.
-#[derive(Clone, Debug)]
-pub(crate) struct Allocation {
     /// Only a drop takes it.
-    block: Option<Block<RawBlock>>,
+    block: Option<Block<Memory>>,
     heap: Arc<Heap>,
+    holder: Holder,
 }
 
-#[derive(Debug)]
-struct ReleaseOnDrop(Arc<Heap>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Holder {
+    Buffer(FreePolicy),
+    /// A graph, or a module and the buffers of its variable.
+    Sharer,
+}
 
-impl Storage {
+impl Allocator<'_> {
     #[inline]
     pub(crate) fn allocate(
-        context: &Context,
-        place: Place,
+        self,
+        kind: MemoryKind,
         bytes: usize,
-        policy: FreePolicy,
         origin: Origin,
-    ) -> Result<Self> {
-        let (shared, largest) = (&*context.shared, context.device().max_allocation());
-        shared.raw.caller().check_health()?;
+    ) -> Result<Storage> {
+        let largest = self.device.max_allocation();
+        self.heap.supplier.context.caller().check_health()?;
         if bytes > largest {
-            return Err(too_large(context, bytes));
+            return Err(too_large(self.device, bytes));
         }
-        let is_cached = policy == FreePolicy::Deferred && shared.reuse_memory;
-        let least = bytes.max(1);
-        let best = if is_cached { round_up(bytes).min(largest) } else { least };
-        let mut block = shared.heap.allocate(place, Size { least, best }, origin)?;
+        let device = if kind == MemoryKind::Host { Handle::NULL } else { self.device.native() };
+        let is_cached = self.policy == FreePolicy::Deferred && self.reuses_memory;
+        let unit = if is_cached { RawBlock::ALIGNMENT } else { 1 };
+        let size = bytes.max(1).next_multiple_of(unit).min(largest);
+        let mut block = self.heap.allocate(&Request {
+            place: Place { kind, device },
+            size,
+            rounded: is_cached.then(|| round_up(size).min(largest)),
+            may_block: self.may_block,
+            origin,
+        })?;
         block.raw.reissue(origin);
         if !is_cached {
-            let Parts { raw, size, .. } = block.into_parts();
-            block = Block::new(raw, size, None);
+            block.parts_mut().reuse = None;
         }
-        Ok(Self::new(&shared.heap, block, policy))
+        Ok(Storage::new(self.heap, block, Holder::Buffer(self.policy)))
     }
 
     /// Takes in a block of `size` bytes that was allocated elsewhere.
-    pub(crate) fn import(context: &Context, raw: RawBlock, size: usize) -> Self {
-        let heap = &context.shared.heap;
-        let (size, policy) = if raw.is_ours() {
-            (size, context.shared.free_policy)
-        } else {
-            (0, FreePolicy::Deferred)
-        };
-        heap.adopt(size);
-        Self::new(heap, Block::new(raw, size, None), policy)
+    pub(crate) fn import(self, raw: RawBlock, size: usize) -> Storage {
+        let (size, policy) =
+            if raw.is_ours() { (size, self.policy) } else { (0, FreePolicy::Deferred) };
+        self.heap.adopt(size);
+        Storage::new(self.heap, Block::new(Memory::Whole(raw), size, None), Holder::Buffer(policy))
+    }
+}
+
+impl Storage {
+    #[inline]
+    fn new(heap: &Arc<Heap>, block: Block<Memory>, holder: Holder) -> Self {
+        Self { block: Some(block), heap: Arc::clone(heap), holder }
+    }
+
+    /// A variable of `module`, which `raw` borrows.
+    pub(crate) fn global(heap: &Arc<Heap>, raw: RawBlock, module: &Arc<RawModule>) -> Self {
+        Self::new(
+            heap,
+            Block::new(Memory::Global(raw, Arc::clone(module)), 0, None),
+            Holder::Sharer,
+        )
+    }
+
+    /// Another share, through which commands can use the memory without borrowing its buffer.
+    pub(crate) fn alias(&self) -> Self {
+        self.hazards().alias();
+        Self::new(&self.heap, self.block().clone(), Holder::Sharer)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.block().is(other.block())
+    }
+
+    /// Whether the host can still get at the bytes, through a live buffer.
+    pub(crate) fn is_open_to_the_host(&self) -> bool {
+        self.allocation().place().kind != MemoryKind::Device
+            && !self.block().is_orphan.load(Ordering::Acquire)
+    }
+
+    /// Whether it is only a part of an allocation that the runtime owns.
+    pub(crate) fn is_part(&self) -> bool {
+        matches!(self.block().raw, Memory::Part(_))
     }
 
     #[inline]
-    fn new(heap: &Arc<Heap>, block: Block<RawBlock>, policy: FreePolicy) -> Self {
-        Self {
-            allocation: Allocation { block: Some(block), heap: Arc::clone(heap) },
-            hazards: Hazards::default(),
-            blocking: (policy == FreePolicy::Blocking).then(|| ReleaseOnDrop(Arc::clone(heap))),
-        }
+    fn block(&self) -> &Block<Memory> {
+        self.block.as_ref().expect("storage has its block until it is dropped")
     }
 
+    /// The driver's allocation that it lies in.
     #[inline]
-    fn block(&self) -> &Block<RawBlock> {
-        self.allocation.block.as_ref().expect("an allocation has its block until it is dropped")
+    pub(crate) fn allocation(&self) -> &RawBlock {
+        self.block().raw.allocation()
     }
 
     #[inline]
@@ -95,97 +139,100 @@ impl Storage {
     }
 
     #[inline]
-    pub(super) fn as_use(&self, access: Access) -> Use<'_> {
-        let raw = &self.block().raw;
-        Use {
-            context: raw.context(),
-            home: Home::Memory(raw.place()),
-            object: &self.allocation,
-            access: Some((&self.hazards, access)),
+    pub(crate) fn hazards(&self) -> &Hazards {
+        &self.block().hazards
+    }
+
+    pub(crate) fn device(&self) -> Option<Device> {
+        self.heap.supplier.first_device.driver().find_device(self.allocation().place().device)
+    }
+
+    /// A device that can use the memory.
+    pub(crate) fn any_device(&self) -> Device {
+        self.device().unwrap_or_else(|| self.heap.supplier.first_device.clone())
+    }
+
+    /// The commands that the host must see complete before it may access the memory.
+    pub(super) fn host_conflicts(&self, access: Access) -> Result<Tickets> {
+        self.allocation().context().caller().check_health()?;
+        Ok(self.hazards().host_conflicts(access))
+    }
+
+    /// Waits for the commands of the memory's earlier owners. A failure has poisoned the context.
+    pub(crate) fn wait_for_earlier_owners(&self) {
+        let _ =
+            self.hazards().inherited().iter().try_for_each(|it| it.wait(Deadline::Never).map(drop));
+    }
+
+    /// Waits for the work that can reach the memory, so that it can leave the runtime.
+    pub(crate) fn prepare_export(&self) -> Result<()> {
+        if !self.block().is_only() {
+            return Err(Error::misuse(
+                "cannot give away memory that a graph or a module also holds",
+            ));
         }
+        self.wait_until_unreachable(|| true)
     }
 
-    /// Waits until the host may access the memory.
-    pub(super) fn wait(&self, access: Access) -> Result<()> {
-        // A command whose submission poisoned the context is in no hazard, yet it may run.
-        self.block().raw.context().caller().check_health()?;
-        self.hazards.wait(access)
-    }
-
-    /// Waits for the work that can reach the memory, and leaves it for someone else to free.
-    pub(crate) fn export(&self) -> Result<()> {
-        self.wait_until_unreachable(|| true)?;
-        self.block().raw.export();
-        Ok(())
-    }
-
-    /// The drop of a buffer that commands hold, that is not ours, or whose policy is to block.
-    fn let_go(&self) {
-        let heap = &self.allocation.heap;
-        heap.dropped(self.block().size);
-        if self.blocking.is_some()
-            && let Err(failure) = self.wait_until_unreachable(|| heap.may_wait())
-        {
-            // The commands and epochs still hold the block, so it is merely freed later.
-            self.block().raw.context().caller().report_later(failure);
-        }
+    /// Leaves a whole allocation for someone else to free.
+    pub(crate) fn export(mut self) -> *mut c_void {
+        let (pointer, size) = (self.pointer(), self.block().size);
+        self.allocation().export();
+        self.heap.disown(size);
+        self.block = None;
+        pointer
     }
 
     /// Retires the commands so far that can reach the memory, for as long as it `may_wait`.
     fn wait_until_unreachable(&self, may_wait: impl Fn() -> bool) -> Result<()> {
-        let launches = self.allocation.heap.progress.upgrade().map(|queues| queues.last_indirect());
-        for command in self.hazards.last_uses().into_iter().chain(launches.into_iter().flatten()) {
+        for command in
+            self.hazards().last_uses().into_iter().chain(self.heap.progress.last_launches())
+        {
             // A command that another thread adds to the same batch may close a gate.
             while may_wait() && !command.retire(Deadline::after(GATE_CHECK_INTERVAL))? {}
         }
         Ok(())
     }
+
+    /// The drop of one share among several, or of a buffer whose policy is to block.
+    #[cold]
+    fn let_go(&mut self) {
+        let Some(block) = &self.block else { return };
+        let is_blocking = self.holder == Holder::Buffer(FreePolicy::Blocking);
+        if is_blocking
+            && let Err(failure) = self.wait_until_unreachable(|| self.heap.gates().are_open())
+        {
+            // The block is still pending, so it is merely freed later.
+            self.allocation().context().caller().report_later(failure);
+        }
+        if self.holder != Holder::Sharer {
+            block.is_orphan.store(true, Ordering::Release);
+        }
+        if let Some(mut block) = self.block.take().and_then(Block::into_last) {
+            *block.parts_mut().is_orphan.get_mut() = false;
+            self.heap.recycle(block);
+        }
+        if is_blocking {
+            self.heap.release_surplus_patiently();
+        }
+    }
 }
 
 #[cold]
-fn too_large(context: &Context, bytes: usize) -> Error {
-    let (device, largest) = (context.device(), context.device().max_allocation());
+fn too_large(device: &Device, bytes: usize) -> Error {
+    let largest = device.max_allocation();
     let message =
         format!("cannot allocate {bytes} bytes: the most that {device} takes is {largest}");
     Error::new(ErrorKind::OutOfMemory, message)
 }
 
-impl Hold for Allocation {
-    fn hold(&self) -> Held {
-        Held::Memory(self.clone())
-    }
-
-    fn is_kept_by(&self, held: &Held) -> bool {
-        let address = |allocation: &Self| allocation.block.as_deref().map(ptr::from_ref);
-        matches!(held, Held::Memory(other) if address(other) == address(self))
-    }
-}
-
 impl Drop for Storage {
     #[inline]
     fn drop(&mut self) {
-        let Allocation { block, heap } = &mut self.allocation;
-        let is_plain = self.blocking.is_none();
-        match block.take_if(|block| is_plain && block.is_only() && block.raw.is_ours()) {
-            Some(block) => heap.drop_and_recycle(block),
+        let is_plain = self.holder == Holder::Buffer(FreePolicy::Deferred);
+        match self.block.take_if(|block| is_plain && block.is_only()) {
+            Some(block) => self.heap.recycle(block),
             None => self.let_go(),
         }
-    }
-}
-
-impl Drop for Allocation {
-    #[inline]
-    fn drop(&mut self) {
-        match self.block.take().and_then(Block::into_last) {
-            Some(block) if block.raw.is_ours() => self.heap.recycle(block),
-            Some(block) => self.heap.disown(block.size),
-            None => {}
-        }
-    }
-}
-
-impl Drop for ReleaseOnDrop {
-    fn drop(&mut self) {
-        self.0.release_surplus_patiently();
     }
 }

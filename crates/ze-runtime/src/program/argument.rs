@@ -7,7 +7,7 @@ use level_zero_sys::Handle;
 
 use crate::image::Pixel;
 use crate::location::Location;
-use crate::queue::Access;
+use crate::progress::Access;
 use crate::raw::RawArgument;
 use crate::{Buffer, Image, Launch, Sampler, Slice, SliceMut};
 
@@ -20,15 +20,24 @@ use crate::{Buffer, Image, Launch, Sampler, Slice, SliceMut};
 /// | An integer, an `f32` | A value of that type; [`Launch::value`] takes `f64`, vectors and structs |
 /// | [`Local`] | A local pointer |
 /// | `&image`, `&mut image`, `&sampler` | An image that it reads or writes; a sampler |
-pub trait Argument<'a>: sealed::Sealed<'a> {}
-
-impl<'a, A: sealed::Sealed<'a>> Argument<'a> for A {}
-
-pub(super) mod sealed {
-    #[doc(hidden)]
-    pub trait Sealed<'a> {
-        fn add_to(self, launch: crate::Launch<'a>) -> crate::Launch<'a>;
-    }
+///
+/// A type of your own may stand for one parameter or for several:
+///
+/// ```
+/// use ze_runtime::{Argument, DeviceBuffer, Launch};
+///
+/// struct Vector(DeviceBuffer<f32>);
+///
+/// // global const float *elements, uint count
+/// impl<'a> Argument<'a> for &'a Vector {
+///     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
+///         launch.arg(&self.0).arg(self.0.len() as u32)
+///     }
+/// }
+/// ```
+pub trait Argument<'a> {
+    /// Adds the arguments that it stands for.
+    fn add_to(self, launch: Launch<'a>) -> Launch<'a>;
 }
 
 /// Room for some `T`s in each group's local memory.
@@ -46,7 +55,7 @@ impl<T: Pod> Local<T> {
 }
 
 /// An argument as the driver takes it.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Value {
     /// Bytes are kept in words, because the driver reads pointers and handles in place.
     Short {
@@ -58,6 +67,12 @@ pub(super) enum Value {
         len: usize,
     },
     Local(usize),
+    /// A part of a buffer.
+    Memory {
+        address: u64,
+        /// Of its allocation, if that is the runtime's.
+        serial: Option<u64>,
+    },
 }
 
 impl Value {
@@ -77,6 +92,23 @@ impl Value {
         Self::Long { words, len }
     }
 
+    /// Whether it means the same whenever it is given. The driver looks up a pointer or a handle when
+    /// it is set, and by the next launch another object may have the same.
+    #[inline]
+    pub(super) fn is_timeless(&self) -> bool {
+        match self {
+            Self::Short { len, .. } => *len < size_of::<u64>(),
+            Self::Long { .. } | Self::Local(_) => true,
+            Self::Memory { serial, .. } => serial.is_some(),
+        }
+    }
+
+    #[inline]
+    fn memory<T: Pod>(slice: Slice<'_, T>) -> Self {
+        let (storage, _) = slice.span(Access::Read);
+        Self::Memory { address: slice.address(), serial: storage.allocation().serial() }
+    }
+
     pub(super) fn local_bytes(&self) -> usize {
         if let Self::Local(bytes) = self { *bytes } else { 0 }
     }
@@ -85,6 +117,7 @@ impl Value {
         match self {
             Self::Short { word, len } => RawArgument::Bytes(&bytemuck::bytes_of(word)[..*len]),
             Self::Long { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
+            Self::Memory { address, .. } => RawArgument::Bytes(bytemuck::bytes_of(address)),
             Self::Local(bytes) => RawArgument::Local(*bytes),
         }
     }
@@ -92,7 +125,7 @@ impl Value {
 
 macro_rules! numbers_are_arguments {
     ($($number:ty),*) => {$(
-        impl<'a> sealed::Sealed<'a> for $number {
+        impl<'a> Argument<'a> for $number {
             #[inline]
             fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
                 launch.value(self)
@@ -104,58 +137,58 @@ macro_rules! numbers_are_arguments {
 // With `f64` here, `3.0` would be one, and a `float` parameter would silently get half of it.
 numbers_are_arguments!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32);
 
-impl<'a, T: Pod> sealed::Sealed<'a> for Local<T> {
+impl<'a, T: Pod> Argument<'a> for Local<T> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         launch.with_value(Value::Local(self.len.saturating_mul(size_of::<T>())))
     }
 }
 
-impl<'a, T: Pod> sealed::Sealed<'a> for Slice<'a, T> {
+impl<'a, T: Pod> Argument<'a> for Slice<'a, T> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
-        launch.value(self.address()).reads(self)
+        launch.with_value(Value::memory(self)).reads(self)
     }
 }
 
-impl<'a, T: Pod> sealed::Sealed<'a> for SliceMut<'a, T> {
+impl<'a, T: Pod> Argument<'a> for SliceMut<'a, T> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
-        launch.value(self.as_slice().address()).writes(self)
+        launch.with_value(Value::memory(self.as_slice())).writes(self)
     }
 }
 
-impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a Buffer<T, L> {
+impl<'a, T: Pod, L: Location> Argument<'a> for &'a Buffer<T, L> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         Slice::from(self).add_to(launch)
     }
 }
 
-impl<'a, T: Pod, L: Location> sealed::Sealed<'a> for &'a mut Buffer<T, L> {
+impl<'a, T: Pod, L: Location> Argument<'a> for &'a mut Buffer<T, L> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
         SliceMut::from(self).add_to(launch)
     }
 }
 
-impl<'a, P: Pixel> sealed::Sealed<'a> for &'a Image<P> {
+impl<'a, P: Pixel> Argument<'a> for &'a Image<P> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
-        launch.value(self.native().addr()).with_use(self.as_use(Access::Read))
+        launch.value(self.native().addr()).with_uses(self.as_uses(Access::Read))
     }
 }
 
-impl<'a, P: Pixel> sealed::Sealed<'a> for &'a mut Image<P> {
+impl<'a, P: Pixel> Argument<'a> for &'a mut Image<P> {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
-        launch.value(self.native().addr()).with_use(self.as_use(Access::Write))
+        launch.value(self.native().addr()).with_uses(self.as_uses(Access::Write))
     }
 }
 
-impl<'a> sealed::Sealed<'a> for &'a Sampler {
+impl<'a> Argument<'a> for &'a Sampler {
     #[inline]
     fn add_to(self, launch: Launch<'a>) -> Launch<'a> {
-        launch.value(self.native().addr()).with_use(self.as_use())
+        launch.value(self.native().addr()).with_uses([self.as_use()])
     }
 }

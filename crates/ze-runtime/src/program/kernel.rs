@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
+use super::argument::Value;
+use crate::queue::Object;
 use crate::raw::{RawContext, RawKernel};
 use crate::sync::Mutex;
 use crate::{Device, Module};
@@ -43,6 +45,22 @@ pub(crate) struct State {
     pub(crate) raw: RawKernel,
     /// The last extent for which the driver suggested a group size, and that size.
     pub(super) suggestion: Option<([u32; 3], [u32; 3])>,
+    /// What the driver was last given, and need not be given again. None once native code has the
+    /// handle, and can change it.
+    pub(crate) last_set: Option<Settings>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(super) group_size: Option<[u32; 3]>,
+    pub(super) values: Vec<Option<Value>>,
+}
+
+impl Object for Arc<Shared> {
+    #[inline]
+    fn home(&self) -> (&Arc<RawContext>, &Device, &'static str) {
+        (&self.context, &self.device, "a kernel")
+    }
 }
 
 impl IndirectAccess {
@@ -91,7 +109,14 @@ impl Kernel {
             indirect_access,
             device: module.device.clone(),
             context: Arc::clone(module.raw.context()),
-            state: Mutex::new(State { raw, suggestion: None }),
+            state: Mutex::new(State {
+                raw,
+                suggestion: None,
+                last_set: Some(Settings {
+                    group_size: None,
+                    values: vec![None; properties.numKernelArgs as usize],
+                }),
+            }),
         }))
     }
 

@@ -1,11 +1,13 @@
 //! Setting a kernel's arguments and running it, as one step.
 
+use std::borrow::Cow;
+
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::argument::Value;
-use super::kernel::State;
-use crate::queue::{Access, Home, Needs, Use};
+use super::dispatch::{Dispatch, Grid};
+use crate::queue::{Needs, Use};
 use crate::raw::Operation;
 use crate::{Argument, Error, Event, IndirectAccess, Kernel, Queue, Result, Slice, SliceMut};
 
@@ -40,6 +42,7 @@ pub struct Launch<'a> {
     kernel: &'a Kernel,
     items: Extent,
     group_size: Option<Extent>,
+    covers: bool,
     /// Boxed, because each step of the builder moves the launch.
     arguments: Box<Arguments<'a>>,
 }
@@ -47,17 +50,35 @@ pub struct Launch<'a> {
 #[derive(Debug, Default)]
 struct Arguments<'a> {
     values: SmallVec<[Value; 6]>,
-    uses: SmallVec<[Use<'a>; 4]>,
+    uses: SmallVec<[Use<'a>; 6]>,
+    /// The first index that `repeat_arg` was given before it had an argument.
+    missing: Option<usize>,
 }
 
 impl<'a> Launch<'a> {
-    /// A run of `kernel` over this many work-items. With none, it does nothing.
+    /// A run of `kernel` over exactly this many work-items. With none, it does nothing.
+    ///
+    /// Its groups must divide them, so for an odd number they are small and slow. Prefer
+    /// [`covering`](Self::covering) if the kernel checks its index.
     #[inline]
     pub fn new(kernel: &'a Kernel, items: impl Into<Extent>) -> Self {
-        Self { kernel, items: items.into(), group_size: None, arguments: Box::default() }
+        Self {
+            kernel,
+            items: items.into(),
+            group_size: None,
+            covers: false,
+            arguments: Box::default(),
+        }
     }
 
-    /// Sets the work-items of a group, which must divide those of the launch. By default it is the
+    /// A run of `kernel` over at least this many work-items, rounded up to whole groups. The kernel
+    /// must leave out the others, as with `if (get_global_id(0) >= n) return;`.
+    #[inline]
+    pub fn covering(kernel: &'a Kernel, items: impl Into<Extent>) -> Self {
+        Self { covers: true, ..Self::new(kernel, items) }
+    }
+
+    /// Sets the work-items of a group, which must divide those of an exact launch. By default it is the
     /// size that the kernel requires, or else the one that the driver suggests.
     pub fn group_size(mut self, items: impl Into<Extent>) -> Self {
         self.group_size = Some(items.into());
@@ -76,18 +97,30 @@ impl<'a> Launch<'a> {
         self.with_value(Value::of(&value))
     }
 
+    /// Adds an earlier argument again; the first has index 0. That runs a kernel in place:
+    /// `.arg(&mut x).arg(&y).repeat_arg(0)` gives `add(a, b, sum)` the buffer `x` as `a` and `sum`.
+    pub fn repeat_arg(mut self, index: usize) -> Self {
+        match self.arguments.values.get(index).cloned() {
+            Some(value) => self.with_value(value),
+            None => {
+                self.arguments.missing.get_or_insert(index);
+                self
+            }
+        }
+    }
+
     /// Says that the kernel reads a buffer that is not an argument, so that the launch is ordered
     /// with the buffer's other uses.
     #[inline]
     pub fn reads<T: Pod>(self, buffer: impl Into<Slice<'a, T>>) -> Self {
-        self.with_use(buffer.into().as_use(Access::Read))
+        self.with_uses([Use::reading(buffer.into())])
     }
 
     /// Says that the kernel writes a buffer that is not an argument, so that the launch is ordered
     /// with the buffer's other uses.
     #[inline]
     pub fn writes<T: Pod>(self, buffer: impl Into<SliceMut<'a, T>>) -> Self {
-        self.with_use(buffer.into().into_slice().as_use(Access::Write))
+        self.with_uses([Use::writing(buffer.into())])
     }
 
     #[inline]
@@ -97,19 +130,21 @@ impl<'a> Launch<'a> {
     }
 
     #[inline]
-    pub(super) fn with_use(mut self, used: Use<'a>) -> Self {
-        self.arguments.uses.push(used);
+    pub(super) fn with_uses<const N: usize>(mut self, uses: [Use<'a>; N]) -> Self {
+        uses.into_iter().for_each(|used| self.arguments.uses.push(used));
         self
     }
 
-    /// The work-items, and the group size unless the driver is to choose it.
-    fn check(&self, queue: &Queue) -> Result<([u32; 3], Option<[u32; 3]>)> {
+    fn check(&self, queue: &Queue) -> Result<Grid> {
         let (kernel, device) = (&*self.kernel.0, queue.context().device());
         let refuse = |problem: String| {
             Error::misuse(format_args!("cannot launch `{}`: {problem}", kernel.name))
         };
         if !queue.runs_kernels() {
             return Err(refuse("the queue's engine only copies".to_owned()));
+        }
+        if let Some(index) = self.arguments.missing {
+            return Err(refuse(format!("argument {index} was repeated before it was given")));
         }
         if self.arguments.values.len() != kernel.parameters {
             let (wanted, given) = (kernel.parameters, self.arguments.values.len());
@@ -125,7 +160,9 @@ impl<'a> Launch<'a> {
         }
         let items = self.items.narrow().map_err(refuse)?;
         let chosen = self.group_size.map(Extent::narrow).transpose().map_err(refuse)?;
-        let Some(group) = chosen.or(kernel.required_group_size) else { return Ok((items, None)) };
+        let grid =
+            Grid { items, group_size: chosen.or(kernel.required_group_size), covers: self.covers };
+        let Some(group) = grid.group_size else { return Ok(grid) };
         if let Some(required) = kernel.required_group_size.filter(|&required| required != group) {
             return Err(refuse(format!("it requires groups of {required:?}, not {group:?}")));
         }
@@ -134,10 +171,10 @@ impl<'a> Launch<'a> {
         if !(1..=most.into()).contains(&total) {
             return Err(refuse(format!("a group must have 1 to {most} work-items, not {group:?}")));
         }
-        if items.iter().zip(group).any(|(items, group)| items % group != 0) {
+        if !self.covers && items.iter().zip(group).any(|(items, group)| items % group != 0) {
             return Err(refuse(format!("groups of {group:?} do not divide {items:?} work-items")));
         }
-        Ok((items, Some(group)))
+        Ok(grid)
     }
 }
 
@@ -160,62 +197,25 @@ impl Queue {
     ///   may conflict with the access until the launch is complete. Dropping the buffer is fine.
     #[track_caller]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<Event> {
-        let (items, group) = launch.check(self)?;
-        let Launch { kernel: Kernel(kernel), mut arguments, .. } = launch;
-        let Arguments { values, uses } = &mut *arguments;
-        uses.push(Use {
-            context: &kernel.context,
-            home: Home::Device(&kernel.device, "a kernel"),
-            object: kernel,
-            access: None,
-        });
-        let needs = Needs {
-            is_indirect: kernel.indirect_access != IndirectAccess::NONE,
-            flushes: kernel.indirect_access.reaches_host(),
-            ..Needs::new(uses)
-        };
-        self.submit_with(needs, |list, edges| {
-            if items.contains(&0) {
-                // SAFETY: a barrier names nothing but its events.
-                return unsafe { list.append(Operation::Barrier, edges) };
-            }
-            let mut state = kernel.state.lock();
-            let group = group.map_or_else(|| state.suggest_group_size(items), Ok)?;
-            let groups = [0, 1, 2].map(|axis| items[axis] / group[axis]);
-            let most = self.context().device().max_group_count();
-            if (0..3).any(|axis| groups[axis] > most[axis]) {
-                return Err(Error::misuse(format_args!(
-                    "cannot launch `{}`: it has {groups:?} groups, and the device takes {most:?}",
-                    kernel.name
-                )));
-            }
-            state.raw.set_group_size(group)?;
-            for (index, value) in (0..).zip(&*values) {
-                // SAFETY: the caller vouches for the argument's type.
-                unsafe { state.raw.set_argument(index, value.as_raw()) }.map_err(|failure| {
-                    failure
-                        .with_detail(format!("argument {index} of `{}` was refused", kernel.name))
-                })?;
-            }
-            // SAFETY: the command owns the kernel and its arguments, and the caller vouches for the
-            // rest. The append copies the arguments while the kernel is still locked.
-            unsafe { list.append(Operation::Launch { kernel: state.raw.handle(), groups }, edges) }
-        })
-    }
-}
-
-impl State {
-    /// A size that divides `items`, whatever the driver says.
-    fn suggest_group_size(&mut self, items: [u32; 3]) -> Result<[u32; 3]> {
-        if let Some((_, group)) = self.suggestion.filter(|&(known, _)| known == items) {
-            return Ok(group);
+        let grid = launch.check(self)?;
+        let Launch { kernel, mut arguments, .. } = launch;
+        let Arguments { values, uses, .. } = &mut *arguments;
+        uses.push(Use::Object(&kernel.0));
+        let access = kernel.0.indirect_access;
+        let (is_indirect, flushes) = (access != IndirectAccess::NONE, access.reaches_host());
+        let needs = Needs { is_indirect, flushes, ..Needs::new(uses) };
+        if grid.items.contains(&0) {
+            // SAFETY: a barrier names nothing but its events.
+            return unsafe { self.submit(needs, &Operation::Barrier) };
         }
-        let suggested = self.raw.suggest_group_size(items)?;
-        let group = [0, 1, 2].map(|axis| {
-            if items[axis].is_multiple_of(suggested[axis]) { suggested[axis] } else { 1 }
-        });
-        self.suggestion = Some((items, group));
-        Ok(group)
+        let dispatch =
+            Dispatch { kernel: Cow::Borrowed(kernel), values: Cow::Borrowed(values), grid };
+        if self.is_recording() {
+            // A replay could only refuse it half-way.
+            dispatch.groups(&mut kernel.0.state.lock())?;
+        }
+        // SAFETY: the uses are the kernel and its arguments, and the caller vouches for the rest.
+        unsafe { self.submit(needs, &dispatch) }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Building modules.
 
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::fmt;
 use std::panic::Location;
@@ -8,8 +9,12 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use level_zero_sys::*;
 
-use crate::raw::{ModuleCode, RawKernel, RawModule};
-use crate::{Context, Device, Error, ErrorKind, IndirectAccess, Kernel, Result};
+use crate::memory::{Heap, Storage};
+use crate::raw::{MemoryKind, ModuleCode, Ownership, Place, RawBlock, RawKernel, RawModule};
+use crate::sync::Mutex;
+use crate::{
+    Buffer, Context, Device, DeviceBuffer, Error, ErrorKind, IndirectAccess, Kernel, Result,
+};
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 
@@ -28,6 +33,9 @@ pub struct Code<'a> {
 pub struct Module {
     pub(crate) raw: Arc<RawModule>,
     pub(crate) device: Device,
+    heap: Arc<Heap>,
+    /// The variables that have been asked for, with their sizes. All buffers of one share its hazards.
+    globals: Arc<Mutex<HashMap<String, (Storage, usize)>>>,
 }
 
 impl<'a> Code<'a> {
@@ -86,15 +94,19 @@ impl Context {
         let Code { format, bytes, flags, constants } = code;
         let flags = &c_string("the compiler's options", flags)?;
         let code = ModuleCode { format, bytes, flags, constants: &constants };
-        let (device, origin) = (self.device().clone(), Location::caller());
+        let (device, origin) = (self.device(), Location::caller());
         // SAFETY: the caller's promise.
         let build = || unsafe { RawModule::build(&self.shared.raw, device.native(), code, origin) };
-        let raw = self.shared.heap.with_room(build)?;
-        Ok(Module { raw: Arc::new(raw), device })
+        Ok(Module::new(self, self.shared.heap.with_room(self.may_block, build)?))
     }
 }
 
 impl Module {
+    pub(crate) fn new(context: &Context, raw: RawModule) -> Self {
+        let (device, heap) = (context.device().clone(), Arc::clone(&context.shared.heap));
+        Self { raw: Arc::new(raw), device, heap, globals: Arc::default() }
+    }
+
     /// The kernel called `name`, which reaches memory only through its arguments.
     ///
     /// # Errors
@@ -121,6 +133,43 @@ impl Module {
         }
         let properties = raw.properties()?;
         Ok(Kernel::new(self, raw, name.to_owned(), &properties, access))
+    }
+
+    /// The global variable called `name`, as a buffer that keeps the module alive. Name it in
+    /// [`Launch::reads`](crate::Launch::reads) or [`writes`](crate::Launch::writes) to order a kernel
+    /// with its other uses.
+    ///
+    /// # Errors
+    ///
+    /// If there is none of that name, it is not a whole number of aligned `T`s, or the driver fails.
+    #[track_caller]
+    pub fn global<T: Pod>(&self, name: &str) -> Result<DeviceBuffer<T>> {
+        self.raw.context().caller().check_health()?;
+        let mut globals = self.globals.lock();
+        if !globals.contains_key(name) {
+            let found = self.raw.global(&c_string("a variable's name", name)?);
+            let (pointer, bytes) = found.map_err(|failure| {
+                failure.with_detail(format!("cannot find the variable `{name}`"))
+            })?;
+            let (place, origin) = (
+                Place { kind: MemoryKind::Device, device: self.device.native() },
+                Location::caller(),
+            );
+            // SAFETY: the variable lives as long as the module, which the storage keeps.
+            let raw = unsafe {
+                RawBlock::import(self.raw.context(), pointer, place, Ownership::Borrowed, origin)
+            };
+            globals.insert(name.to_owned(), (Storage::global(&self.heap, raw, &self.raw), bytes));
+        }
+        let (storage, bytes) = &globals[name];
+        let size = DeviceBuffer::<T>::bytes_for(1)?;
+        if !bytes.is_multiple_of(size) || !storage.pointer().cast::<T>().is_aligned() {
+            let element = std::any::type_name::<T>();
+            return Err(Error::misuse(format_args!(
+                "the {bytes} bytes of `{name}` are not whole, aligned elements of `{element}`"
+            )));
+        }
+        Ok(Buffer::new(storage.alias(), bytes / size))
     }
 
     /// The names of its kernels.

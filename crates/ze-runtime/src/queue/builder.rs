@@ -3,13 +3,13 @@
 use std::panic::Location;
 use std::sync::Arc;
 
+use level_zero_sys::*;
+
 use super::caches::CatchUp;
-use super::track::Track;
-use super::{Batcher, Engine};
-use crate::event::Clock;
+use crate::progress::{Batcher, Clock, Engine, Track};
 use crate::raw::{EngineAddress, Flavor, ListOptions, RawList, RawQueue};
-use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;
+use crate::sync::{Mutex, SpinLock};
 use crate::{Context, Error, ErrorKind, Queue, Result};
 
 const INTEL: u32 = 0x8086;
@@ -26,6 +26,19 @@ pub enum QueueMode {
     Batched,
 }
 
+/// How a queue's commands rank with those of other queues. It is a hint to the driver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// With the others.
+    #[default]
+    Normal,
+    /// Before the others.
+    High,
+}
+
 /// The settings of a new [`Queue`], from [`Context::queue_builder`].
 #[derive(Clone, Debug)]
 #[must_use]
@@ -34,12 +47,20 @@ pub struct QueueBuilder<'a> {
     mode: QueueMode,
     pub(crate) batch_size: usize,
     profiling: bool,
+    priority: Priority,
     engine: Option<(u32, u32)>,
 }
 
 impl<'a> QueueBuilder<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
-        Self { context, mode: QueueMode::default(), batch_size: 32, profiling: false, engine: None }
+        Self {
+            context,
+            mode: QueueMode::default(),
+            batch_size: 32,
+            profiling: false,
+            priority: Priority::default(),
+            engine: None,
+        }
     }
 
     /// Sets when commands go to the device. The default is [`QueueMode::Immediate`].
@@ -56,6 +77,11 @@ impl<'a> QueueBuilder<'a> {
     /// [`Event::timing`](crate::Event::timing).
     pub fn profiling(self, profiling: bool) -> Self {
         Self { profiling, ..self }
+    }
+
+    /// Sets its rank among the device's queues. The default is [`Priority::Normal`].
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
     }
 
     /// Picks a hardware engine: the `index`th of the `group`th of
@@ -133,7 +159,12 @@ impl<'a> QueueBuilder<'a> {
                 "{device} has no engine {index} in group {group}; its groups have {sizes:?} engines"
             )));
         }
-        Ok(EngineAddress { device: device.native(), group, index })
+        let priority = match self.priority {
+            Priority::Low => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+            Priority::Normal => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+            Priority::High => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+        };
+        Ok(EngineAddress { device: device.native(), group, index, priority })
     }
 
     /// Native code may read what a queue `is_shared` with it has written, so all its commands flush.
@@ -149,6 +180,8 @@ impl<'a> QueueBuilder<'a> {
         // In a list that is not in order, the events are also what hands bytes from one command on.
         let flushes = is_shared || !self.list_options(address).in_order;
         let flavor = if flushes { flavor.flushing() } else { flavor };
+        let runs_lists = matches!(engine, Engine::Immediate { in_order: true, .. })
+            && context.device().driver().runs_lists_from_lists();
         let is_discrete_intel =
             facts.general.vendorId == INTEL && !context.device().is_integrated();
         let clock = self.profiling.then(|| Clock::of(&facts.general));
@@ -160,6 +193,10 @@ impl<'a> QueueBuilder<'a> {
             runs_kernels: self.runs_kernels(address),
             copies_with_cpu: AtomicBool::new(is_immediate && is_discrete_intel),
             catch_up: Mutex::new(None),
+            address,
+            runs_lists,
+            followed: SpinLock::default(),
+            recording: None,
             context,
         }
     }

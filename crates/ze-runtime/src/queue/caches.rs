@@ -4,7 +4,7 @@
 //! if it writes what the host can read. Every command does once the context has a copy-only queue, and
 //! that queue [catches up](CatchUp) on the commands from before.
 
-use crate::queue::Ticket;
+use crate::progress::Ticket;
 use crate::raw::DriverFacts;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::{Context, Queue, Result};

@@ -3,14 +3,16 @@
 use std::panic::Location;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use level_zero_sys::Handle;
 
-use super::{Access, Hazards, Hold};
 use crate::ledger::Origin;
-use crate::raw::{MemoryKind, Place, RawContext};
-use crate::{Context, Device, Error, Event, Result};
+use crate::memory::Storage;
+use crate::progress::{Access, Hazards, Hold, Span};
+use crate::raw::{MemoryKind, RawContext};
+use crate::{Context, Device, Error, Event, Result, Slice, SliceMut};
 
-/// What a command needs besides its operation.
+/// What a command needs besides its work.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Needs<'a> {
     pub(crate) uses: &'a [Use<'a>],
@@ -18,76 +20,154 @@ pub(crate) struct Needs<'a> {
     pub(crate) is_indirect: bool,
     /// Whether it flushes the cache, whatever it uses.
     pub(crate) flushes: bool,
+    /// False if it must not wait for room, even on a queue that may.
+    pub(crate) may_block: bool,
     pub(crate) origin: Origin,
 }
 
+/// A command's use of one thing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Use<'a> {
+    Memory(&'a Storage, Span),
+    /// Something that the command keeps alive. Only its own device, and the parts of that, can use it.
+    Object(&'a dyn Object),
+    /// The order of a command with the other uses of an image or a graph.
+    Order(&'a Arc<Hazards>, Access),
+}
+
+/// A kernel, an image, a sampler or a graph.
+pub(crate) trait Object: Hold {
+    /// Its context and its device, and what it is in words.
+    fn home(&self) -> (&Arc<RawContext>, &Device, &'static str);
+}
+
 impl<'a> Needs<'a> {
+    #[inline]
     #[track_caller]
     pub(crate) fn new(uses: &'a [Use<'a>]) -> Self {
-        Self { uses, after: &[], is_indirect: false, flushes: false, origin: Location::caller() }
+        Self {
+            uses,
+            after: &[],
+            is_indirect: false,
+            flushes: false,
+            may_block: true,
+            origin: Location::caller(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn memory(&self) -> impl Iterator<Item = (&'a Storage, Span)> + use<'a> {
+        self.uses.iter().filter_map(|used| match *used {
+            Use::Memory(storage, span) => Some((storage, span)),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn objects(&self) -> impl Iterator<Item = &'a dyn Hold> + Clone + use<'a> {
+        self.uses.iter().filter_map(|used| match *used {
+            Use::Object(object) => Some(object as &dyn Hold),
+            _ => None,
+        })
+    }
+
+    #[inline]
+    pub(super) fn accesses(&self) -> impl Iterator<Item = (&'a Hazards, Span)> + use<'a> {
+        self.uses.iter().filter_map(|used| match *used {
+            Use::Memory(storage, span) => Some((storage.hazards(), span)),
+            Use::Order(hazards, access) => Some((&**hazards, Span::whole(access))),
+            Use::Object(_) => None,
+        })
     }
 
     /// Whether the host may read what it writes.
     #[inline]
     pub(super) fn must_flush(&self) -> bool {
-        let writes_for_host = |used: &Use<'_>| {
-            matches!(used.access, Some((_, Access::Write)))
-                && matches!(used.home, Home::Memory(place) if place.kind != MemoryKind::Device)
-        };
-        self.flushes || self.uses.iter().any(writes_for_host)
+        self.flushes
+            || self.memory().any(|(it, span)| span.access == Access::Write && !is_on_device(it))
     }
 
     pub(super) fn spans_host_and_device(&self) -> bool {
-        let is_on_device = |used: &Use<'_>| matches!(used.home, Home::Memory(place) if place.kind == MemoryKind::Device);
-        self.uses.iter().any(is_on_device) && !self.uses.iter().all(is_on_device)
+        self.memory().any(|(it, _)| is_on_device(it))
+            && self.memory().any(|(it, _)| !is_on_device(it))
     }
 
     /// Fails unless a queue of `context`, on its device, can use all of it.
+    #[inline]
     pub(super) fn check(&self, context: &Context) -> Result<()> {
-        let events = self.after.iter().map(|event| event.lease.raw().context());
-        let mut contexts = self.uses.iter().map(|used| used.context).chain(events);
-        if !contexts.all(|other| Arc::ptr_eq(other, &context.shared.raw)) {
-            return Err(Error::misuse(
-                "a command was given an object of another context than its queue's",
-            ));
+        self.after
+            .iter()
+            .try_for_each(|event| check_context(event.lease.raw().context(), context))?;
+        self.uses.iter().try_for_each(|used| match *used {
+            Use::Memory(storage, span) => self.check_memory(storage, span, context),
+            Use::Object(object) => check_object(object, context),
+            Use::Order(..) => Ok(()),
+        })
+    }
+
+    /// Lets a kernel follow pointers into a peer's memory, too.
+    #[inline]
+    fn check_memory(&self, storage: &Storage, span: Span, context: &Context) -> Result<()> {
+        let (raw, device) = (&context.shared.raw, context.device());
+        check_context(storage.allocation().context(), context)?;
+        let home = storage.allocation().place().device;
+        if home.is_null() || home == device.native() {
+            return Ok(());
         }
-        self.uses.iter().try_for_each(|used| used.home.check(context))
+        if !raw.can_access(device.native(), home)? {
+            return Err(Error::misuse(format_args!(
+                "{device} cannot reach a buffer of another device; copy it through a host buffer"
+            )));
+        }
+        if !self.is_indirect || span.start == span.end {
+            return Ok(());
+        }
+        let start = storage.pointer().wrapping_byte_add(span.start);
+        // SAFETY: the span lies in the storage, which is of this context.
+        unsafe { raw.make_resident(device.native(), start, span.end - span.start) }
     }
 }
 
-/// A command's use of one object.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Use<'a> {
-    pub(crate) context: &'a Arc<RawContext>,
-    pub(crate) home: Home<'a>,
-    pub(crate) object: &'a dyn Hold,
-    /// None for an object that nothing writes, such as a kernel or a sampler.
-    pub(crate) access: Option<(&'a Hazards, Access)>,
+#[inline]
+fn is_on_device(storage: &Storage) -> bool {
+    storage.allocation().place().kind == MemoryKind::Device
 }
 
-/// Which devices can use an object.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Home<'a> {
-    /// The device of the place and its peers; or all, if it has none.
-    Memory(Place),
-    /// This one and its parts. The word says what the object is.
-    Device(&'a Device, &'static str),
+#[inline]
+fn check_context(other: &Arc<RawContext>, context: &Context) -> Result<()> {
+    if Arc::ptr_eq(other, &context.shared.raw) {
+        return Ok(());
+    }
+    Err(Error::misuse("a command was given an object of another context than its queue's"))
 }
 
-impl Home<'_> {
+#[inline]
+fn check_object(object: &dyn Object, context: &Context) -> Result<()> {
+    let (home, device, what) = object.home();
+    check_context(home, context)?;
+    if device.contains(context.device()) {
+        return Ok(());
+    }
+    Err(Error::misuse(format_args!(
+        "a command was given {what} that was made for another device than its queue's"
+    )))
+}
+
+impl<'a> Use<'a> {
+    /// For [`Access::Write`], the slice must come from a mutable borrow.
     #[inline]
-    fn check(self, context: &Context) -> Result<()> {
-        let (device, handle) = (context.device(), context.device().native());
-        match self {
-            Self::Memory(home) if home.device.is_null() || home.device == handle => Ok(()),
-            Self::Memory(home) if context.shared.raw.can_access(handle, home.device)? => Ok(()),
-            Self::Memory(_) => Err(Error::misuse(format_args!(
-                "{device} cannot reach a buffer of another device; copy it through a host buffer"
-            ))),
-            Self::Device(home, _) if home.contains(device) => Ok(()),
-            Self::Device(_, what) => Err(Error::misuse(format_args!(
-                "a command was given {what} that was made for another device than its queue's"
-            ))),
-        }
+    pub(crate) fn of<T: Pod>(slice: Slice<'a, T>, access: Access) -> Self {
+        let (storage, span) = slice.span(access);
+        Self::Memory(storage, span)
+    }
+
+    #[inline]
+    pub(crate) fn reading<T: Pod>(slice: Slice<'a, T>) -> Self {
+        Self::of(slice, Access::Read)
+    }
+
+    #[inline]
+    pub(crate) fn writing<T: Pod>(slice: SliceMut<'a, T>) -> Self {
+        Self::of(slice.into_slice(), Access::Write)
     }
 }

@@ -3,20 +3,40 @@
 //! The device reads a pointer when the command runs, so it is never given a borrowed slice. Host
 //! data goes through a staging buffer, which the command owns.
 
+use std::fmt;
 use std::ops::RangeBounds;
+use std::pin::Pin;
+use std::task::{self, Poll};
 
 use bytemuck::Pod;
 
-use super::{Access, Needs};
+use super::{Needs, Use};
 use crate::image::Pixel;
-use crate::raw::Operation;
+use crate::progress::Access;
+use crate::raw::{Operation, Pattern};
 use crate::sync::atomic::Ordering;
 use crate::{DeviceBuffer, Error, Event, HostBuffer, Image, Queue, Result, Slice, SliceMut};
 
-/// Wider patterns are staged, whatever the driver claims to take.
-const WIDEST_PATTERN: usize = 128;
 /// The most host memory that a staged fill takes.
 const STAGED_FILL_BYTES: usize = 64 << 10;
+
+/// The future of [`Queue::read_async`].
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct ReadFuture<T>(Pin<Box<dyn Future<Output = Result<Vec<T>>> + Send>>);
+
+impl<T> Future for ReadFuture<T> {
+    type Output = Result<Vec<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Self::Output> {
+        self.0.as_mut().poll(context)
+    }
+}
+
+impl<T> fmt::Debug for ReadFuture<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("ReadFuture")
+    }
+}
 
 impl Queue {
     /// Copies between buffers, or parts of them, of equal length.
@@ -41,27 +61,82 @@ impl Queue {
         let buffer = buffer.into();
         let from = buffer.as_slice().slice(from)?;
         let to = buffer.as_slice().slice(to..to.saturating_add(from.len()))?;
-        if from.address().abs_diff(to.address()) < from.bytes() as u64 {
-            return Err(Error::misuse("the source and the destination of a copy overlap"));
-        }
         self.copy_elements(from, to)
+    }
+
+    /// Copies `height` rows of `width` elements. In each buffer the rows start a pitch apart, counted
+    /// in elements. A width of 1 makes it a strided copy.
+    ///
+    /// ```
+    /// # ze_testing::run(|context| {
+    /// let queue = context.queue()?;
+    /// let (matrix, mut column) = (queue.upload(&[1, 2, 3, 4, 5, 6])?, context.device_buffer(2)?);
+    /// queue.copy_2d(matrix.slice(1..)?, 3, &mut column, 1, [1, 2])?;
+    /// assert_eq!(queue.read(&column)?, [2, 5]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If a pitch is less than the width or has 2³² bytes or more, or a row is not within its buffer.
+    #[track_caller]
+    pub fn copy_2d<'a, T: Pod>(
+        &self,
+        from: impl Into<Slice<'a, T>>,
+        from_pitch: usize,
+        to: impl Into<SliceMut<'a, T>>,
+        to_pitch: usize,
+        [width, height]: [usize; 2],
+    ) -> Result<Event> {
+        let (from, from_pitch) = rows_of(from.into(), from_pitch, [width, height])?;
+        let (to, to_pitch) = rows_of(to.into().into_slice(), to_pitch, [width, height])?;
+        check_apart(from, to)?;
+        let operation = match u32::try_from(height) {
+            _ if from.is_empty() => Operation::Barrier,
+            // The width is at most a pitch.
+            Ok(height) => {
+                let (from, to, width) =
+                    (from.pointer(), to.pointer(), (width * size_of::<T>()) as u32);
+                Operation::CopyRows { from, from_pitch, to, to_pitch, width, height }
+            }
+            Err(_) => {
+                return Err(Error::misuse(format_args!(
+                    "{height} rows are more than one copy takes"
+                )));
+            }
+        };
+        // SAFETY: both slices are among the uses, and hold those rows.
+        unsafe {
+            self.submit(Needs::new(&[Use::reading(from), Use::of(to, Access::Write)]), &operation)
+        }
     }
 
     /// `to` must come from a mutable borrow.
     #[track_caller]
     fn copy_elements<T: Pod>(&self, from: Slice<'_, T>, to: Slice<'_, T>) -> Result<Event> {
+        self.copy_with(from, to, true)
+    }
+
+    #[track_caller]
+    fn copy_with<T: Pod>(
+        &self,
+        from: Slice<'_, T>,
+        to: Slice<'_, T>,
+        may_block: bool,
+    ) -> Result<Event> {
         check_lengths(from.len(), to.len())?;
-        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
+        check_apart(from, to)?;
+        let uses = [Use::reading(from), Use::of(to, Access::Write)];
         let operation = match from.bytes() {
             0 => Operation::Barrier,
             bytes => Operation::Copy { from: from.pointer(), to: to.pointer(), bytes },
         };
-        let needs = Needs::new(&uses);
+        let needs = Needs { may_block, ..Needs::new(&uses) };
         if self.copies_with_cpu.load(Ordering::Relaxed) && needs.spans_host_and_device() {
             self.keep_copies_off_the_cpu(needs)?;
         }
         // SAFETY: both slices are among the uses, and have that many bytes.
-        unsafe { self.submit(needs, operation) }
+        unsafe { self.submit(needs, &operation) }
     }
 
     /// On a discrete GPU, Intel's driver does a small copy with the CPU, after waiting with no limit
@@ -70,7 +145,7 @@ impl Queue {
     fn keep_copies_off_the_cpu(&self, copy: Needs<'_>) -> Result<()> {
         copy.check(&self.context)?;
         // SAFETY: a barrier names nothing but its events.
-        unsafe { self.submit(Needs { uses: &[], flushes: true, ..copy }, Operation::Barrier) }?;
+        unsafe { self.submit(Needs { uses: &[], flushes: true, ..copy }, &Operation::Barrier) }?;
         self.copies_with_cpu.store(false, Ordering::Relaxed);
         Ok(())
     }
@@ -85,22 +160,24 @@ impl Queue {
         let to = to.as_slice();
         let pattern = shortest_pattern(bytemuck::bytes_of(&value));
         let is_native = pattern.len().is_power_of_two()
-            && pattern.len() <= self.widest_pattern.min(WIDEST_PATTERN)
+            && pattern.len() <= self.widest_pattern
             && to.address().is_multiple_of(pattern.len() as u64);
-        let operation = match to.bytes() {
-            0 => Operation::Barrier,
-            bytes if is_native => Operation::Fill { pattern, to: to.pointer(), bytes },
+        let operation = match (to.bytes(), Pattern::new(pattern)) {
+            (0, _) => Operation::Barrier,
+            (bytes, Some(pattern)) if is_native => {
+                Operation::Fill { pattern, to: to.pointer(), bytes }
+            }
             _ => return self.fill_by_copies(to, value),
         };
         // SAFETY: the slice is among the uses and has that many bytes. The driver copies the pattern.
-        unsafe { self.submit(Needs::new(&[to.as_use(Access::Write)]), operation) }
+        unsafe { self.submit(Needs::new(&[Use::of(to, Access::Write)]), &operation) }
     }
 
     /// Stages the start, and then doubles it on the device.
     #[track_caller]
     fn fill_by_copies<T: Pod>(&self, to: Slice<'_, T>, value: T) -> Result<Event> {
         let mut done = (STAGED_FILL_BYTES / size_of::<T>()).clamp(1, to.len());
-        let mut start = self.context.staging_buffer(done)?;
+        let mut start = self.context.staging_buffer(done, true)?;
         start.write()?.fill(value);
         let mut copied = self.copy_elements(Slice::from(&start), to.slice(..done)?)?;
         while done < to.len() {
@@ -122,15 +199,41 @@ impl Queue {
     /// A new device buffer that will hold `data`.
     #[track_caller]
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<DeviceBuffer<T>> {
-        let mut buffer = self.context.device_buffer(data.len())?;
+        let mut buffer = self.new_buffer(data.len())?;
         self.write(data, &mut buffer)?;
         Ok(buffer)
+    }
+
+    /// A new device buffer that will hold `len` zeroes.
+    #[track_caller]
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        let mut buffer = self.new_buffer(len)?;
+        self.fill(SliceMut::from(&mut buffer).cast::<u8>()?, 0)?;
+        Ok(buffer)
+    }
+
+    #[track_caller]
+    fn new_buffer<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
+        self.track.id().note_use();
+        self.context.device_buffer(len)
     }
 
     /// Copies a buffer to the host, and blocks until it is there.
     #[track_caller]
     pub fn read<'a, T: Pod>(&self, from: impl Into<Slice<'a, T>>) -> Result<Vec<T>> {
-        Ok(self.fetch(from.into())?.read()?.to_vec())
+        Ok(self.fetch(from.into(), true)?.read()?.to_vec())
+    }
+
+    /// [`read`](Self::read), without blocking the thread. The copy is submitted by this call, so the
+    /// future borrows nothing. It owns the memory that the device writes: dropping it is safe, and
+    /// forgetting it only leaks.
+    #[track_caller]
+    pub fn read_async<'a, T: Pod + Send + Sync>(
+        &self,
+        from: impl Into<Slice<'a, T>>,
+    ) -> ReadFuture<T> {
+        let staging = self.fetch(from.into(), false);
+        ReadFuture(Box::pin(async move { Ok(staging?.read_async().await?.to_vec()) }))
     }
 
     /// Copies a buffer into a slice of equal length, and blocks until it is there.
@@ -138,7 +241,7 @@ impl Queue {
     pub fn read_into<'a, T: Pod>(&self, from: impl Into<Slice<'a, T>>, to: &mut [T]) -> Result<()> {
         let from = from.into();
         check_lengths(from.len(), to.len())?;
-        to.copy_from_slice(self.fetch(from)?.read()?);
+        to.copy_from_slice(self.fetch(from, true)?.read()?);
         Ok(())
     }
 
@@ -151,12 +254,13 @@ impl Queue {
     ) -> Result<Event> {
         let from = from.into();
         check_lengths(from.len(), to.pixel_count())?;
-        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
+        let [image, order] = to.as_uses(Access::Write);
+        let uses = [Use::reading(from), image, order];
         // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
             self.submit(
                 Needs::new(&uses),
-                Operation::CopyToImage { from: from.pointer(), to: to.native() },
+                &Operation::CopyToImage { from: from.pointer(), to: to.native() },
             )
         }
     }
@@ -171,29 +275,65 @@ impl Queue {
         let to = to.into();
         let to = to.as_slice();
         check_lengths(from.pixel_count(), to.len())?;
-        let uses = [from.as_use(Access::Read), to.as_use(Access::Write)];
+        let [image, order] = from.as_uses(Access::Read);
+        let uses = [image, order, Use::of(to, Access::Write)];
         // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
             self.submit(
                 Needs::new(&uses),
-                Operation::CopyFromImage { from: from.native(), to: to.pointer() },
+                &Operation::CopyFromImage { from: from.native(), to: to.pointer() },
             )
         }
     }
 
     #[track_caller]
-    fn fetch<T: Pod>(&self, from: Slice<'_, T>) -> Result<HostBuffer<T>> {
-        let mut staging = self.context.staging_buffer(from.len())?;
-        self.copy(from, &mut staging)?;
+    fn fetch<T: Pod>(&self, from: Slice<'_, T>, may_block: bool) -> Result<HostBuffer<T>> {
+        self.check_not_recording("read a buffer back")?;
+        let staging = self.context.staging_buffer(from.len(), may_block)?;
+        self.copy_with(from, Slice::from(&staging), may_block)?;
         Ok(staging)
     }
 
     #[track_caller]
     fn stage<T: Pod>(&self, data: &[T]) -> Result<HostBuffer<T>> {
-        let mut staging = self.context.staging_buffer(data.len())?;
+        let mut staging = self.context.staging_buffer(data.len(), true)?;
         staging.write()?.copy_from_slice(data);
         Ok(staging)
     }
+}
+
+/// The part of `buffer` from the start of the first row to the end of the last, and the pitch in bytes.
+fn rows_of<T: Pod>(
+    buffer: Slice<'_, T>,
+    pitch: usize,
+    [width, height]: [usize; 2],
+) -> Result<(Slice<'_, T>, u32)> {
+    let bytes = u32::try_from(pitch.saturating_mul(size_of::<T>())).ok().filter(|_| pitch >= width);
+    let bytes = bytes.ok_or_else(|| {
+        Error::misuse(format_args!(
+            "a pitch must be at least the width of {width}, and under 4 GiB; it is {pitch}"
+        ))
+    })?;
+    let len = if width == 0 || height == 0 {
+        0
+    } else {
+        pitch.saturating_mul(height - 1).saturating_add(width)
+    };
+    if len > buffer.len() {
+        return Err(Error::misuse(format_args!(
+            "{height} rows of {width} elements, {pitch} apart, do not fit in {}",
+            buffer.len()
+        )));
+    }
+    Ok((buffer.slice(..len)?, bytes))
+}
+
+fn check_apart<T: Pod>(from: Slice<'_, T>, to: Slice<'_, T>) -> Result<()> {
+    let end = |slice: Slice<'_, T>| slice.address() + slice.bytes() as u64;
+    if from.address() < end(to) && to.address() < end(from) {
+        return Err(Error::misuse("the source and the destination of a copy overlap"));
+    }
+    Ok(())
 }
 
 fn check_lengths(from: usize, to: usize) -> Result<()> {

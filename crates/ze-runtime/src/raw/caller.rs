@@ -1,13 +1,14 @@
 //! Turning return codes into errors, and remembering the ones that outlast a call.
 
 use std::ffi::CStr;
-use std::panic::{self, AssertUnwindSafe};
+use std::ptr;
 use std::sync::{Arc, OnceLock};
-use std::{mem, ptr};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
+use crate::sync::contain_panic;
+use crate::watcher::Watcher;
 use crate::{Error, ErrorKind, Ledger, Result};
 
 /// One backend's functions, and the account of what was made with them.
@@ -27,6 +28,7 @@ pub(crate) struct Caller {
     poison: OnceLock<Error>,
     /// Filled by a `Drop` that failed; drained by `Context::close`.
     unreported: Mutex<Option<Error>>,
+    watcher: Arc<Watcher>,
 }
 
 /// The return code of one call.
@@ -39,12 +41,23 @@ pub(super) struct Reply<'a> {
 
 impl Caller {
     pub(crate) fn new(api: Arc<Api>, explainer: Option<ze_driver_handle_t>) -> Self {
-        Self { api, explainer, poison: OnceLock::new(), unreported: Mutex::new(None) }
+        Self {
+            api,
+            explainer,
+            poison: OnceLock::new(),
+            unreported: Mutex::new(None),
+            watcher: Arc::default(),
+        }
     }
 
     #[inline]
     pub(super) fn table(&self) -> &Table {
         &self.api.table
+    }
+
+    /// What wakes the context's futures.
+    pub(crate) fn watcher(&self) -> &Arc<Watcher> {
+        &self.watcher
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {
@@ -100,11 +113,10 @@ impl Caller {
 }
 
 /// Emits a `tracing` event. A subscriber is the user's code, and runs between a call and the
-/// bookkeeping of its effect, or inside a `Drop`. So its panic stops here, after the hook has shown it.
+/// bookkeeping of its effect, or inside a `Drop`. So it must not unwind.
 #[inline]
 fn log(emit: impl FnOnce()) {
-    // Dropping the payload could panic again.
-    panic::catch_unwind(AssertUnwindSafe(emit)).unwrap_or_else(mem::forget);
+    contain_panic(emit);
 }
 
 impl Reply<'_> {

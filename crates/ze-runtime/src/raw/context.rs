@@ -1,5 +1,6 @@
 //! A context handle, and the waits made in it.
 
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,8 @@ pub(crate) struct RawContext {
     /// The devices that have had a queue. Filled by `watch`.
     devices: Mutex<Vec<ze_device_handle_t>>,
     last_status_check: Mutex<Instant>,
+    /// The answers of `can_access`, for which Intel's driver takes a lock of the whole process.
+    peers: Mutex<Vec<([ze_device_handle_t; 2], bool)>>,
 }
 
 impl Parent for RawContext {
@@ -57,6 +60,7 @@ impl RawContext {
             wait_slice,
             memory_lock: Arc::clone(&driver.memory_lock),
             devices: Mutex::default(),
+            peers: Mutex::default(),
             last_status_check: Mutex::new(Instant::now()),
         }
     }
@@ -96,7 +100,30 @@ impl RawContext {
         device: ze_device_handle_t,
         peer: ze_device_handle_t,
     ) -> Result<bool> {
-        super::device::can_access(self.caller(), device, peer)
+        if let Some(&(_, can)) = self.peers.lock().iter().find(|(it, _)| *it == [device, peer]) {
+            return Ok(can);
+        }
+        let can = super::device::can_access(self.caller(), device, peer)?;
+        self.peers.lock().push(([device, peer], can));
+        Ok(can)
+    }
+
+    /// Lets `device` follow pointers into a peer's memory. Indirect access covers only its own.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must lie in a live allocation of this context.
+    pub(crate) unsafe fn make_resident(
+        &self,
+        device: ze_device_handle_t,
+        start: *mut c_void,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(self.caller(), zeContextMakeMemoryResident(self.handle(), device, start, bytes))
+        }
+        .check()
     }
 
     /// To be held across an allocation or a free.

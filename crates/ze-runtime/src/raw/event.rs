@@ -175,6 +175,7 @@ impl RawEvent {
         })
     }
 
+    #[inline]
     pub(crate) fn signal(&self) -> Result<()> {
         // SAFETY: the event is alive.
         unsafe { call!(self.object.caller(), zeEventHostSignal(self.handle())) }.check()

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use level_zero_sys::*;
 
 use super::object::Object;
-use super::{EngineAddress, Ownership, RawContext};
+use super::{Caller, EngineAddress, Ownership, RawContext};
 use crate::Result;
 use crate::ledger::Origin;
 
@@ -35,7 +35,7 @@ impl ListOptions {
 
 /// What a command does.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Operation<'a> {
+pub(crate) enum Operation {
     /// Without events to wait for, it waits for every earlier command.
     Barrier,
     Copy {
@@ -43,8 +43,17 @@ pub(crate) enum Operation<'a> {
         to: *mut c_void,
         bytes: usize,
     },
+    /// Rows of `width` bytes, whose starts are a pitch apart.
+    CopyRows {
+        from: *const c_void,
+        from_pitch: u32,
+        to: *mut c_void,
+        to_pitch: u32,
+        width: u32,
+        height: u32,
+    },
     Fill {
-        pattern: &'a [u8],
+        pattern: Pattern,
         to: *mut c_void,
         bytes: usize,
     },
@@ -60,6 +69,31 @@ pub(crate) enum Operation<'a> {
         kernel: ze_kernel_handle_t,
         groups: [u32; 3],
     },
+    /// Runs a closed regular list, from an immediate one.
+    Run(ze_command_list_handle_t),
+}
+
+// SAFETY: the pointers are addresses for the device, which the host never follows.
+unsafe impl Send for Operation {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Operation {}
+
+/// What a fill repeats.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pattern {
+    bytes: [u8; Self::WIDEST],
+    len: usize,
+}
+
+impl Pattern {
+    const WIDEST: usize = 128;
+
+    /// None if it is wider than any driver is trusted with.
+    pub(crate) fn new(pattern: &[u8]) -> Option<Self> {
+        let mut bytes = [0; Self::WIDEST];
+        bytes.get_mut(..pattern.len())?.copy_from_slice(pattern);
+        Some(Self { bytes, len: pattern.len() })
+    }
 }
 
 /// What a command waits for and what it signals.
@@ -67,6 +101,10 @@ pub(crate) enum Operation<'a> {
 pub(crate) struct Edges<'a> {
     pub(crate) waits: &'a [ze_event_handle_t],
     pub(crate) signal: ze_event_handle_t,
+}
+
+impl Edges<'_> {
+    pub(crate) const NONE: Self = Self { waits: &[], signal: Handle::NULL };
 }
 
 impl RawList {
@@ -127,6 +165,10 @@ impl RawList {
         self.object.handle
     }
 
+    pub(crate) fn caller(&self) -> &Caller {
+        self.object.caller()
+    }
+
     pub(crate) fn export(&self) {
         self.object.export();
     }
@@ -166,11 +208,7 @@ impl RawList {
     /// The list must be open. All that `operation` and `edges` name must be of this context, in
     /// bounds, and kept alive and free of races until the host has seen the command complete.
     #[inline]
-    pub(crate) unsafe fn append(
-        &mut self,
-        operation: Operation<'_>,
-        edges: Edges<'_>,
-    ) -> Result<()> {
+    pub(crate) unsafe fn append(&mut self, operation: &Operation, edges: Edges<'_>) -> Result<()> {
         self.fills = self.fills.saturating_add(matches!(operation, Operation::Fill { .. }).into());
         let (caller, list, signal) = (self.object.caller(), self.handle(), edges.signal);
         let count = edges.waits.len() as u32;
@@ -182,16 +220,25 @@ impl RawList {
             };
         }
         let whole_image = ptr::null();
-        match operation {
+        match *operation {
             Operation::Barrier => append!(zeCommandListAppendBarrier()),
             Operation::Copy { from, to, bytes } => {
                 append!(zeCommandListAppendMemoryCopy(to, from, bytes))
             }
+            Operation::CopyRows { from, from_pitch, to, to_pitch, width, height } => {
+                let rows = &ze_copy_region_t { width, height, ..Default::default() };
+                append!(zeCommandListAppendMemoryCopyRegion(
+                    to, rows, to_pitch, 0, from, rows, from_pitch, 0
+                ))
+            }
+            Operation::Run(mut recorded) => {
+                append!(zeCommandListImmediateAppendCommandListsExp(1, &mut recorded))
+            }
             Operation::Fill { pattern, to, bytes } => {
                 append!(zeCommandListAppendMemoryFill(
                     to,
-                    pattern.as_ptr().cast(),
-                    pattern.len(),
+                    pattern.bytes.as_ptr().cast(),
+                    pattern.len,
                     bytes
                 ))
             }

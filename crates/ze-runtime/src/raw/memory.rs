@@ -9,7 +9,7 @@ use ze_report::ObjectKind;
 
 use super::object::Title;
 use super::{Ownership, RawContext};
-use crate::ledger::Origin;
+use crate::ledger::{Entry, Origin};
 use crate::{ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +142,12 @@ impl RawBlock {
     #[inline]
     pub(crate) fn is_ours(&self) -> bool {
         self.title.owned().is_some()
+    }
+
+    /// Tells this allocation from any other that has had its address. None if it is not ours.
+    #[inline]
+    pub(crate) fn serial(&self) -> Option<u64> {
+        self.title.owned().map(Entry::serial)
     }
 
     pub(crate) fn export(&self) {

@@ -29,7 +29,7 @@ pub(crate) use context::RawContext;
 pub(crate) use discovery::{DeviceFacts, DriverFacts, PerDriver, discover, text};
 pub(crate) use event::{Flavor, RawEvent, RawEventPool};
 pub(crate) use image::{RawImage, RawSampler};
-pub(crate) use list::{Edges, ListOptions, Operation, RawList};
+pub(crate) use list::{Edges, ListOptions, Operation, Pattern, RawList};
 pub(crate) use memory::{FreeCall, MemoryKind, Place, RawBlock};
 pub(crate) use module::{ModuleCode, RawArgument, RawKernel, RawModule};
 pub use object::Ownership;

@@ -123,6 +123,20 @@ impl RawModule {
             .collect())
     }
 
+    /// The address and size of a global variable.
+    pub(crate) fn global(&self, name: &CStr) -> Result<(*mut c_void, usize)> {
+        let (mut pointer, mut size) = (ptr::null_mut(), 0);
+        // SAFETY: the module is alive, and the name outlives the call.
+        unsafe {
+            call!(
+                self.caller(),
+                zeModuleGetGlobalPointer(self.handle(), name.as_ptr(), &mut size, &mut pointer)
+            )
+        }
+        .check()?;
+        Ok((pointer, size))
+    }
+
     pub(crate) fn native_binary(&self) -> Result<Vec<u8>> {
         // SAFETY: the module is alive, and `sized` gives room for `size` bytes.
         sized(|size, bytes| unsafe {

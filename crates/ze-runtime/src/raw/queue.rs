@@ -10,12 +10,13 @@ use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::{ErrorKind, Result};
 
-/// One hardware engine of a device.
+/// One hardware engine of a device, and a queue's claim on it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EngineAddress {
     pub(crate) device: ze_device_handle_t,
     pub(crate) group: u32,
     pub(crate) index: u32,
+    pub(crate) priority: ze_command_queue_priority_t,
 }
 
 #[derive(Debug)]
@@ -30,6 +31,7 @@ impl EngineAddress {
             ordinal: self.group,
             index: self.index,
             flags,
+            priority: self.priority,
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
             ..Default::default()
         }

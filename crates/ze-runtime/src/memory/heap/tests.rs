@@ -7,6 +7,7 @@ use mockall::Sequence;
 use mockall::predicate::{always, eq, function};
 
 use super::*;
+use crate::ErrorKind;
 use crate::memory::cache::tests::HOST;
 
 type TestHeap = Heap<MockSupplier, MockProgress>;
@@ -15,6 +16,7 @@ type TestHeap = Heap<MockSupplier, MockProgress>;
 fn heap(limit: usize) -> TestHeap {
     let mut heap = Heap::new(MockSupplier::new(), MockProgress::new(), limit);
     heap.progress.expect_poll().returning(|| Ok(()));
+    heap.supplier.expect_allocate_spare().return_const(None);
     heap
 }
 
@@ -23,13 +25,14 @@ fn out_of_memory() -> Error {
 }
 
 fn allocate(heap: &TestHeap, size: usize) -> Result<u32> {
-    heap.allocate(HOST, Size { least: size, best: size }, Location::caller()).map(|block| block.raw)
+    let origin = Location::caller();
+    let request = Request { place: HOST, size, rounded: Some(size), may_block: true, origin };
+    heap.allocate(&request).map(|block| block.raw)
 }
 
 /// As if a buffer had been made and dropped.
 fn drop_block(heap: &TestHeap, raw: u32, size: usize) {
     heap.adopt(size);
-    heap.dropped(size);
     heap.recycle(Block::new(raw, size, Some(HOST)));
 }
 
@@ -44,18 +47,18 @@ fn a_warm_pair_calls_nobody() {
         cache_hits: 1,
         ..Default::default()
     };
-    assert_eq!(heap.statistics(), expected);
+    assert_eq!(heap.account(), expected);
 }
 
 #[test]
 fn a_block_dropped_under_a_launch_is_reused_only_after_it() {
     let mut heap = heap(1000);
-    heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(8));
-    let epoch = heap.begin_launch();
+    heap.supplier.expect_allocate().once().returning(|_| Ok(8));
+    let epoch = heap.enter_epoch();
     drop_block(&heap, 7, 100);
     assert_eq!(allocate(&heap, 100).unwrap(), 8);
-    assert_eq!((heap.statistics().bytes_pending, heap.statistics().cache_misses), (100, 1));
-    heap.end_launches(epoch, 1);
+    assert_eq!((heap.account().bytes_pending, heap.account().cache_misses), (100, 1));
+    heap.leave_epoch(epoch);
     assert_eq!(allocate(&heap, 100).unwrap(), 7);
 }
 
@@ -65,9 +68,9 @@ fn it_waits_for_pending_blocks_only_past_the_limit_and_with_no_gate_closed() {
     {
         let mut heap = heap(limit);
         heap.supplier.expect_may_wait().return_const(may_wait);
-        heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(8));
+        heap.supplier.expect_allocate().once().returning(|_| Ok(8));
         heap.progress.expect_retire_some().times(waits).returning(|_| Ok(false));
-        heap.begin_launch();
+        heap.enter_epoch();
         drop_block(&heap, 7, 100);
         assert_eq!(allocate(&heap, 100).unwrap(), 8);
     }
@@ -78,11 +81,12 @@ fn a_miss_makes_room_under_the_limit() {
     let mut heap = heap(700);
     drop_block(&heap, 1, 300);
     drop_block(&heap, 2, 400);
+    heap.supplier.expect_may_wait().return_const(true);
     let patient = function(Option::is_some);
     heap.supplier.expect_release().with(eq(1), patient).once().return_const(None);
-    heap.supplier.expect_allocate().once().returning(|_, _, _| Ok(3));
+    heap.supplier.expect_allocate().once().returning(|_| Ok(3));
     assert_eq!(allocate(&heap, 256).unwrap(), 3);
-    assert_eq!(heap.statistics().bytes_cached, 400);
+    assert_eq!(heap.account().bytes_cached, 400);
 }
 
 #[test]
@@ -92,7 +96,7 @@ fn a_hit_gives_back_surplus_without_waiting_and_keeps_what_is_refused() {
     drop_block(&heap, 2, 400);
     heap.supplier.expect_release().with(eq(1), eq(None)).once().return_const(Some(1));
     assert_eq!(allocate(&heap, 400).unwrap(), 2);
-    let statistics = heap.statistics();
+    let statistics = heap.account();
     assert_eq!((statistics.bytes_cached, statistics.bytes_pending), (300, 0));
 }
 
@@ -106,19 +110,19 @@ fn out_of_memory_trims_and_fails_if_nothing_is_pending() {
     let mut order = Sequence::new();
     let refuse = |heap: &mut TestHeap, order: &mut Sequence| {
         let refusal = heap.supplier.expect_allocate().once().in_sequence(order);
-        refusal.returning(|_, _, _| Err(out_of_memory()));
+        refusal.returning(|_| Err(out_of_memory()));
     };
     refuse(&mut heap, &mut order);
     heap.supplier.expect_release().once().in_sequence(&mut order).return_const(None);
     refuse(&mut heap, &mut order);
     assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::OutOfMemory);
-    assert_eq!(heap.statistics(), MemoryStatistics { peak_bytes: 300, ..Default::default() });
+    assert_eq!(heap.account(), MemoryStatistics { peak_bytes: 300, ..Default::default() });
 }
 
 #[test]
 fn another_failure_is_not_retried() {
     let mut heap = heap(1000);
-    heap.supplier.expect_allocate().once().returning(|_, _, _| Err(Error::misuse("no")));
+    heap.supplier.expect_allocate().once().returning(|_| Err(Error::misuse("no")));
     assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::Misuse);
 }
 
@@ -143,17 +147,16 @@ fn surplus_is_what_is_unwanted_or_idle_beyond_the_limit() {
 
     heap.supplier.expect_release().with(eq(2), function(Option::is_some)).once().return_const(None);
     assert_eq!(allocate(&heap, 300).unwrap(), 1);
-    heap.drop_and_recycle(Block::new(2, 300, None));
+    heap.recycle(Block::new(2, 300, None));
     heap.release_surplus_patiently();
-    assert_eq!((heap.statistics().bytes_in_use, heap.statistics().bytes_cached), (1000, 0));
+    assert_eq!((heap.account().bytes_in_use, heap.account().bytes_cached), (1000, 0));
 }
 
 #[test]
 fn an_exported_block_leaves_the_accounts() {
     let heap = heap(0);
     heap.adopt(500);
-    heap.dropped(300);
     heap.disown(300);
     let expected = MemoryStatistics { bytes_in_use: 200, peak_bytes: 500, ..Default::default() };
-    assert_eq!(heap.statistics(), expected);
+    assert_eq!(heap.account(), expected);
 }

@@ -35,7 +35,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn timing(self, ticks: ze_kernel_timestamp_data_t) -> Timing {
+    pub(crate) fn timing(self, ticks: ze_kernel_timestamp_data_t) -> Timing {
         let time = |ticks: u64| {
             Duration::from_nanos(((ticks & self.mask) as f64 * self.nanoseconds_per_tick) as u64)
         };

@@ -1,23 +1,18 @@
 //! Events as users see them.
 
-mod clock;
-mod pool;
-mod supply;
-
+use std::pin::Pin;
+use std::task::{self, Poll};
 use std::time::Duration;
 
-pub(crate) use clock::Clock;
-pub use clock::Timing;
-pub(crate) use pool::{EventPool, Lease};
-
 use crate::deadline::Deadline;
-use crate::queue::Ticket;
-use crate::{Error, Result};
+use crate::progress::{Lease, Ticket};
+use crate::watcher::Until;
+use crate::{Error, Result, Timing};
 
 /// The completion of a command, or of something that the host signals.
 ///
 /// An event only observes. Dropping or forgetting it changes nothing about the work, and its clones
-/// may go to any thread.
+/// may go to any thread. `event.await` and `(&event).await` wait without blocking, on any executor.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(crate) lease: Lease,
@@ -29,7 +24,14 @@ pub(crate) enum Signaller {
     Command(Ticket),
     User,
     Foreign,
+    /// A command of a graph, which has no completion of its own.
+    Recorded,
 }
+
+/// The future that awaiting an [`Event`] gives. Dropping or forgetting it changes nothing about the work.
+#[derive(Debug)]
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct EventFuture(Until);
 
 /// An event that the host signals, to hold commands back until then.
 ///
@@ -68,10 +70,15 @@ impl Event {
         self.wait_until(Deadline::after(timeout))
     }
 
+    pub(crate) fn command(&self) -> Option<&Ticket> {
+        if let Signaller::Command(ticket) = &self.signaller { Some(ticket) } else { None }
+    }
+
     fn wait_until(&self, deadline: Deadline) -> Result<bool> {
         match &self.signaller {
             Signaller::Command(ticket) => ticket.wait(deadline),
             Signaller::User | Signaller::Foreign => self.lease.raw().wait(deadline),
+            Signaller::Recorded => Err(Error::recorded_event()),
         }
     }
 
@@ -84,6 +91,7 @@ impl Event {
         match &self.signaller {
             Signaller::Command(ticket) => ticket.query(),
             Signaller::User | Signaller::Foreign => self.lease.raw().query(),
+            Signaller::Recorded => Err(Error::recorded_event()),
         }
     }
 
@@ -94,16 +102,45 @@ impl Event {
     /// If the event is not from a queue with [`profiling`](crate::QueueBuilder::profiling), or the
     /// driver fails.
     pub fn timing(&self) -> Result<Timing> {
-        let clock = match &self.signaller {
-            Signaller::Command(ticket) => ticket.clock(),
-            Signaller::User | Signaller::Foreign => None,
-        };
-        let clock = clock.ok_or_else(|| {
+        let clock = self.command().and_then(Ticket::clock).ok_or_else(|| {
             Error::misuse("only the events of a queue that was built with `profiling` have times")
         })?;
         // Until the command has run, a recycled event still holds the times of its last use.
         self.wait()?;
         Ok(clock.timing(self.lease.raw().timestamps()?))
+    }
+}
+
+impl IntoFuture for &Event {
+    type Output = Result<()>;
+    type IntoFuture = EventFuture;
+
+    fn into_future(self) -> EventFuture {
+        EventFuture(match &self.signaller {
+            Signaller::Command(ticket) => ticket.completion(),
+            Signaller::User | Signaller::Foreign | Signaller::Recorded => {
+                let (watcher, event) =
+                    (self.lease.raw().context().caller().watcher(), self.clone());
+                watcher.until(None, move || event.is_complete())
+            }
+        })
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = EventFuture;
+
+    fn into_future(self) -> EventFuture {
+        (&self).into_future()
+    }
+}
+
+impl Future for EventFuture {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<()>> {
+        Pin::new(&mut self.0).poll(context)
     }
 }
 
@@ -123,6 +160,7 @@ impl UserEvent {
     /// # Errors
     ///
     /// If the driver fails; the event can then be signalled again.
+    #[inline]
     pub fn signal(&self) -> Result<()> {
         self.0.lease.signal_from_host()
     }

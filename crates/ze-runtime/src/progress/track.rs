@@ -3,21 +3,19 @@
 use std::sync::Arc;
 
 use super::backlog::{Backlog, DEPTH, Milestone};
-use super::command::Claims;
-use super::engine::Engine;
-use super::needs::Needs;
-use super::ticket::{Ticket, Timeline};
+use super::ticket::Timeline;
+use super::{Claims, Clock, Engine, Hold, Lease, QueueId, Ticket, Traits};
 use crate::Result;
 use crate::deadline::Deadline;
-use crate::event::{Clock, Lease};
+use crate::ledger::Origin;
 use crate::raw::{Caller, Edges, RawList};
-use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Mutex, MutexGuard};
 
 /// Asking about pending work is dear, so only every this-many-th command does it.
-const POLL_INTERVAL: u64 = 16;
+const POLL_INTERVAL: u64 = 64;
 /// The most that one poll retires, give or take a batch.
-const POLL_BUDGET: u64 = 64;
+const POLL_BUDGET: u64 = 128;
 
 /// The part of a queue that lives until its work is done.
 #[derive(Debug)]
@@ -28,8 +26,45 @@ pub(crate) struct Track {
     state: Mutex<Backlog>,
 }
 
+/// The right to add the next command. Nothing retires while it exists.
+pub(crate) struct Appender<'a> {
+    track: &'a Track,
+    backlog: MutexGuard<'a, Backlog>,
+}
+
+impl Appender<'_> {
+    /// The epoch of the last launch with indirect access, if that is pending. Another launch of that
+    /// epoch needs no claim of its own.
+    #[inline]
+    pub(crate) fn launch_epoch(&mut self) -> Option<u64> {
+        self.backlog.last_launch()?.as_ref().map(|launch| launch.epoch)
+    }
+
+    /// Puts a command after all earlier ones. `record` appends it with the edges that it is given.
+    /// `note` gets its ticket if it may run, which it may after a failure that poisons the context.
+    #[inline]
+    pub(crate) fn push<'a>(
+        mut self,
+        claims: &mut Claims,
+        command: (&Lease, Traits, Origin),
+        objects: impl Iterator<Item = &'a dyn Hold> + Clone,
+        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
+        note: impl FnOnce(&Ticket),
+    ) -> Result<Ticket> {
+        let ticket = Ticket::new(&self.track.timeline, self.backlog.last() + 1);
+        let pushed = self.backlog.push(claims, command, objects, record);
+        if self.backlog.last() == ticket.position() {
+            note(&ticket);
+            let is_crowded =
+                ticket.position().is_multiple_of(POLL_INTERVAL) || self.backlog.is_full();
+            self.track.is_crowded.store(is_crowded, Ordering::Relaxed);
+        }
+        pushed.map(|()| ticket)
+    }
+}
+
 impl Track {
-    pub(super) fn new(engine: Engine, caller: &Arc<Caller>, clock: Option<Clock>) -> Arc<Self> {
+    pub(crate) fn new(engine: Engine, caller: &Arc<Caller>, clock: Option<Clock>) -> Arc<Self> {
         Arc::new_cyclic(|track| Self {
             timeline: Arc::new(Timeline::new(track.clone(), Arc::clone(caller), clock)),
             is_crowded: AtomicBool::new(false),
@@ -37,38 +72,36 @@ impl Track {
         })
     }
 
-    pub(super) fn issued(&self, ticket: &Ticket) -> bool {
-        ticket.is_on(&self.timeline)
+    #[inline]
+    pub(crate) fn id(&self) -> QueueId {
+        self.timeline.id()
     }
 
-    /// Puts a command after all earlier ones. `take_signal` gives its event and whether that flushes,
-    /// and `record` appends it with the edges that it is given.
     #[inline]
-    pub(super) fn submit(
-        &self,
-        claims: Claims,
-        needs: Needs<'_>,
-        take_signal: impl FnOnce() -> Result<(Lease, bool)>,
-        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
-    ) -> Result<(Ticket, Lease)> {
-        // Declared before the guard, so that refused claims are dropped after the unlock.
-        let mut claims = Some(claims);
-        let mut state = self.state.lock();
-        let (signal, flushes) = take_signal()?;
-        let position = state.push(&mut claims, &signal, self.timeline.caller(), needs, record)?;
-        if !flushes {
-            state.last_unflushed = position;
-        }
-        let is_crowded = position.is_multiple_of(POLL_INTERVAL) || state.is_full();
-        self.is_crowded.store(is_crowded, Ordering::Relaxed);
-        Ok((Ticket::new(&self.timeline, position), signal))
+    pub(crate) fn appender(&self) -> Appender<'_> {
+        Appender { track: self, backlog: self.state.lock() }
+    }
+
+    /// Whether many more commands can follow before one has to wait. It does not wait itself.
+    pub(crate) fn has_room(&self) -> Result<bool> {
+        self.timeline.caller().check_health()?;
+        let is_roomy = |state: &Backlog| state.pending.len() < DEPTH / 2;
+        let state = self.state.lock();
+        let (was_roomy, oldest) = (is_roomy(&state), state.retired + POLL_INTERVAL);
+        drop(state);
+        Ok(was_roomy || (self.try_retire_through(oldest)? && is_roomy(&self.state.lock())))
     }
 
     /// Keeps the backlog bounded although nobody waits, and says whether it looked at the device.
-    pub(super) fn make_room(&self, may_wait: impl Fn() -> bool) -> Result<bool> {
+    #[inline]
+    pub(crate) fn make_room(&self, may_wait: impl Fn() -> bool) -> Result<bool> {
         if !self.is_crowded.load(Ordering::Relaxed) {
             return Ok(false);
         }
+        self.retire_for_room(may_wait).map(|()| true)
+    }
+
+    fn retire_for_room(&self, may_wait: impl Fn() -> bool) -> Result<()> {
         let mut state = self.state.lock();
         let (retired, last, is_full) = (state.retired, state.last(), state.is_full());
         let must_idle = state.engine.take_wish_to_idle();
@@ -81,23 +114,24 @@ impl Track {
                 self.state.lock().depth *= 2;
             }
         } else if last.is_multiple_of(POLL_INTERVAL) {
-            // As many as have been submitted since the last poll, for the price of one question.
-            self.poll_in_strides(POLL_INTERVAL)?;
+            // As many as have been submitted since the last poll, for the price of one question. The
+            // newest is left alone, since it has had no time to run.
+            self.poll_in_strides(POLL_INTERVAL, last - 1)?;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Retires a bounded amount of finished work, asking only about the oldest.
     pub(super) fn poll(&self) -> Result<()> {
-        self.poll_in_strides(1)
+        self.poll_in_strides(1, u64::MAX)
     }
 
-    fn poll_in_strides(&self, stride: u64) -> Result<()> {
+    fn poll_in_strides(&self, stride: u64, furthest: u64) -> Result<()> {
         let mut first = None;
         loop {
             let Some(milestone) = self.state.lock().oldest(stride) else { return Ok(()) };
             let first = *first.get_or_insert(milestone.position);
-            if milestone.position - first >= POLL_BUDGET || !milestone.query()? {
+            if milestone.position > furthest.min(first + POLL_BUDGET - 1) || !milestone.query()? {
                 return Ok(());
             }
             self.pass(milestone);
@@ -116,6 +150,11 @@ impl Track {
     pub(super) fn retire_through(&self, position: u64, deadline: Deadline) -> Result<bool> {
         let end = self.state.lock().retires_at(position);
         self.wait(end, deadline)
+    }
+
+    pub(super) fn try_retire_through(&self, position: u64) -> Result<bool> {
+        let end = self.state.lock().retires_at(position);
+        self.query(end)
     }
 
     pub(super) fn retire_oldest(&self, deadline: Deadline) -> Result<bool> {
@@ -139,7 +178,7 @@ impl Track {
         Ticket::new(&self.timeline, self.state.lock().last_unflushed)
     }
 
-    pub(super) fn finish(&self) -> Result<()> {
+    pub(crate) fn finish(&self) -> Result<()> {
         let last = self.state.lock().last();
         self.finish_through(last, Deadline::Never)
     }
@@ -148,7 +187,7 @@ impl Track {
         if self.retire_through(last, deadline)? { self.state.lock().engine.tidy() } else { Ok(()) }
     }
 
-    pub(super) fn flush(&self) -> Result<()> {
+    pub(crate) fn flush(&self) -> Result<()> {
         let mut state = self.state.lock();
         let last = state.last();
         state.engine.flush_through(last)
@@ -165,12 +204,12 @@ impl Track {
         self.state.lock().pending.is_empty()
     }
 
-    pub(super) fn with_engine<T>(&self, visit: impl FnOnce(&mut Engine) -> T) -> T {
+    pub(crate) fn with_engine<T>(&self, visit: impl FnOnce(&mut Engine) -> T) -> T {
         visit(&mut self.state.lock().engine)
     }
 
     /// Refuses further commands.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         self.state.lock().closed = true;
     }
 
@@ -206,9 +245,11 @@ impl Track {
 
     /// The host has seen `milestone`.
     fn pass(&self, milestone: Milestone) {
-        self.timeline.completed_through(milestone.position);
+        let (completed, mut state) = (milestone.position, self.state.lock());
         // Dropping a command takes other locks, so it happens after the unlock.
-        let retired = self.state.lock().pass(milestone);
+        let retired = state.pass(milestone);
+        self.timeline.advance(completed, state.retired);
+        drop(state);
         // The device has written these events, so each reset misses the cache. Together, with no
         // atomic operation between them, the misses overlap.
         retired.iter().for_each(|command| command.signal.reset_if_last());

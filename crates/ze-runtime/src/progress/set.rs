@@ -1,12 +1,11 @@
 //! All the queues of a context, including those that were dropped with work in flight.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Ticket;
 use super::track::Track;
 use crate::deadline::Deadline;
-use crate::memory::Progress;
 use crate::raw::Caller;
 use crate::sync::{self, Mutex};
 use crate::{Error, Result};
@@ -23,13 +22,13 @@ impl QueueSet {
         Self(Mutex::new(Some(Vec::new())))
     }
 
-    pub(super) fn add(&self, track: &Arc<Track>) -> Result<()> {
+    pub(crate) fn add(&self, track: &Arc<Track>) -> Result<()> {
         self.0.lock().as_mut().ok_or_else(Error::closed)?.push(Arc::clone(track));
         Ok(())
     }
 
     /// Lets go of the dropped queues whose work is done.
-    pub(super) fn prune(&self) {
+    pub(crate) fn prune(&self) {
         let spent = self.tracks().into_iter().filter(|track| track.is_spent());
         for track in spent {
             self.0.lock().iter_mut().for_each(|all| all.retain(|it| !Arc::ptr_eq(it, &track)));
@@ -45,13 +44,18 @@ impl QueueSet {
         self.for_each(Track::finish)
     }
 
+    /// The last command of each queue.
+    pub(crate) fn last_commands(&self) -> Vec<Ticket> {
+        self.tracks().iter().map(|track| track.last_command()).collect()
+    }
+
     /// The last launch with indirect access of each queue.
     pub(crate) fn last_indirect(&self) -> Vec<Ticket> {
         self.tracks().iter().map(|track| track.last_indirect()).collect()
     }
 
     /// The last command of each queue that did not flush the cache.
-    pub(super) fn last_unflushed(&self) -> Vec<Ticket> {
+    pub(crate) fn last_unflushed(&self) -> Vec<Ticket> {
         self.tracks().iter().map(|track| track.last_unflushed()).collect()
     }
 
@@ -81,7 +85,8 @@ impl QueueSet {
         Ok(())
     }
 
-    fn retire_some(&self, deadline: Deadline) -> Result<bool> {
+    /// Waits until something retires. False if nothing is in flight, or the time is up.
+    pub(crate) fn retire_some(&self, deadline: Deadline) -> Result<bool> {
         loop {
             let busy = Vec::from_iter(self.tracks().into_iter().filter(|track| !track.is_idle()));
             if busy.is_empty() || deadline.has_passed() {
@@ -95,24 +100,5 @@ impl QueueSet {
             }
             sync::yield_now();
         }
-    }
-}
-
-/// The heap refers to the queues weakly, because their commands refer to the heap.
-impl Progress for Weak<QueueSet> {
-    fn poll(&self) -> Result<()> {
-        let Some(queues) = self.upgrade() else { return Ok(()) };
-        // A launch that waits in a batch would keep every later block from being reused.
-        queues.last_indirect().iter().try_for_each(|launch| launch.pending_signal().map(drop))?;
-        queues.poll()
-    }
-
-    fn last_commands(&self) -> Vec<Ticket> {
-        let tracks = self.upgrade().map(|queues| queues.tracks()).unwrap_or_default();
-        tracks.iter().map(|track| track.last_command()).collect()
-    }
-
-    fn retire_some(&self, deadline: Deadline) -> Result<bool> {
-        self.upgrade().map_or(Ok(false), |queues| queues.retire_some(deadline))
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that a queue has in flight.
 //!
-//! Commands have positions 1, 2, 3.. and complete in that order. Each owns what it uses. It
+//! Commands have positions 1, 2, 3.. and complete in that order. Each owns its claims. It
 //! retires once, when the host has seen it complete, whether or not any user waits for it.
 
 use std::collections::VecDeque;
@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::command::{Claims, Command};
+use super::Lease;
+use super::command::{Claims, Command, Hold, IndirectLaunch, Traits};
 use super::engine::Engine;
-use super::needs::Needs;
 use crate::deadline::Deadline;
-use crate::event::Lease;
-use crate::raw::{Caller, Edges, RawFence, RawList};
+use crate::ledger::Origin;
+use crate::raw::{Edges, RawFence, RawList};
 use crate::{Error, Result};
 
 /// With this many commands in flight, the next one waits for a quarter of them.
@@ -77,55 +77,56 @@ impl Backlog {
         self.pending.get(position.checked_sub(self.retired + 1)? as usize)
     }
 
-    /// Appends the command with `record`, and gives its position. It takes the command unless that
-    /// is sure not to run.
+    /// The claim of the last launch with indirect access, while that is pending.
     #[inline]
-    pub(super) fn push(
+    pub(super) fn last_launch(&mut self) -> Option<&mut Option<IndirectLaunch>> {
+        let index = self.last_indirect.checked_sub(self.retired + 1)?;
+        Some(&mut self.pending.get_mut(index as usize)?.claims.indirect)
+    }
+
+    /// Appends a command with `record`. It takes the claims unless the command is sure not to run,
+    /// which a failure that poisons the context is not.
+    #[inline]
+    pub(super) fn push<'a>(
         &mut self,
-        offered: &mut Option<Claims>,
-        signal: &Lease,
-        caller: &Caller,
-        needs: Needs<'_>,
+        claims: &mut Claims,
+        (signal, traits, origin): (&Lease, Traits, Origin),
+        objects: impl Iterator<Item = &'a dyn Hold> + Clone,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
-    ) -> Result<u64> {
-        let command = offered.as_mut().filter(|_| !self.closed).ok_or_else(Error::closed)?;
-        let position = self.last() + 1;
-        let (list, is_ordered) = self.engine.list(needs.origin)?;
+    ) -> Result<()> {
+        if self.closed {
+            return Err(Error::closed());
+        }
+        let (list, is_ordered) = self.engine.list(origin)?;
         if !is_ordered {
-            command.waits.extend(self.pending.back().map(|previous| previous.signal.clone()));
+            claims.waits.extend(self.pending.back().map(|previous| previous.signal.clone()));
         }
         let mut waits = SmallVec::<[_; 4]>::new();
-        command.waits.iter().for_each(|event| waits.push(event.raw().handle()));
+        claims.waits.iter().for_each(|event| waits.push(event.raw().handle()));
         let recorded = record(list, Edges { waits: &waits, signal: signal.raw().handle() });
-        let own = |claims| Command { signal: signal.clone(), claims };
         let (waits, gates) = &mut self.stranded;
-        if let Err(failure) = recorded {
-            if caller.check_health().is_ok() {
-                waits.extend(command.waits.drain(..));
-                gates.append(&mut command.gates);
-            } else {
-                command.hold(needs.uses);
-                self.pending.extend(offered.take().map(own));
-            }
-            return Err(failure);
+        if recorded.is_err() && signal.raw().context().caller().check_health().is_ok() {
+            waits.extend(claims.waits.drain(..));
+            gates.append(&mut claims.gates);
+            return recorded;
         }
         if !waits.is_empty() {
-            command.waits.extend(waits.drain(..));
-            command.gates.append(gates);
+            claims.waits.extend(waits.drain(..));
+            claims.gates.append(gates);
         }
-        match self.pending.back_mut() {
-            Some(previous) => command.succeed(&mut previous.claims, needs.uses),
-            None => command.hold(needs.uses),
-        }
-        signal.will_fire();
-        if command.indirect.is_some() {
+
+        let position = self.last() + 1;
+        claims.hold(objects, self.pending.back_mut().map(|previous| &mut previous.claims));
+        if traits.is_indirect {
+            claims.indirect = claims.indirect.take().or_else(|| self.last_launch()?.take());
             self.last_indirect = position;
         }
-        if let Some(claims) = offered.take() {
-            self.pending.push_back(own(claims));
+        if !traits.flushes {
+            self.last_unflushed = position;
         }
-        self.engine.recorded(position);
-        Ok(position)
+        signal.will_fire();
+        self.pending.push_back(Command { signal: signal.clone(), claims: mem::take(claims) });
+        recorded.map(|()| self.engine.recorded(position))
     }
 
     /// The position that the host must see complete before `position` has retired.

@@ -7,9 +7,9 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::supply::{Pools, Supply};
+use super::event_supply::{Pools, Supply};
+use super::gates::ClosedGate;
 use crate::ledger::Origin;
-use crate::memory::ClosedGate;
 use crate::raw::{Flavor, RawContext, RawEvent};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, SpinLock, is_only};
@@ -45,7 +45,7 @@ struct Slot {
     fired: AtomicBool,
     /// Set from the first wait of a command until the host signals it. The flag spares a drop the lock.
     is_gate: AtomicBool,
-    gate: Mutex<Option<ClosedGate>>,
+    gate: SpinLock<Option<ClosedGate>>,
     /// None for an imported event, which is never pooled. A spare slot and its shelf hold each
     /// other until the pool ends, which saves a count up and down on every use.
     home: Option<Arc<Shelf>>,
@@ -133,7 +133,7 @@ impl Shelf {
 impl Slot {
     fn new(raw: RawEvent, home: Option<Arc<Shelf>>) -> Arc<Self> {
         let (fired, is_gate) = (AtomicBool::new(false), AtomicBool::new(false));
-        Arc::new(Self { raw, fired, is_gate, gate: Mutex::new(None), home })
+        Arc::new(Self { raw, fired, is_gate, gate: SpinLock::new(None), home })
     }
 
     /// Readies a pooled slot for its next use, if it can. It must have no other owner.
@@ -218,6 +218,7 @@ impl Lease {
     }
 
     /// Signals a user event, unless that has been done.
+    #[inline]
     pub(crate) fn signal_from_host(&self) -> Result<()> {
         let slot = self.slot();
         let mut gate = slot.gate.lock();

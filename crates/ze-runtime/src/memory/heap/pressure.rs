@@ -1,0 +1,170 @@
+//! When no cached block will do: whether to wait, to take a pending one, or to ask the driver.
+
+use std::any::Any;
+use std::sync::Weak;
+use std::time::Duration;
+
+use super::{Heap, Progress, Request, SEARCH_DEPTH, Supplier};
+use crate::deadline::Deadline;
+use crate::memory::block::Block;
+use crate::memory::cache::serves;
+use crate::progress::Ticket;
+use crate::{Error, ErrorKind, Result, sync};
+
+/// How often a long wait for memory looks for a gate that has closed.
+const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How long a full device is waited for: as long as work from before the request is in flight. For
+/// later work, and while the device may be waiting for the host, patience is bounded.
+#[derive(Debug)]
+pub(crate) struct Hope {
+    earlier: Vec<Ticket>,
+    patience: Deadline,
+}
+
+impl<S: Supplier, P: Progress> Heap<S, P> {
+    #[cold]
+    pub(super) fn allocate_after_miss(&self, request: &Request) -> Result<Block<S::Raw>> {
+        if let Some(block) = self.reuse_cached(request, SEARCH_DEPTH)? {
+            return Ok(block);
+        }
+        // Leave room under the limit for this block, unless it could never fit.
+        let size = request.rounded.unwrap_or(request.size);
+        let room = self.limit.checked_sub(size).unwrap_or(self.limit);
+        // Spare room costs less than asking the device anything.
+        if self.dropped_bytes() <= room
+            && let Some(raw) = self.supplier.allocate_spare(request)
+        {
+            return Ok(self.new_block(raw, request));
+        }
+        self.progress.poll()?;
+        let deadline = Deadline::patience();
+        loop {
+            if let Some(block) = self.reuse_cached(request, SEARCH_DEPTH)? {
+                return Ok(block);
+            }
+            if self.dropped_bytes() <= room
+                || !self.supplier.may_wait()
+                || self.account().bytes_pending <= room
+            {
+                break;
+            }
+            if let Some(block) = self.reuse_pending(request)? {
+                return Ok(block);
+            }
+            if !request.may_block || !self.progress.retire_some(deadline)? {
+                break;
+            }
+        }
+        self.release_down_to(room, SEARCH_DEPTH, request.may_block.then(Deadline::patience));
+        self.allocate_new(request)
+    }
+
+    fn allocate_new(&self, request: &Request) -> Result<Block<S::Raw>> {
+        let allocate = |request: &Request| {
+            self.supplier.allocate(request).map(|raw| self.new_block(raw, request))
+        };
+        match allocate(request) {
+            Err(failure) if is_full(&failure) => {}
+            allocated => return allocated,
+        }
+        if let Some(block) = self.reuse_pending(request)? {
+            return Ok(block);
+        }
+        let exact = Request { rounded: request.rounded.map(|_| request.size), ..*request };
+        self.retry_with_room(request.may_block, || allocate(&exact))
+    }
+
+    fn new_block(&self, raw: S::Raw, request: &Request) -> Block<S::Raw> {
+        let size = request.rounded.unwrap_or(request.size);
+        self.state.lock().misses += 1;
+        self.adopt(size);
+        Block::new(raw, size, Some(request.place))
+    }
+
+    /// A block that any queue is using, or that a kernel with indirect access may reach.
+    fn reuse_pending(&self, request: &Request) -> Result<Option<Block<S::Raw>>> {
+        let Request { place, size, .. } = *request;
+        if !self.may_inherit(request) {
+            return Ok(None);
+        }
+        if let Some(block) =
+            self.reuse(|state| state.cache.take(place, size, SEARCH_DEPTH, |_| true))?
+        {
+            return Ok(Some(block));
+        }
+        let Some(block) = self.state.lock().epochs.take(|it| serves(it, place, size)) else {
+            return Ok(None);
+        };
+        self.progress.last_launches().iter().for_each(|launch| block.hazards.record_reach(launch));
+        self.update(|state| state.cache.put(block));
+        // A gate that has closed meanwhile may hold one of those launches.
+        self.reuse(|state| state.cache.take(place, size, 0, |_| self.may_inherit(request)))
+    }
+
+    /// Creates something in the driver's memory, making room if that is full.
+    pub(crate) fn with_room<T>(
+        &self,
+        may_block: bool,
+        create: impl Fn() -> Result<T>,
+    ) -> Result<T> {
+        match create() {
+            Err(failure) if is_full(&failure) => self.retry_with_room(may_block, create),
+            created => created,
+        }
+    }
+
+    /// Gives back what is idle and tries again, for as long as work in flight holds dropped memory.
+    fn retry_with_room<T>(&self, may_block: bool, create: impl Fn() -> Result<T>) -> Result<T> {
+        let mut hope = self.hope();
+        loop {
+            let slice = may_block.then(|| Deadline::after(GATE_CHECK_INTERVAL));
+            // Before the attempt, or memory that another thread retires after it would be missed.
+            let expects_memory = self.expects_memory();
+            self.dispose(slice);
+            let expects_memory = self.supplier.drain(slice) || expects_memory;
+            let result = create();
+            let is_worth_a_wait = result.as_ref().is_err_and(is_full) && expects_memory;
+            if !may_block || !is_worth_a_wait || !self.lasts(&mut hope) {
+                return result;
+            }
+            self.progress.retire_some(Deadline::after(GATE_CHECK_INTERVAL))?;
+            sync::yield_now();
+        }
+    }
+
+    pub(crate) fn hope(&self) -> Hope {
+        let earlier = [self.progress.last_commands(), self.supplier.launches()].concat();
+        Hope { earlier, patience: Deadline::patience() }
+    }
+
+    pub(crate) fn lasts(&self, hope: &mut Hope) -> bool {
+        if hope.earlier.iter().any(Ticket::is_in_flight) && self.supplier.may_wait() {
+            hope.patience = Deadline::patience();
+        }
+        !hope.patience.has_passed()
+    }
+
+    /// Whether memory will come back as work retires.
+    pub(crate) fn expects_memory(&self) -> bool {
+        let has_images = self.state.lock().releasing.iter().any(|it| it.strong_count() > 0);
+        has_images || self.dropped_bytes() > 0 && self.account().bytes_pending > 0
+    }
+
+    /// Pending and cached together.
+    fn dropped_bytes(&self) -> usize {
+        let state = self.state.lock();
+        state.held - state.in_use
+    }
+
+    /// An object that takes memory has been dropped, and goes with the last command that holds it.
+    pub(crate) fn expect_release(&self, object: Weak<dyn Any + Send + Sync>) {
+        let releasing = &mut self.state.lock().releasing;
+        releasing.retain(|object| object.strong_count() > 0);
+        releasing.push(object);
+    }
+}
+
+fn is_full(failure: &Error) -> bool {
+    failure.kind() == ErrorKind::OutOfMemory
+}

@@ -1,0 +1,169 @@
+//! The one path by which every command reaches a list.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::Needs;
+use crate::event::Signaller;
+use crate::progress::{Claims, Ticket, Tickets, Traits};
+use crate::raw::{Edges, Operation, RawList};
+use crate::{Error, Event, Queue, Result};
+
+/// What a command does, apart from what it waits for and signals.
+pub(crate) trait Work: Debug {
+    /// # Safety
+    ///
+    /// As for [`RawList::append`].
+    unsafe fn append(&self, list: &mut RawList, edges: Edges<'_>) -> Result<()>;
+
+    /// The same as an owned value, for a graph.
+    fn keep(&self) -> KeptWork;
+}
+
+pub(crate) type KeptWork = Arc<dyn Work + Send + Sync>;
+
+impl Work for Operation {
+    #[inline]
+    unsafe fn append(&self, list: &mut RawList, edges: Edges<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { list.append(self, edges) }
+    }
+
+    fn keep(&self) -> KeptWork {
+        Arc::new(*self)
+    }
+}
+
+impl Queue {
+    /// Runs `work`, or adds it to the graph that is being recorded.
+    ///
+    /// # Safety
+    ///
+    /// `needs` must cover all that `work` names, and the work must stay within it.
+    #[inline]
+    pub(crate) unsafe fn submit(&self, needs: Needs<'_>, work: &impl Work) -> Result<Event> {
+        match &self.recording {
+            Some(recording) => recording.add(&self.context, needs, work),
+            // SAFETY: what `needs` lists will be kept alive, and conflicting work waited for.
+            None => self.submit_with(needs, |list, edges| unsafe { work.append(list, edges) }),
+        }
+    }
+
+    /// Orders a command after its conflicts and makes it own `needs`. `record` appends it.
+    #[inline]
+    pub(crate) fn submit_with(
+        &self,
+        needs: Needs<'_>,
+        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
+    ) -> Result<Event> {
+        let shared = &*self.context.shared;
+        shared.raw.caller().check_health()?;
+        needs.check(&self.context)?;
+        let may_block = needs.may_block && self.context.may_block;
+        self.make_room(may_block)?;
+        if needs.is_indirect && may_block {
+            shared.heap.yield_to_frees();
+        }
+        let is_aliased = needs.accesses().any(|(hazards, _)| hazards.is_aliased());
+        let _one_at_a_time = is_aliased.then(|| shared.aliased_submissions.lock());
+
+        let catch_up = if self.runs_kernels { None } else { self.catch_up.lock().clone() };
+        let Some(catch_up) = catch_up else { return self.append(needs, needs, record) };
+        let is_last = catch_up.is_last();
+        catch_up.flusher.make_room(false)?;
+        let flush = Needs { uses: &[], flushes: true, ..needs };
+        // SAFETY: a barrier names nothing but its events.
+        let barrier = |list: &mut RawList, edges: Edges<'_>| unsafe {
+            list.append(&Operation::Barrier, edges)
+        };
+        let flushed = catch_up.flusher.append(needs, flush, barrier)?;
+        let event = self.append(Needs { uses: &[], after: &[&flushed], ..needs }, needs, record)?;
+        let _finished = self.catch_up.lock().take_if(|_| is_last);
+        Ok(event)
+    }
+
+    #[inline]
+    fn make_room(&self, may_block: bool) -> Result<()> {
+        let shared = &*self.context.shared;
+        let may_wait = || may_block && shared.heap.gates().are_open();
+        if self.track.make_room(may_wait)? || !shared.reuse_memory {
+            shared.heap.release_surplus();
+        }
+        Ok(())
+    }
+
+    /// Appends a command that waits for what `follows` would, and has these `needs`.
+    #[inline]
+    fn append(
+        &self,
+        follows: Needs<'_>,
+        needs: Needs<'_>,
+        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
+    ) -> Result<Event> {
+        let shared = &*self.context.shared;
+        // Declared before the appender, so that refused claims are dropped after the unlock.
+        let (mut claims, mut dependencies) = (Claims::default(), Tickets::default());
+        self.find_dependencies(follows, &mut claims, &mut dependencies)?;
+
+        let mut appender = self.track.appender();
+        let flushing = self.flavor.flushing();
+        let must_flush = needs.must_flush() || shared.caches.flush_always();
+        let flavor = if must_flush { flushing } else { self.flavor };
+        let signal = shared.events(flavor).take(needs.origin)?;
+        if needs.is_indirect && !appender.launch_epoch().is_some_and(|it| shared.heap.is_open(it)) {
+            claims.indirect = Some(shared.heap.begin_launch());
+        }
+        let traits = Traits { is_indirect: needs.is_indirect, flushes: flavor == flushing };
+        let note =
+            |ticket: &Ticket| needs.accesses().for_each(|(it, span)| it.record(span, ticket));
+        let command = (&signal, traits, needs.origin);
+        let ticket = appender.push(&mut claims, command, needs.objects(), record, note)?;
+
+        dependencies.iter().for_each(|dependency| self.followed.lock().add(dependency));
+        self.track.id().note_use();
+        Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
+    }
+
+    /// Finds the commands of other queues that `needs` conflicts with, and claims all events to wait for.
+    #[inline]
+    fn find_dependencies(
+        &self,
+        needs: Needs<'_>,
+        claims: &mut Claims,
+        commands: &mut Tickets,
+    ) -> Result<()> {
+        let (heap, queue) = (&self.context.shared.heap, self.track.id());
+        needs.after.iter().try_for_each(|event| self.put_after(event, claims, commands))?;
+        needs.accesses().for_each(|(hazards, span)| hazards.add_conflicts(span, queue, commands));
+        if needs.is_indirect {
+            heap.add_inherited(queue, commands);
+        }
+        for command in commands.iter() {
+            if !self.followed.lock().covers(command) {
+                claims.waits.extend(command.pending_signal()?);
+            }
+        }
+        Ok(())
+    }
+
+    fn put_after(&self, event: &Event, claims: &mut Claims, commands: &mut Tickets) -> Result<()> {
+        let gates = self.context.shared.heap.gates();
+        match &event.signaller {
+            Signaller::Command(ticket) if ticket.queue() == self.track.id() => return Ok(()),
+            Signaller::Command(ticket) => {
+                commands.add(ticket);
+                return Ok(());
+            }
+            Signaller::Recorded => return Err(Error::recorded_event()),
+            Signaller::User => {
+                // Before the device waits for it, or another thread might begin to wait for the device.
+                event.lease.hold_gate(|| gates.close());
+                claims.gates.push(event.lease.clone());
+            }
+            // Nobody tells us when it is signalled, so it counts as closed until the command retires.
+            Signaller::Foreign => claims.held.push(Arc::new(gates.close())),
+        }
+        claims.waits.push(event.lease.clone());
+        Ok(())
+    }
+}
