@@ -1,9 +1,8 @@
 //! Makes one entry of the findings that would read the same.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 
-use ze_report::{Finding, Frame, ObjectKind, Rule};
+use ze_report::{Finding, Frame, ObjectKind, Rule, Site};
 
 /// Where a finding is in the program, whichever way a runtime took from there to the driver.
 #[derive(PartialEq, Eq, Hash)]
@@ -17,29 +16,55 @@ impl<'a> Place<'a> {
 }
 
 /// What two findings share if they are one entry.
-fn identity(finding: &Finding) -> impl Eq + Hash {
-    let mut place = Place::of(finding);
-    if !finding.is_error() && matches!(finding.rule, Rule::WrongStype | Rule::Unsupported) {
-        // These are about the line that makes the call, whoever calls that.
-        place.2 = vec![finding.sites.iter().flat_map(|site| &site.frames).take(1).collect()];
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    /// One wrong constant or one missing feature, from however many places.
+    Cause(Rule, &'a str),
+    Warning(Place<'a>, &'a str),
+    /// An error fails its test or its command, so each of those has its own.
+    Error(Place<'a>, &'a str, Option<&'a [String]>, Option<&'a str>),
+}
+
+impl<'a> Identity<'a> {
+    fn of(finding: &'a Finding) -> Self {
+        let Finding { rule, message, process, test, .. } = finding;
+        let command = process.as_ref().map(|process| &process.command[..]);
+        match rule {
+            _ if finding.is_error() => {
+                Self::Error(Place::of(finding), message, command, test.as_deref())
+            }
+            // The two values come after the names of the function and its parameter.
+            Rule::WrongStype => Self::Cause(*rule, message.rsplit('`').next().unwrap_or(message)),
+            Rule::Unsupported => Self::Cause(*rule, message),
+            _ => Self::Warning(Place::of(finding), message),
+        }
     }
-    // An error fails its test or its command, so each of those has its own.
-    let command = finding.process.as_ref().map(|process| &process.command);
-    let origin = finding.is_error().then_some((command, &finding.test));
-    (place, finding.severity, &finding.message, origin)
 }
 
 /// Keeps the first of each, with the count of all.
 pub(crate) fn merge<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Finding> {
     let (mut merged, mut indices) = (Vec::<Finding>::new(), HashMap::new());
     for finding in findings {
-        let index = *indices.entry(identity(finding)).or_insert(merged.len());
-        match merged.get_mut(index) {
-            Some(first) => first.count = first.count.saturating_add(finding.count),
-            None => merged.push(finding.clone()),
+        let identity = Identity::of(finding);
+        let has_many_places = matches!(identity, Identity::Cause(..));
+        let index = *indices.entry(identity).or_insert(merged.len());
+        let Some(first) = merged.get_mut(index) else {
+            merged.push(finding.clone());
+            continue;
+        };
+        first.count = first.count.saturating_add(finding.count);
+        if has_many_places
+            && let Some(line) = finding.sites.first().and_then(own_line)
+            && !first.sites.iter().any(|site| own_line(site) == Some(line))
+        {
+            first.sites.push(Site::new("also at", [line.clone()]));
         }
     }
     merged
+}
+
+fn own_line(site: &Site) -> Option<&Frame> {
+    site.program_frames().next()
 }
 
 #[cfg(test)]
@@ -59,11 +84,21 @@ mod tests {
 
     #[test]
     fn one_wrong_constant_is_one_warning() {
-        let stype = |line, caller| {
+        let stype = |function, value, line, caller| {
+            let message = format!("{function}: `desc` has stype {value}, not 21");
             let frames = [Frame::new("make").with_source("app.c", line), Frame::new(caller)];
-            Finding::new(Rule::WrongStype, "stype is 0").with_site("called at", frames)
+            Finding::new(Rule::WrongStype, message).with_site("called at", frames)
         };
-        let merged = merge(&[stype(1, "upload"), stype(1, "download"), stype(2, "upload")]);
-        assert_eq!(Vec::from_iter(merged.iter().map(|finding| finding.count)), [2, 1]);
+        let merged = merge(&[
+            stype("zeMemAllocDevice", 20, 1, "upload"),
+            stype("zeMemAllocDevice", 20, 1, "download"),
+            stype("zeMemAllocShared", 20, 2, "upload"),
+            stype("zeMemAllocShared", 0, 3, "upload"),
+        ]);
+        assert_eq!(Vec::from_iter(merged.iter().map(|finding| finding.count)), [3, 1]);
+        assert_eq!(
+            Vec::from_iter(merged[0].sites.iter().map(|it| it.frames[0].line)),
+            [1, 2].map(Some)
+        );
     }
 }

@@ -18,6 +18,9 @@ const LIBRARIES: &[&str] = &[
 /// Likewise for Python's ways of calling C.
 const GLUE: &[&str] = &["_cffi_backend.", "_ctypes.", "libffi"];
 
+/// How the names of the functions that Cython generates begin.
+const CYTHON: &str = "__pyx_";
+
 /// Where their templates and inline functions live.
 const HEADERS: &[&str] = &["include/c++/", "include/sycl/"];
 
@@ -69,7 +72,9 @@ impl Site {
     /// that users have stored may name that glue, so only the text leaves it out.
     pub(crate) fn frames_to_show(&self) -> Vec<&Frame> {
         let is_glue = |frame: &&Frame| {
-            frame.library.as_deref().is_some_and(|name| GLUE.iter().any(|it| name.starts_with(it)))
+            let Frame { function, file, library, .. } = frame;
+            library.as_ref().is_some_and(|name| GLUE.iter().any(|it| name.starts_with(it)))
+                || (file.is_none() && function.as_ref().is_some_and(|it| it.starts_with(CYTHON)))
         };
         let all = Vec::from_iter(self.program_frames());
         let own = Vec::from_iter(all.iter().copied().filter(|frame| !is_glue(frame)));

@@ -112,12 +112,10 @@ impl Style {
     fn frame(&self, frame: &Frame, room: usize) -> impl Display {
         let room = if self.all_frames { usize::MAX } else { room };
         let function = short_name(frame.bare_function().unwrap_or("??"));
+        let for_name = function.len().min(SHORT_NAME).max(shorten::scopes(&function, 0).len());
         let file = frame.file.as_deref().map(|file| match self.all_frames {
             true => file.to_owned(),
-            false => shorten::path(
-                file,
-                room.saturating_sub(function.len().min(SHORT_NAME) + " (:12345)".len()),
-            ),
+            false => shorten::path(file, room.saturating_sub(for_name + " (:12345)".len())),
         });
         let is_source_alone = frame.function.is_none() && file.is_some();
         let place = match (file, frame.line) {
@@ -149,7 +147,12 @@ fn shared_callers(one: &[&Frame], other: &[&Frame]) -> usize {
 /// Such as ``process 71 (`./app --fast`)``.
 impl Display for Process {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "process {} (`{}`)", self.pid, shorten::line(&self.command.join(" "), COLUMNS))
+        const ROOM: usize = COLUMNS - "  in process 1234567 (`...`)".len();
+        // The arguments say more than the program's folder does.
+        let arguments = String::from_iter(self.command.iter().skip(1).flat_map(|it| [" ", it]));
+        let program = self.command.first().map_or("", String::as_str);
+        let command = shorten::path(program, ROOM.saturating_sub(arguments.len())) + &arguments;
+        write!(f, "process {} (`{}`)", self.pid, shorten::line(&command, ROOM))
     }
 }
 
@@ -226,6 +229,22 @@ mod tests {
   in process 71 (`./app a b`)
 "
         );
+    }
+
+    #[test]
+    fn a_long_test_and_its_command_fit_a_terminal() {
+        let folder = "/a-long-folder".repeat(9);
+        let frames = [
+            Frame::new("__pyx_f_5dpctl_6memory").with_library("_memory.so"),
+            Frame::new("test_".repeat(10)).with_source(format!("{folder}/test_usm.py"), 7),
+        ];
+        let mut finding = Finding::new(Rule::Leak, "leaked").with_site("created at", frames);
+        let command = vec![format!("{folder}/python"), "-k".into(), "usm".into()];
+        finding.process = Some(Process { pid: 1_234_567, command });
+        let text = finding.to_string();
+        assert!(text.lines().all(|line| line.len() <= COLUMNS), "{text}");
+        assert!(text.contains("/test_usm.py:7)") && text.contains("/python -k usm`"), "{text}");
+        assert!(!text.contains("__pyx"), "{text}");
     }
 
     #[test]
