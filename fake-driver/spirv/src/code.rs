@@ -168,6 +168,12 @@ pub(crate) enum Inst {
     },
     /// All of a sub-group must be here, or none of it.
     Converge(Site),
+    /// A number of so many bits is about to be passed to a function of the program's own, in C++.
+    Pass {
+        value: Register,
+        bits: u8,
+        site: Site,
+    },
     /// A new call of its function makes this private object undefined again.
     Forget(usize),
     /// Combines the values of the work-items of a team that are here, in order.
@@ -355,7 +361,9 @@ impl Inst {
             Self::Load { .. } | Self::ReadImage { .. } | Self::Converge(_) | Self::Forget(_) => {}
             Self::WriteImage { components, .. } => components.iter_mut().for_each(read),
             Self::QueryImage { image, .. } => read(image),
-            Self::Store { value, .. } | Self::Fold { value, .. } => read(value),
+            Self::Store { value, .. } | Self::Fold { value, .. } | Self::Pass { value, .. } => {
+                read(value);
+            }
             Self::Copy { to, from, size, .. } => {
                 [&mut to.address, &mut to.origin, &mut from.address, &mut from.origin, size]
                     .into_iter()

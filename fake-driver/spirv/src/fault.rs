@@ -195,6 +195,28 @@ pub enum FaultKind {
         /// The bytes that can be addressed.
         limit: u64,
     },
+    /// An access outside the [slice](crate::Launch::slices) that its pointer was derived from. The
+    /// access is made.
+    #[non_exhaustive]
+    LeftSlice {
+        /// The index of the slice.
+        slice: usize,
+        /// What was done.
+        access: Access,
+        /// Where.
+        address: u64,
+        /// How many bytes.
+        size: u64,
+    },
+    /// A write through the pointer to a [slice](crate::Launch::slices) that is not writable. The
+    /// write is made.
+    #[non_exhaustive]
+    WroteSlice {
+        /// The index of the slice.
+        slice: usize,
+        /// Where.
+        address: u64,
+    },
     /// No mistake of the kernel's: a limit cut a check short.
     #[non_exhaustive]
     Incomplete {
@@ -227,6 +249,9 @@ pub enum Usage {
     Store,
     /// It is printed.
     Print,
+    /// It was read from memory and is passed to a function, which C++ forbids. That does no harm by
+    /// itself, so it is a fault only if the launch has no other use of the same memory.
+    Argument,
 }
 
 impl fmt::Display for Usage {
@@ -237,6 +262,7 @@ impl fmt::Display for Usage {
             Self::Atomic => "goes into an atomic",
             Self::Store => "is stored to global memory",
             Self::Print => "is printed",
+            Self::Argument => "is passed to a function",
         })
     }
 }
@@ -318,6 +344,10 @@ impl fmt::Display for FaultKind {
                     address - base
                 )
             }
+            Self::LeftSlice { access, size, .. } => {
+                write!(f, "{size}-byte {access} outside its slice")
+            }
+            Self::WroteSlice { .. } => f.write_str("write to a slice that it may only read"),
             Self::Incomplete { what } => write!(f, "did not check {what}"),
         }
     }

@@ -6,7 +6,7 @@ use crate::batch::{Lane, Point};
 use crate::code::{Code, Exit, Site, Target};
 use crate::geometry::Geometry;
 use crate::program::Linked;
-use crate::{Fault, FaultKind, Frame, limits};
+use crate::{Fault, FaultKind, Frame, Usage, limits};
 
 pub(crate) struct FaultLog<'a> {
     linked: &'a Linked,
@@ -22,6 +22,23 @@ struct Found {
     site: Site,
     calls: Vec<Target>,
     fault: Fault,
+}
+
+impl Found {
+    /// Whether `lesser` is a milder sign of the same mistake.
+    fn outweighs(&self, lesser: &Self) -> bool {
+        use FaultKind::{Race, Uninitialized};
+        match (&self.fault.kind, &lesser.fault.kind) {
+            (Race { within_sub_group: false, .. }, Race { within_sub_group: true, .. }) => {
+                (self.site, &self.calls) == (lesser.site, &lesser.calls)
+            }
+            (
+                Uninitialized { usage, origin, .. },
+                Uninitialized { usage: Usage::Argument, origin: same, .. },
+            ) => *usage != Usage::Argument && origin == same,
+            _ => false,
+        }
+    }
 }
 
 impl<'a> FaultLog<'a> {
@@ -74,21 +91,9 @@ impl<'a> FaultLog<'a> {
         alike >= limits::FAULTS
     }
 
-    /// A race within a sub-group says nothing new where there is also one between sub-groups.
     pub(crate) fn finish(self) -> Vec<Fault> {
-        let race = |found: &Found| match found.fault.kind {
-            FaultKind::Race { within_sub_group, .. } => {
-                Some((found.site, found.calls.clone(), within_sub_group))
-            }
-            _ => None,
-        };
-        let races: Vec<_> = self.found.iter().filter_map(race).collect();
-        let is_implied = |(site, calls, within)| within && races.contains(&(site, calls, false));
-        self.found
-            .into_iter()
-            .filter(|found| !race(found).is_some_and(is_implied))
-            .map(|found| found.fault)
-            .collect()
+        let is_news = |found: &&Found| !self.found.iter().any(|other| other.outweighs(found));
+        self.found.iter().filter(is_news).map(|found| found.fault.clone()).collect()
     }
 
     pub(crate) fn frames(&self, Point { site, calls }: Point<'_>) -> Vec<Frame> {

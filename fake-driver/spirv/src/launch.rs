@@ -11,6 +11,7 @@ pub struct Launch {
     pub(crate) sub_group_size: u32,
     pub(crate) arguments: Vec<Argument>,
     pub(crate) data: Vec<u64>,
+    pub(crate) slices: Vec<Slice>,
     pub(crate) step_limit: u64,
     pub(crate) checks: Checks,
     pub(crate) threads: usize,
@@ -29,6 +30,7 @@ impl Launch {
             sub_group_size: 16,
             arguments: Vec::new(),
             data: Vec::new(),
+            slices: Vec::new(),
             step_limit: Self::DEFAULT_STEP_LIMIT,
             checks: Checks::Bounds,
             threads: 1,
@@ -59,6 +61,13 @@ impl Launch {
         Self { data, ..self }
     }
 
+    /// What the kernel may access through some of its pointers, where that is less than their
+    /// allocations. No two have the same address. They are checked under all [`Checks`].
+    #[must_use]
+    pub fn slices(self, slices: Vec<Slice>) -> Self {
+        Self { slices, ..self }
+    }
+
     /// The steps after which a work-group counts as endless.
     ///
     /// A step is one scalar instruction for up to 16 work-items. Atomics, copies and `printf` cost more.
@@ -79,6 +88,21 @@ impl Launch {
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+}
+
+/// The bytes that a kernel may access through the pointer to their start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    pub(crate) address: u64,
+    pub(crate) size: u64,
+    pub(crate) writable: bool,
+}
+
+impl Slice {
+    /// `size` bytes at `address`, which the kernel may only read unless they are `writable`.
+    pub fn new(address: u64, size: u64, writable: bool) -> Self {
+        Self { address, size, writable }
     }
 }
 

@@ -69,7 +69,7 @@ pub use error::BuildError;
 pub use fault::{Fault, FaultKind, Frame, RacingAccess, Usage};
 pub use image::{Addressing, Channel, Encoding, Image, Sampler};
 pub use kernel::Kernel;
-pub use launch::{Argument, Checks, Launch, Outcome};
+pub use launch::{Argument, Checks, Launch, Outcome, Slice};
 pub use memory::{Access, Allocation, Bytes, Memory, Resolved, SharedMemory, Space, Touched};
 pub use module::{Global, Module, Parameter};
 pub use program::Program;

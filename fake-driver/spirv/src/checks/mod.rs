@@ -5,4 +5,5 @@ pub(crate) mod alignment;
 pub(crate) mod capabilities;
 pub(crate) mod convergence;
 pub(crate) mod races;
+pub(crate) mod slices;
 pub(crate) mod undefined;

@@ -10,7 +10,7 @@ use super::transfer;
 use crate::batch::{Batch, Lane, Lanes, Point};
 use crate::checks::undefined::{self, Mark, MarkedBytes};
 use crate::code::{Manner, Place, Pointer, Register, Start};
-use crate::{Access, Space, Usage, address, ops};
+use crate::{Access, FaultKind, Space, Usage, address, ops};
 
 /// The most bytes that the lanes of a copy move together.
 const COPY_BYTES: u64 = 1 << 18;
@@ -61,17 +61,11 @@ impl Runner<'_, '_> {
                 }
                 Located::Refused(kind, lane) => {
                     values.push(0);
-                    this.group.steps.count += 16;
-                    let held = match place.manner {
-                        Manner::Plain => {
-                            Mark::stray_read(kind, ops::mask(8 * place.size), request.point, lane)
-                        }
-                        _ => Err(kind),
-                    };
-                    match held {
-                        Ok(mark) => strays.push((lane, mark)),
-                        Err(kind) => this.worker.faults.add(kind, request.point, lane),
-                    }
+                    strays.extend(this.hold_back(kind, place, request.point, lane));
+                }
+                Located::Strayed(kind, lane) => {
+                    undefined.retain(|bytes| bytes.lane != lane);
+                    strays.extend(this.hold_back(kind, place, request.point, lane));
                 }
             },
         );
@@ -84,6 +78,23 @@ impl Runner<'_, '_> {
         if let Some(address) = polled {
             self.note_poll(place.site, address, self.group.registers.get(result, lanes.first()));
         }
+    }
+
+    /// The mark that stands for the fault of a load until its value is used, or else reports it now.
+    #[cold]
+    fn hold_back(
+        &mut self,
+        kind: FaultKind,
+        place: &Place,
+        point: Point<'_>,
+        lane: Lane,
+    ) -> Option<(Lane, Mark)> {
+        self.group.steps.count += 16;
+        let held = match place.manner {
+            Manner::Plain => Mark::stray_read(kind, ops::mask(8 * place.size), point, lane),
+            _ => Err(kind),
+        };
+        held.map(|mark| (lane, mark)).map_err(|kind| self.worker.faults.add(kind, point, lane)).ok()
     }
 
     pub(super) fn first_address(&self, request: &Request<'_>) -> u64 {
@@ -116,7 +127,9 @@ impl Runner<'_, '_> {
                 let (batch, lane) = match located {
                     Located::All(batch) => (batch, None),
                     Located::One(batch, lane) => (batch, Some(lane)),
-                    Located::Refused(kind, lane) => return this.fault(kind, request.point, lane),
+                    Located::Refused(kind, lane) | Located::Strayed(kind, lane) => {
+                        return this.fault(kind, request.point, lane);
+                    }
                 };
                 let marked = if this.group.marks.has(value) {
                     this.stored_marks(value, batch, &strand.lanes, lane)
@@ -206,7 +219,9 @@ impl Runner<'_, '_> {
                         this.write(batch, request.pointer.alignment, (&buffer, first), &undefined);
                     }
                 }
-                Located::Refused(kind, lane) => this.fault(kind, request.point, lane),
+                Located::Refused(kind, lane) | Located::Strayed(kind, lane) => {
+                    this.fault(kind, request.point, lane);
+                }
             });
         }
         self.group.steps.count += (read.lanes.len() + buffer.len() / 64) as u64;

@@ -63,6 +63,7 @@ impl Runner<'_, '_> {
                 this.follow_atomic_marks(atomic, batch, &mut found);
                 this.apply_atomic(atomic, batch, place.pointer.alignment, semantics, &mut found);
             }
+            Located::Strayed(kind, lane) => this.fault(kind, request.point, lane),
             Located::Refused(kind, lane) => {
                 found.values.push(0);
                 this.fault(kind, request.point, lane);

@@ -171,6 +171,7 @@ impl Runner<'_, '_> {
             Inst::Copy { to, from, size, site } => {
                 self.copy([to, from], size, strand.at(site), lanes);
             }
+            Inst::Pass { value, bits, site } => self.pass(value, bits, strand.at(site), lanes),
             Inst::Converge(site) => self.converge(strand.at(site), lanes),
             Inst::Forget(object) if self.worker.races.is_some() => {
                 self.group.variables.forget(

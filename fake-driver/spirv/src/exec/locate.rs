@@ -7,6 +7,7 @@ use super::column;
 use super::group::Runner;
 use super::regions::Attempt;
 use crate::batch::{Affine, Batch, Footprint, Lane, Lanes, Pattern, Point, Window};
+use crate::checks::slices;
 use crate::code::Pointer;
 use crate::{Access, FaultKind, Space, address};
 
@@ -26,6 +27,8 @@ pub(super) enum Located<'b> {
     All(&'b Batch<'b>),
     One(&'b Batch<'b>, Lane),
     Refused(FaultKind, Lane),
+    /// The lane has just made its access, which its slice does not allow.
+    Strayed(FaultKind, Lane),
 }
 
 impl<'a> Runner<'_, 'a> {
@@ -47,21 +50,16 @@ impl<'a> Runner<'_, 'a> {
                 }
                 found => found,
             };
+            let (Request { access, point, size, .. }, grid) = (*request, &self.setup.geometry.grid);
+            let mut is_done = false;
             if let Some((pattern, end)) = found {
-                let footprint =
-                    Footprint { size: request.size, pattern, grid: &self.setup.geometry.grid };
-                visit(
-                    self,
-                    Located::All(&Batch {
-                        access: request.access,
-                        point: request.point,
-                        window,
-                        footprint,
-                        end,
-                    }),
-                );
+                let footprint = Footprint { size, pattern, grid };
+                let batch = Batch { access, point, window, footprint, end };
+                is_done = self.slice_fault(request, &batch).is_none();
+                if is_done {
+                    visit(self, Located::All(&batch));
+                }
             }
-            let is_done = found.is_some();
             if let Some(lists) = lists {
                 self.worker.lists = lists;
             }
@@ -80,10 +78,23 @@ impl<'a> Runner<'_, 'a> {
     ) {
         for lane in request.lanes.iter() {
             match self.locate_one(self.attempt(request, lane), request.point, lane) {
-                Ok(batch) => visit(self, Located::One(&batch, lane)),
+                Ok(batch) => {
+                    let fault = self.slice_fault(request, &batch);
+                    visit(self, Located::One(&batch, lane));
+                    if let Some(kind) = fault {
+                        visit(self, Located::Strayed(kind, lane));
+                    }
+                }
                 Err(kind) => visit(self, Located::Refused(kind, lane)),
             }
         }
+    }
+
+    #[inline(always)]
+    fn slice_fault(&self, request: &Request<'_>, batch: &Batch<'_>) -> Option<FaultKind> {
+        let all = &self.setup.launch.slices;
+        let origin = |lane| self.group.registers.get(request.pointer.origin, lane);
+        if all.is_empty() { None } else { slices::check(all, batch, origin) }
     }
 
     pub(super) fn locate_one<'b>(

@@ -7,7 +7,7 @@ use crate::Usage;
 use crate::batch::{Lane, Lanes, Point};
 use crate::checks::undefined::{Mark, propagate};
 use crate::code::Register;
-use crate::ops::{Opcode, Operation};
+use crate::ops::{self, Opcode, Operation};
 
 impl Runner<'_, '_> {
     /// The value of `register` is put to use.
@@ -21,6 +21,14 @@ impl Runner<'_, '_> {
     ) {
         if self.group.marks.has(register) {
             self.report_marks(register, usage, point, lanes, |_| true);
+        }
+    }
+
+    /// A number of `bits` bits is passed to a function.
+    pub(super) fn pass(&mut self, register: Register, bits: u8, point: Point<'_>, lanes: &Lanes) {
+        if self.group.marks.has(register) {
+            let is_used = |mark: &Mark| mark.is_unwritten_memory() && mark.bits == ops::mask(bits);
+            self.report_marks(register, Usage::Argument, point, lanes, is_used);
         }
     }
 

@@ -17,11 +17,8 @@ impl Translator<'_> {
             }
             // The copies that it waits for are then visible to the whole team.
             Op::GroupWaitEvents => {
-                let both =
-                    MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
-                let semantics = self.builder.constant(both.bits().into());
-                let scope = self.scalar(inst.word(0)?)?;
-                (self.execution_scope(inst.word(0)?)?, Ordering { scope, semantics })
+                let execution = self.execution_scope(inst.word(0)?)?;
+                (execution, self.all_memory(execution))
             }
             _ => return Ok(Lowered::NotMine),
         };
@@ -67,20 +64,40 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Brings together the team that takes part in `op`. That orders no memory.
+    /// Brings together the team that takes part in `op`.
+    ///
+    /// In OpenCL C that orders no memory. In SYCL, each work-item's call of a group function happens
+    /// before any of them goes on, though the compiler emits no fence.
     pub(super) fn gather(&mut self, op: Op, scope: Id) -> Result<Team> {
         let may_diverge = (Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32)
             .contains(&(op as u32));
-        match self.execution_scope(scope)? {
+        let execution = match self.execution_scope(scope)? {
             Scope::Device => return Err(too_wide()),
-            Scope::Workgroup => {
-                self.meet(Scope::Workgroup);
-                return Ok(Team::Group);
-            }
-            scope if !may_diverge => self.meet(scope),
-            _ => {}
+            scope => scope,
+        };
+        if execution == Scope::Workgroup || !may_diverge {
+            self.meet(execution);
         }
-        Ok(Team::SubGroup)
+        if op != Op::GroupAsyncCopy {
+            self.order_group_function(execution);
+        }
+        Ok(if execution == Scope::Workgroup { Team::Group } else { Team::SubGroup })
+    }
+
+    pub(super) fn order_group_function(&mut self, execution: Scope) {
+        if self.module.is_cpp {
+            let ordering = self.all_memory(execution);
+            self.builder.emit(Inst::Fence { execution, ordering });
+        }
+    }
+
+    /// Orders local and global memory among those in `scope`.
+    fn all_memory(&mut self, scope: Scope) -> Ordering {
+        let both = MemorySemantics::WORKGROUP_MEMORY | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+        Ordering {
+            scope: self.builder.constant(scope as u64),
+            semantics: self.builder.constant(both.bits().into()),
+        }
     }
 
     pub(super) fn converge(&mut self) {

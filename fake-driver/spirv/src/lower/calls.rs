@@ -3,10 +3,10 @@
 use spirv::Op;
 
 use super::recursion::Instance;
-use super::{Lowered, Registers, Translator, imports};
-use crate::code::{Binding, Exit, Start, Target};
+use super::{Lowered, Registers, Translator, Value, imports};
+use crate::code::{Binding, Exit, Inst, Start, Target};
 use crate::error::Result;
-use crate::module::{Function, Id, Instruction};
+use crate::module::{Function, Id, Instruction, Kind};
 use crate::program::Symbol;
 use crate::{Parameter, Space, address};
 
@@ -112,6 +112,9 @@ impl Translator<'_> {
             self.linked.resolve(Symbol { module: self.function.symbol.module, id: callee });
         let owner = self.linked.module(symbol.module);
         let name = owner.name(symbol.id).unwrap_or_default();
+        if self.module.is_cpp && is_the_programs_own(&name) {
+            self.pass(inst.rest(3))?;
+        }
         match &owner.function(symbol.id)?.blocks[..] {
             blocks if blocks.is_empty() || name == imports::ASSERTION_FAILED => {
                 return self.import(&name, ty, inst.rest(3));
@@ -122,6 +125,20 @@ impl Translator<'_> {
             _ => self.call_directly(symbol, &arguments, &results)?,
         }
         Ok(Lowered::Value(results))
+    }
+
+    /// C++ lets no number be passed that is undefined, unless it is a byte.
+    fn pass(&mut self, arguments: &[Id]) -> Result<()> {
+        for &id in arguments {
+            let Value { ty, registers } = self.value(id)?;
+            if let (&Kind::Scalar(scalar), &[value]) = (&self.module.ty(ty)?.kind, &registers[..])
+                && scalar.bits > 8
+            {
+                let site = self.site();
+                self.builder.emit(Inst::Pass { value, bits: scalar.bits, site });
+            }
+        }
+        Ok(())
     }
 
     fn call_directly(
@@ -180,4 +197,13 @@ impl Translator<'_> {
             function.parameters.iter().map(|&(ty, _)| module.scalars(ty)).sum::<Result<usize>>()?;
         Ok((!function.blocks.is_empty()).then_some((taken, module.scalars(function.result)?)))
     }
+}
+
+/// Whether a mangled name is outside SYCL and the standard library, and is not reserved. Some of
+/// their functions are meant to get undefined values, as a broadcast does from all but one work-item.
+fn is_the_programs_own(name: &str) -> bool {
+    let Some(name) = name.strip_prefix("_Z") else { return false };
+    let name = name.trim_start_matches(['N', 'K', 'L', 'Z']);
+    let identifier = name.trim_start_matches(|it: char| it.is_ascii_digit());
+    !(name.starts_with("St") || name.starts_with("4sycl") || identifier.starts_with("__"))
 }

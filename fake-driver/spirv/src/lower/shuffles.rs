@@ -1,6 +1,6 @@
 //! Broadcasts and shuffles: each work-item takes the value of another.
 
-use spirv::{BuiltIn, Op};
+use spirv::{BuiltIn, Op, Scope};
 
 use super::{Lowered, Registers, Translator};
 use crate::code::{Inst, Register, Scan, Team};
@@ -64,6 +64,13 @@ impl Translator<'_> {
 
     fn shuffle(&mut self, op: Op, value: Id, index: Register, team: Team) -> Result<Registers> {
         let (parts, site) = (self.registers(value)?, self.site());
+        if !matches!(
+            op,
+            Op::GroupBroadcast | Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle
+        ) {
+            // These did not need to gather their team.
+            self.order_group_function(Scope::Subgroup);
+        }
         let wraps = matches!(
             op,
             Op::GroupNonUniformRotateKHR

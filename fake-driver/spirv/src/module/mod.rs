@@ -140,6 +140,8 @@ pub(crate) struct Contents {
     linked: Vec<Id>,
     /// The first instruction outside a function that is not understood. It may define any id.
     unknown: Option<String>,
+    /// Whether its source is C++, as that of SYCL is.
+    pub(crate) is_cpp: bool,
     pub(crate) entry_points: Vec<EntryPoint>,
     /// The functions whose address is taken.
     pub(crate) function_pointers: Vec<Id>,

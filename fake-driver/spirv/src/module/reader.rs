@@ -1,7 +1,7 @@
 //! One pass over a module, which checks its structure and builds its [`Contents`].
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, ExecutionModel, MemoryModel, Op};
+use spirv::{AddressingModel, ExecutionModel, MemoryModel, Op, SourceLanguage};
 
 use super::constants::Specialization;
 use super::words::{self, Instructions};
@@ -70,6 +70,11 @@ impl<'a> Reader<'a> {
                     inst.word(0)?,
                     Ok(Definition::Set(instruction_set(inst.string(1)?.0))),
                 )?;
+            }
+            Op::Source => {
+                let language = SourceLanguage::from_u32(inst.word(0)?);
+                self.module.is_cpp |=
+                    matches!(language, Some(SourceLanguage::OpenCL_CPP | SourceLanguage::SYCL));
             }
             Op::String => self.define(inst.word(0)?, Ok(Definition::Debug(inst.at)))?,
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => {

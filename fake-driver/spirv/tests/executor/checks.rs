@@ -1,8 +1,9 @@
 //! The kernels of `checks.cl`: each mistake beyond bounds, and its correct twin.
 
+use spirv::{Op, SourceLanguage};
 use ze_spirv::Argument::Pointer;
 use ze_spirv::{
-    Access, Checks, FaultKind, Frame, Launch, Module, Origin, Outcome, Program, Space, Usage,
+    Access, Checks, FaultKind, Frame, Launch, Module, Origin, Outcome, Program, Slice, Space, Usage,
 };
 
 use crate::device::{CHECKS, line, only_fault, value};
@@ -226,4 +227,53 @@ fn a_pointer_that_strays_in_any_lane_is_caught() {
         matches!(*only_fault(&outcome), FaultKind::OutOfBounds { base, .. } if base == bench.fresh)
     );
     assert_eq!(outcome.faults[0].work_item[0], 5);
+}
+
+#[test]
+fn an_access_must_stay_in_the_slice_of_its_pointer() {
+    for binary in CHECKS {
+        let mut bench = Bench::new(binary);
+        let [data, fresh] = [bench.data, bench.fresh];
+        let run = |slices| bench.launch("scale_fresh", 0, line(4, 64).slices(slices));
+        let exact = run(vec![Slice::new(data, 1024, true), Slice::new(fresh, 1024, false)]);
+        assert_eq!(exact.faults, []);
+        let read_only = run(vec![Slice::new(fresh, 1024, false), Slice::new(data, 1024, false)]);
+        assert!(matches!(only_fault(&read_only), FaultKind::WroteSlice { slice: 1, .. }));
+        for (pointer, expected) in [(data, Access::Write), (fresh, Access::Read)] {
+            let short = run(vec![Slice::new(pointer, 1000, true)]);
+            assert!(
+                matches!(*only_fault(&short), FaultKind::LeftSlice { access, .. } if access == expected)
+            );
+            assert_eq!((short.faults[0].work_item[0], short.faults[0].count), (250, 6));
+        }
+        bench.launch("reverse", 0, line(1, 64).slices(vec![Slice::new(data, 0, false)]));
+        assert_eq!(bench.memory.get::<u32>(data)[0], 63, "the access is still made");
+    }
+}
+
+/// The same module, said to be from C++.
+fn as_cpp(binary: &[u8]) -> Vec<u8> {
+    let mut words: Vec<u32> = binary.chunks(4).map(bytemuck::pod_read_unaligned).collect();
+    let mut at = 5;
+    while words[at] & 0xffff != Op::Source as u32 {
+        at += words[at] as usize >> 16;
+    }
+    words[at + 1] = SourceLanguage::OpenCL_CPP as u32;
+    bytemuck::cast_slice(&words).to_vec()
+}
+
+#[test]
+fn in_sycl_a_group_function_orders_memory() {
+    for binary in CHECKS {
+        assert_eq!(Bench::new(&as_cpp(binary)).run("reduce_is_no_fence", 1).faults, []);
+    }
+}
+
+#[test]
+fn in_cpp_passing_an_unwritten_number_is_a_fault_unless_it_is_also_used() {
+    assert_eq!(Bench::new(CHECKS[1]).run("pass_fresh", 0).faults, []);
+    for (wrong, usage) in [(0, Usage::Argument), (1, Usage::Store)] {
+        let outcome = Bench::new(&as_cpp(CHECKS[1])).run("pass_fresh", wrong);
+        assert!(undefined(usage, is_global)(only_fault(&outcome)));
+    }
 }

@@ -167,3 +167,7 @@ KERNEL(stray_in_one_lane) {
   global uint *base = ME == 5 && wrong ? fresh : data;
   base[data - base + ID] = 1;
 }
+
+__attribute__((overloadable, noinline)) static uint twice_if(uint value, int wanted) { return wanted ? 2 * value : 0; }
+
+KERNEL(pass_fresh) { data[ID] = twice_if(fresh[ID], wrong); }

@@ -101,7 +101,7 @@ impl Mark {
         lane: Lane,
     ) -> Result<Self, FaultKind> {
         match kind {
-            FaultKind::OutOfBounds { space: Space::Local, .. } => {}
+            FaultKind::OutOfBounds { space: Space::Local, .. } | FaultKind::LeftSlice { .. } => {}
             FaultKind::OutOfBounds { space: Space::Global, address, base, extent, .. }
                 if address.wrapping_sub(base) < extent + LOOK_AHEAD => {}
             _ => return Err(kind),
@@ -112,6 +112,10 @@ impl Mark {
     /// Such a value counts as used wherever it is stored or reduced.
     pub(crate) fn is_stray_read(&self) -> bool {
         matches!(self.source.cause, Cause::StrayRead(..))
+    }
+
+    pub(crate) fn is_unwritten_memory(&self) -> bool {
+        matches!(self.source.cause, Cause::Unwritten(origin) if origin != Origin::Value)
     }
 
     /// Whether storing it to global memory is no use of it.
@@ -138,7 +142,9 @@ impl Mark {
         let Source { cause, point: entered, used_at } = &*self.source;
         let entered = entered.as_ref().map(|(site, calls)| Point { site: *site, calls });
         let first_use = used_at.get();
-        used_at.set(first_use.or(entered.map(|_| point.site)));
+        if usage != Usage::Argument {
+            used_at.set(first_use.or(entered.map(|_| point.site)));
+        }
         let kind = |read_at| match *cause {
             Cause::Unwritten(origin) => FaultKind::Uninitialized { usage, origin, read_at },
             Cause::AbsentLane { exists } => FaultKind::AbsentLane { usage, exists, read_at },
