@@ -5,19 +5,22 @@ use std::sync::Arc;
 
 use level_zero_sys::{Function, Table};
 use ze_report::{Balance, Finding, ObjectKind, Report};
+use ze_validate::Checked;
+use ze_validate::checker::Checker;
+use ze_validate::layer::{objects, registry};
 
-use crate::abi::shims::TABLE;
-use crate::call::Call;
-use crate::instance::Instance;
-use crate::{Fault, Schedule, Settings, registry};
+use crate::execution::{self, progress};
+use crate::faults::Fault;
+use crate::settings::{Schedule, Settings};
+use crate::shims;
+use crate::simulator::{Call, Simulator};
 
 /// One software driver, isolated from every other in the process.
 ///
 /// Once it is dropped its handles get `UNINITIALIZED`, and the memory that it gave out is not to be
 /// used.
 pub struct Fake {
-    pub(crate) number: u32,
-    instance: Arc<Instance>,
+    checker: Arc<Checker<Simulator>>,
 }
 
 /// A moment in the life of a [`Fake`]. See [`Fake::alive_since`].
@@ -39,28 +42,32 @@ impl From<u64> for Checkpoint {
 impl Fake {
     /// Starts a driver.
     pub fn new(settings: Settings) -> Self {
-        let (number, instance) = registry::add(settings);
-        Self { number, instance }
+        let options = settings.options();
+        Self { checker: registry::add(options, |it| Simulator::new(it, settings, shims::lookup)) }
     }
 
     /// The functions of every instance. A call finds its instance by its handles.
     pub fn table() -> &'static Table {
-        &TABLE
+        &shims::TABLE
     }
 
     /// Sends this thread's calls that have no handle (`zeInit`, `zeDriverGet`, `zeInitDrivers`) to
     /// this instance while `body` runs.
     pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
-        registry::enter(self.number, body)
+        registry::enter(&self.checker, body)
     }
 
-    pub(crate) fn lock(&self) -> Call<'_> {
-        Call::internal(&self.instance, "the fake")
+    pub(crate) fn checker(&self) -> &Checker<Simulator> {
+        &self.checker
+    }
+
+    fn lock(&self) -> Call<'_> {
+        Call::internal(&self.checker)
     }
 
     /// The findings so far. Leaks are not among them, nor is what work that has not run will show.
     pub fn findings(&self) -> Vec<Finding> {
-        self.lock().log.findings()
+        self.checker.findings()
     }
 
     /// The verdict if the program ended now: every finding, a `leak` for all that is alive, and the
@@ -68,89 +75,79 @@ impl Fake {
     ///
     /// Work that nobody waited for is run first. It does not write to the program's heap or stacks.
     pub fn finish(&self) -> Report {
-        let mut state = self.lock();
-        state.wind_down();
-        let mut report = Report::default();
-        state.log.findings().into_iter().chain(state.alive_since(0)).for_each(|it| report.add(it));
-        report.balance = state.balance();
-        report
+        self.checker.finish()
     }
 
     /// The successful creates and destroys so far.
     pub fn balance(&self) -> Balance {
-        self.lock().balance()
+        self.checker.balance()
     }
 
     /// How many objects of a kind are alive.
     pub fn live(&self, kind: ObjectKind) -> u64 {
-        self.lock().objects.live(kind)
+        self.checker.live(kind)
     }
 
     /// The most objects of a kind that were alive at once.
     pub fn peak(&self, kind: ObjectKind) -> u64 {
-        self.lock().objects.peak(kind)
+        self.checker.peak(kind)
     }
 
     /// The bytes that count against the budgets of all devices. A deferred free gives them back only
     /// once its users have run.
     pub fn device_bytes(&self) -> u64 {
-        let state = self.lock();
-        (0..state.settings.devices).map(|root| state.space.charged(root)).sum()
+        self.lock().driver.memory.budget().taken_in_all()
     }
 
     /// Marks the present moment.
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint(self.lock().tick())
+        Checkpoint(self.checker.checkpoint())
     }
 
     /// What has been created since `checkpoint` and is still alive, as one `leak` for each kind and
     /// place.
     pub fn alive_since(&self, checkpoint: Checkpoint) -> Vec<Finding> {
-        self.lock().alive_since(checkpoint.0)
+        self.checker.alive_since(checkpoint.0)
     }
 
     /// How often `function` has been called, whatever it returned.
     pub fn calls(&self, function: Function) -> u64 {
-        self.count_calls(|name| name == function.name())
+        self.lock().calls.of(function)
     }
 
     /// How many calls there have been, as [`Fault::nth_call`] counts them.
     pub fn total_calls(&self) -> u64 {
-        self.count_calls(|_| true)
-    }
-
-    fn count_calls(&self, is_chosen: impl Fn(&str) -> bool) -> u64 {
-        self.lock().functions.iter().filter(|it| is_chosen(it.name)).map(|it| it.calls).sum()
+        self.checker.total_calls()
     }
 
     /// How many calls there have been, as [`Fault::nth_fallible_call`] counts them.
     pub fn fallible_calls(&self) -> u64 {
-        self.lock().calls.fallible
+        self.checker.fallible_calls()
     }
 
     /// Whether anything has called `zeInit` or `zeInitDrivers`.
     pub fn is_initialized(&self) -> bool {
-        self.lock().is_initialized
+        self.checker.is_initialized()
     }
 
     /// Arranges for a later call to fail.
     pub fn inject(&self, fault: Fault) {
-        self.lock().calls.faults.push(fault);
+        self.checker.inject(fault.into_injection());
     }
 
     /// Withdraws the faults that are still to come.
     pub fn clear_faults(&self) {
-        self.lock().calls.faults.clear();
+        self.lock().calls.clear_injections();
     }
 
     /// How many calls a fault has hit.
     pub fn injected_faults(&self) -> u64 {
-        self.lock().calls.injected
+        self.checker.injected_faults()
     }
 
     /// Changes [`Settings::memory_budget`]. What is allocated stays.
     pub fn set_memory_budget(&self, bytes: u64) {
-        self.lock().settings.memory_budget = Some(bytes);
+        self.lock().driver.memory.budget_mut().set_size(bytes);
     }
 
     /// Loses every device for good.
@@ -158,30 +155,31 @@ impl Fake {
     /// Nothing more runs. Every call returns `DEVICE_LOST`, but for destroys, frees and discovery.
     /// Since the device is done with everything, nothing counts as in flight any more.
     pub fn lose_device(&self) {
-        self.lock().lose_device();
+        objects::lose_device(&mut self.lock());
     }
 
     /// Stops the device, as a long kernel would: nothing runs but by [`Self::step`], so polls fail
     /// and waits block.
     pub fn hold(&self) {
-        self.lock().scheduler.is_held = true;
+        self.lock().driver.scheduler.hold();
     }
 
     /// Ends a [`Self::hold`].
     pub fn release(&self) {
-        self.lock().resume();
+        execution::release(&mut self.lock());
     }
 
     /// Runs the oldest command that nothing blocks, and says whether there was one.
     ///
     /// The program does not learn of it. A fence's signal is a command of its own.
     pub fn step(&self) -> bool {
-        self.lock().step()
+        progress::step(&mut self.lock())
     }
 
     /// How many commands have been submitted and have not run.
     pub fn pending(&self) -> usize {
-        self.lock().pending()
+        let state = self.lock();
+        state.driver.scheduler.pending(state.tracker.order.host())
     }
 }
 
@@ -193,19 +191,20 @@ impl Default for Fake {
 
 impl Drop for Fake {
     fn drop(&mut self) {
-        registry::remove(self.number, &self.instance);
+        registry::remove(&self.checker);
         let mut state = self.lock();
-        if let (Schedule::Random(seed), true) = (state.settings.schedule, std::thread::panicking())
+        if let (Schedule::Random(seed), true) =
+            (state.driver.settings.schedule, std::thread::panicking())
         {
             eprintln!("ze-fake: to replay this run, use Schedule::Random({seed})");
         }
-        // This ends the waits of other threads, and the thread for host functions.
-        state.lose_device();
+        // This ends the waits of other threads, and the fake's own threads.
+        objects::lose_device(&mut state);
     }
 }
 
 impl fmt::Debug for Fake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fake").field("number", &self.number).finish_non_exhaustive()
+        f.debug_struct("Fake").field("number", &self.checker.number()).finish_non_exhaustive()
     }
 }

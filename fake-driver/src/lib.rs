@@ -23,26 +23,29 @@
 
 #![deny(unsafe_code)]
 
-#[allow(unsafe_code, reason = "the edge to C")]
-mod abi;
 mod api;
-mod call;
+mod driver;
 #[doc(hidden)]
 pub mod embed;
-mod engine;
+mod execution;
+mod extensions;
 mod fake;
 mod faults;
-mod findings;
-mod functions;
-mod instance;
+mod handles;
+mod ipc_pools;
 mod kernels;
 #[allow(unsafe_code, reason = "the backing of allocations")]
 mod memory;
-mod objects;
+mod modules;
 mod profile;
-mod registry;
+mod scheduling;
 mod settings;
-mod state;
+#[allow(unsafe_code, reason = "the edge to C")]
+mod shims;
+mod simulator;
+#[allow(unsafe_code, reason = "C structures start as zeroes")]
+mod sysman_types;
+mod topology;
 
 pub use fake::{Checkpoint, Fake};
 pub use faults::Fault;

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ze_report::ObjectKind;
+use ze_validate::Options;
 
-use crate::Profile;
-use crate::profile::Release;
+use crate::profile::{Profile, Release};
 
 /// When commands run. It changes what a program reads too early, and never which rules it breaks.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub enum Schedule {
     /// Runs what a wait needs, as late as possible. A poll answers first and then runs what it asked
-    /// about, so the next one succeeds.
+    /// about, so the next one succeeds unless a kernel is long.
     #[default]
     Lazy,
     /// Runs each command as soon as nothing blocks it.
@@ -205,5 +205,22 @@ impl Settings {
     /// Refuses what `ZE_ENABLE_HANDLE_LIFETIME=1` makes Intel's validation layer refuse.
     pub fn handle_lifetime(self, is_on: bool) -> Self {
         Self { handle_lifetime: is_on, ..self }
+    }
+
+    /// The part that is the checker's, and so holds on any driver.
+    pub(crate) fn options(&self) -> Options {
+        let note = match self.schedule {
+            Schedule::Random(seed) => Some(format!("the schedule was random, seed {seed}")),
+            _ => None,
+        };
+        Options {
+            num_callers: self.num_callers,
+            note,
+            caps: self.caps.clone(),
+            deadlock_grace: self.deadlock_grace,
+            parameter_validation: self.parameter_validation,
+            handle_lifetime: self.handle_lifetime,
+            counts_only_touches: self.indirect_access == IndirectAccess::Touched,
+        }
     }
 }

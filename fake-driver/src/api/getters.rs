@@ -1,14 +1,15 @@
 //! Reads back what queues, lists, pools and events were created with.
 
-use super::prelude::*;
-use super::{Event, List, Pool, Queue};
+use ze_validate::layer::handlers::immediate_list;
+use ze_validate::tracker::{Event, Kernel, List, Pool, Queue};
 
-/// Defines handlers that answer with one value of a live object.
+use super::prelude::*;
+
+/// Defines functions that answer with one value of a live object.
 macro_rules! getters {
-    ($handle:ty => $kind:ty; $($name:ident -> $value:ty = |$state:pat_param, $key:ident| $answer:expr;)*) => {$(
+    ($handle:ty => $kind:ty; $($name:ident -> $value:ty = |$call:pat_param, $it:pat_param| $answer:expr;)*) => {$(
         pub(crate) fn $name(call: &mut Call, handle: $handle, out: Out<$value>) -> Outcome {
-            let $key = call.find::<$kind>(handle)?;
-            let $state = &mut **call;
+            let ($call, $it) = (&*call, tracked::<$kind>(call, handle)?);
             let answer = $answer;
             out.answer(call, answer)
         }
@@ -16,53 +17,71 @@ macro_rules! getters {
 }
 
 getters! { ze_command_queue_handle_t => Queue;
-    zeCommandQueueGetOrdinal -> u32 = |state, queue| state[queue].engine.ordinal;
-    zeCommandQueueGetIndex -> u32 = |state, queue| state[queue].options.index;
-    zeCommandQueueGetFlags -> u32 = |state, queue| state[queue].options.flags;
-    zeCommandQueueGetMode -> ze_command_queue_mode_t =
-        |state, queue| state[queue].options.mode;
-    zeCommandQueueGetPriority -> ze_command_queue_priority_t =
-        |state, queue| state[queue].options.priority;
+    zeCommandQueueGetOrdinal -> u32 = |_, queue| queue.engine.ordinal;
+    zeCommandQueueGetIndex -> u32 = |_, queue| queue.options.index;
+    zeCommandQueueGetFlags -> u32 = |_, queue| queue.options.flags;
+    zeCommandQueueGetMode -> ze_command_queue_mode_t = |_, queue| queue.options.mode;
+    zeCommandQueueGetPriority -> ze_command_queue_priority_t = |_, queue| queue.options.priority;
 }
 
 getters! { ze_command_list_handle_t => List;
-    zeCommandListGetOrdinal -> u32 = |state, list| state[list].engine.ordinal;
-    zeCommandListGetFlags -> u32 = |state, list| state[list].flags;
-    zeCommandListIsMutableExp -> ze_bool_t = |_, _list| false.into();
+    zeCommandListGetOrdinal -> u32 = |_, list| list.engine.ordinal;
+    zeCommandListGetFlags -> u32 = |_, list| list.flags;
+    zeCommandListIsImmediate -> ze_bool_t = |_, list| list.immediate.is_some().into();
+    zeCommandListIsMutableExp -> ze_bool_t = |_, _| false.into();
     zeCommandListGetDeviceHandle -> ze_device_handle_t =
-        |state, list| state.device_handle(state[list].engine.device);
+        |_, list| Handle::from_addr(list.engine.device.handle);
     zeCommandListGetContextHandle -> ze_context_handle_t =
-        |state, list| state[list].engine.context.handle();
-    zeCommandListImmediateGetIndex -> u32 =
-        |state, list| state.immediate_list(list.handle())?.1.index;
-    zeCommandListImmediateGetFlags -> u32 =
-        |state, list| state.immediate_list(list.handle())?.1.flags;
-    zeCommandListImmediateGetMode -> ze_command_queue_mode_t =
-        |state, list| state.immediate_list(list.handle())?.1.mode;
-    zeCommandListImmediateGetPriority -> ze_command_queue_priority_t =
-        |state, list| state.immediate_list(list.handle())?.1.priority;
+        |call, list| call.driver.handles.object(list.engine.context);
 }
 
 getters! { ze_event_pool_handle_t => Pool;
-    zeEventPoolGetFlags -> u32 = |state, pool| state[pool].flags;
-    zeEventPoolGetContextHandle -> ze_context_handle_t =
-        |state, pool| state.object(pool).context.map_or(Handle::NULL, Id::handle);
+    zeEventPoolGetFlags -> u32 = |_, pool| pool.flags;
 }
 
 getters! { ze_event_handle_t => Event;
-    zeEventGetSignalScope -> u32 = |state, event| state[event].scopes.0;
-    zeEventGetWaitScope -> u32 = |state, event| state[event].scopes.1;
-    zeEventGetCounterBasedFlags -> u32 =
-        |state, event| state[event].counter_based.unwrap_or(0);
+    zeEventGetSignalScope -> u32 = |_, event| event.scopes.0;
+    zeEventGetWaitScope -> u32 = |_, event| event.scopes.1;
+    zeEventGetCounterBasedFlags -> u32 = |_, event| event.counter_based.unwrap_or(0);
     zeEventGetEventPool -> ze_event_pool_handle_t =
-        |state, event| state[event].slot.map_or(Handle::NULL, |(pool, _)| pool.handle());
+        |call, event| event.slot.map_or(Handle::NULL, |(pool, _)| call.driver.handles.object(pool));
+}
+
+getters! { ze_kernel_handle_t => Kernel;
+    zeKernelGetIndirectAccess -> u32 = |_, kernel| kernel.indirect;
+}
+
+/// The same for the queue descriptor of an immediate list.
+macro_rules! immediate_getters {
+    ($($name:ident -> $value:ty = $field:ident;)*) => {$(
+        pub(crate) fn $name(call: &mut Call, list: ze_command_list_handle_t, out: Out<$value>) -> Outcome {
+            let (_, options) = immediate_list(call, list)?;
+            out.answer(call, options.$field)
+        }
+    )*};
+}
+
+immediate_getters! {
+    zeCommandListImmediateGetIndex -> u32 = index;
+    zeCommandListImmediateGetFlags -> u32 = flags;
+    zeCommandListImmediateGetMode -> ze_command_queue_mode_t = mode;
+    zeCommandListImmediateGetPriority -> ze_command_queue_priority_t = priority;
+}
+
+pub(crate) fn zeEventPoolGetContextHandle(
+    call: &mut Call,
+    pool: ze_event_pool_handle_t,
+    out: Out<ze_context_handle_t>,
+) -> Outcome {
+    let context =
+        call.tracker.objects.get(id_of(pool)?).and_then(|pool| pool.context).ok_or(GONE)?;
+    out.answer(call, call.driver.handles.object(context))
 }
 
 /// Capture cannot be begun, so it is never on.
 pub(crate) fn zeCommandListIsGraphCaptureEnabledExt(
-    call: &mut Call,
-    list: ze_command_list_handle_t,
+    _: &mut Call,
+    _: ze_command_list_handle_t,
 ) -> Outcome {
-    call.find::<List>(list)?;
     Err(ZE_RESULT_QUERY_FALSE)
 }

@@ -2,158 +2,118 @@
 //!
 //! A handle needs no giving back: as on Intel's driver, it ends with what it names.
 
-use std::io;
 use std::sync::Arc;
 
+use ze_validate::tracker::Pool;
+
 use super::prelude::*;
-use super::{Pool, Visibility};
-use crate::engine::SharedPool;
-use crate::memory::{Block, Contents, MemoryKind, Physical, SharedFile, Ticket, TicketBytes};
-use crate::profile::Spec;
+use crate::ipc_pools::IpcPool;
+use crate::memory::{Block, Contents, IpcBytes, IpcHandle, Place, SharedFile};
 
-const REFUSED: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
-
-/// What `zeMemOpenIpcHandle` made.
-struct Opened;
-
-impl Tracked for Opened {
-    const KIND: ObjectKind = ObjectKind::IpcMemory;
+fn handle_for(call: &mut Call, file: &SharedFile) -> Outcome<IpcBytes> {
+    file.ipc_handle().map(IpcHandle::to_bytes).map_err(|error| lacks_resources(call, &error))
 }
 
-impl State {
-    /// Fails, with no finding, because the system did.
-    pub(super) fn lacks_resources(&mut self, error: &io::Error) -> ze_result_t {
-        self.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, &format!("the system refused: {error}"))
-    }
+fn open(call: &mut Call, bytes: IpcBytes, wants_pool: bool) -> Outcome<SharedFile> {
+    let file = SharedFile::open(IpcHandle::from_bytes(bytes));
+    file.filter(|file| (file.contents == Contents::EventPool) == wants_pool).ok_or_else(|| {
+        let what = if wants_pool { "event pool" } else { "memory" };
+        let finding =
+            call.misuse(Rule::InvalidArgument, format!("the handle names no live {what}"));
+        let help = "keep it alive in its own process until this call returns";
+        call.refuse(finding.help(help), ZE_RESULT_ERROR_INVALID_ARGUMENT)
+    })
+}
 
-    fn ticket_for(&mut self, file: &SharedFile) -> Outcome<TicketBytes> {
-        file.ticket().map(Ticket::to_bytes).map_err(|error| self.lacks_resources(&error))
-    }
-
-    fn open_ticket(&mut self, bytes: TicketBytes, wants_pool: bool) -> Outcome<SharedFile> {
-        let file = SharedFile::open(Ticket::from_bytes(bytes));
-        file.filter(|file| (file.contents == Contents::EventPool) == wants_pool).ok_or_else(|| {
-            let what = if wants_pool { "event pool" } else { "memory" };
-            let draft =
-                self.misuse(Rule::InvalidArgument, format!("the handle names no live {what}"));
-            self.refuse(
-                draft.help("keep it alive in its own process until this call returns"),
-                REFUSED,
-            )
-        })
-    }
-
-    /// The file behind the memory at `address`, which is moved into one if need be.
-    fn file_behind(&mut self, context: Id, address: usize) -> Outcome<Arc<SharedFile>> {
+/// The file behind the memory at `address`, which is moved into one if need be.
+fn file_behind(call: &mut Call, address: usize) -> Outcome<Arc<SharedFile>> {
+    let physical = |call: &Call, id| call.driver.memory.physical(id).cloned().map(Ok);
+    let file = match call.tracker.regions.at(address) {
         // The specification lets a handle of physical memory pose as the pointer.
-        if Id::decode(address).is_some() {
-            let physical = self.find::<Physical>(ze_physical_mem_handle_t::from_addr(address))?;
-            return Ok(Arc::clone(&self[physical].file));
+        None => physical(call, id_of(ze_physical_mem_handle_t::from_addr(address))?),
+        Some(pages) if pages.is_reserved => {
+            pages.mapping.as_ref().and_then(|it| physical(call, it.physical))
         }
-        let base = self.named_region(context, address)?;
-        let region = self.space.at_mut(base).ok_or(REFUSED)?;
-        if let Some(file) = &region.file {
-            return Ok(Arc::clone(file));
+        Some(region) => {
+            let base = region.base();
+            call.driver.memory.export(base)
         }
-        if !region.block.owns_pages() {
-            let problem =
-                "the fake cannot share unmapped pages, or small allocations past the 16,384th";
-            let draft = self.misuse(Rule::Unsupported, problem);
-            return Err(self.refuse(draft, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE));
-        }
-        let is_host = region.kind == MemoryKind::Host;
-        let contents = if is_host { Contents::HostMemory } else { Contents::DeviceMemory };
-        match region.block.move_into_file(contents) {
-            Ok(file) => Ok(Arc::clone(region.file.insert(Arc::new(file)))),
-            Err(error) => Err(self.lacks_resources(&error)),
-        }
-    }
+    };
+    let file = file.ok_or_else(|| {
+        let problem =
+            "the fake cannot share unmapped pages, or small allocations past the 16,384th";
+        call.refuse(call.misuse(Rule::Unsupported, problem), ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
+    })?;
+    file.map_err(|error| lacks_resources(call, &error))
 }
 
 pub(crate) fn zeMemGetIpcHandle(
     call: &mut Call,
-    context: ze_context_handle_t,
+    _: ze_context_handle_t,
     pointer: Address,
     out: Out<ze_ipc_mem_handle_t>,
 ) -> Outcome {
-    let (context, address, out) =
-        (call.context(context)?, pointer.required(call)?, out.required(call)?);
-    let file = call.file_behind(context.id, address)?;
-    out.set(ze_ipc_mem_handle_t { data: call.ticket_for(&file)? });
-    Ok(())
+    let file = file_behind(call, pointer.value)?;
+    handle_for(call, &file).map(|data| out.set(ze_ipc_mem_handle_t { data }))
 }
 
 pub(crate) fn zeMemGetIpcHandleWithProperties(
     call: &mut Call,
     context: ze_context_handle_t,
     pointer: Address,
-    next: Chain,
+    _: Chain,
     out: Out<ze_ipc_mem_handle_t>,
 ) -> Outcome {
-    next.check(call)?;
     zeMemGetIpcHandle(call, context, pointer, out)
 }
 
 pub(crate) fn zeMemGetFileDescriptorFromIpcHandleExp(
     call: &mut Call,
-    context: ze_context_handle_t,
+    _: ze_context_handle_t,
     handle: ze_ipc_mem_handle_t,
     out: Out<u64>,
 ) -> Outcome {
-    call.context(context)?;
-    call.open_ticket(handle.data, false)?;
-    out.answer(call, Ticket::from_bytes(handle.data).descriptor as u64)
+    open(call, handle.data, false)?;
+    out.answer(call, IpcHandle::from_bytes(handle.data).descriptor as u64)
 }
 
 pub(crate) fn zeMemGetIpcHandleFromFileDescriptorExp(
     call: &mut Call,
-    context: ze_context_handle_t,
+    _: ze_context_handle_t,
     descriptor: u64,
     out: Out<ze_ipc_mem_handle_t>,
 ) -> Outcome {
-    call.context(context)?;
-    let data = Ticket::of_descriptor(descriptor.try_into().unwrap_or(-1)).to_bytes();
-    call.open_ticket(data, false)?;
+    let data = IpcHandle::of_descriptor(descriptor.try_into().unwrap_or(-1)).to_bytes();
+    open(call, data, false)?;
     out.answer(call, ze_ipc_mem_handle_t { data })
 }
 
 pub(crate) fn zeMemPutIpcHandle(
-    call: &mut Call,
-    context: ze_context_handle_t,
-    _handle: ze_ipc_mem_handle_t,
+    _: &mut Call,
+    _: ze_context_handle_t,
+    _: ze_ipc_mem_handle_t,
 ) -> Outcome {
-    call.context(context).map(drop)
+    Ok(())
 }
 
 pub(crate) fn zeMemOpenIpcHandle(
     call: &mut Call,
-    context: ze_context_handle_t,
-    device: ze_device_handle_t,
+    _: ze_context_handle_t,
+    device: DeviceIndex,
     handle: ze_ipc_mem_handle_t,
-    flags: u32,
+    _flags: u32,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let context = call.context(context)?;
-    let (device, out) = (call.device_in(context, device)?, out.required(call)?);
-    call.check_range("flags", flags, 0b11)?;
-    let file = call.open_ticket(handle.data, false)?;
+    let file = open(call, handle.data, false)?;
     let block =
-        Block::of_file(&file, Spec::PAGE_SIZE).map_err(|error| call.lacks_resources(&error))?;
-    let opened = call.create(context, Opened)?;
-    out.set_address(match file.contents {
-        Contents::HostMemory => call.map_region(opened, block, MemoryKind::Host, None),
-        _ => call.map_region(opened, block, MemoryKind::Device, Some(device)),
-    });
+        Block::of_file(&file, Spec::PAGE_SIZE).map_err(|error| lacks_resources(call, &error))?;
+    let place = if file.contents == Contents::HostMemory {
+        Place::Host
+    } else {
+        Place::Device(device.root)
+    };
+    out.set_address(call.driver.memory.add(block.into(), place));
     Ok(())
-}
-
-pub(crate) fn zeMemCloseIpcHandle(
-    call: &mut Call,
-    context: ze_context_handle_t,
-    pointer: Address,
-) -> Outcome {
-    pointer.required(call)?;
-    call.free_now(context, pointer, Opened::KIND)
 }
 
 pub(crate) fn zeEventPoolGetIpcHandle(
@@ -161,47 +121,33 @@ pub(crate) fn zeEventPoolGetIpcHandle(
     pool: ze_event_pool_handle_t,
     out: Out<ze_ipc_event_pool_handle_t>,
 ) -> Outcome {
-    let (pool, out) = (call.find::<Pool>(pool)?, out.required(call)?);
-    let Pool { flags, count, counter_based, .. } = call[pool];
-    if flags & ZE_EVENT_POOL_FLAG_IPC == 0 || counter_based.is_some() {
-        let problem = "the pool lacks ZE_EVENT_POOL_FLAG_IPC, or is counter-based";
-        return Err(call.invalid(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, problem));
-    }
-    if call.bridge.get(pool.id).is_none() {
+    let (id, &Pool { flags, count, .. }) = (id_of(pool)?, tracked(call, pool)?);
+    if !call.driver.ipc_pools.contains_key(&id) {
         let shared =
-            SharedPool::export(flags, count).map_err(|error| call.lacks_resources(&error))?;
-        call.bridge.add(pool.id, shared);
+            IpcPool::export(flags, count).map_err(|error| lacks_resources(call, &error))?;
+        call.driver.ipc_pools.insert(id, shared);
     }
-    let file = Arc::clone(&call.bridge.get(pool.id).ok_or(REFUSED)?.file);
-    out.set(ze_ipc_event_pool_handle_t { data: call.ticket_for(&file)? });
-    Ok(())
+    let file = Arc::clone(&call.driver.ipc_pools[&id].file);
+    handle_for(call, &file).map(|data| out.set(ze_ipc_event_pool_handle_t { data }))
 }
 
 pub(crate) fn zeEventPoolPutIpcHandle(
-    call: &mut Call,
-    context: ze_context_handle_t,
-    _handle: ze_ipc_event_pool_handle_t,
+    _: &mut Call,
+    _: ze_context_handle_t,
+    _: ze_ipc_event_pool_handle_t,
 ) -> Outcome {
-    call.context(context).map(drop)
+    Ok(())
 }
 
 pub(crate) fn zeEventPoolOpenIpcHandle(
     call: &mut Call,
-    context: ze_context_handle_t,
+    _: ze_context_handle_t,
     handle: ze_ipc_event_pool_handle_t,
-    out: Out<ze_event_pool_handle_t>,
+    _: Address,
 ) -> Outcome {
-    let (context, out) = (call.context(context)?, out.required(call)?);
-    let file = call.open_ticket(handle.data, true)?;
-    let (shared, flags, count) =
-        SharedPool::open(file).map_err(|error| call.lacks_resources(&error))?;
-    let (devices, slots) = (Visibility::default(), Default::default());
-    let pool = call.create(context, Pool { flags, count, counter_based: None, devices, slots })?;
-    call.bridge.add(pool.id, shared);
-    out.set(pool.handle());
+    let file = open(call, handle.data, true)?;
+    let shared = IpcPool::open(file).map_err(|error| lacks_resources(call, &error))?;
+    let id = call.tracker.objects.next_id(ObjectKind::EventPool);
+    call.driver.ipc_pools.insert(id, shared);
     Ok(())
-}
-
-pub(crate) fn zeEventPoolCloseIpcHandle(call: &mut Call, pool: ze_event_pool_handle_t) -> Outcome {
-    call.end_pool(pool, true)
 }

@@ -1,30 +1,19 @@
-//! Modules: building, linking and asking about them, and their build logs.
+//! Modules: building and asking about them, and their build logs.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
 use std::sync::Arc;
 
+use ze_validate::checker::State;
+use ze_validate::layer::handles;
+use ze_validate::layer::regions::{self, Users};
+use ze_validate::system::{foreign, with_large_stack};
+use ze_validate::tracker::{Device, MemoryKind};
+
+use super::memory::new_block;
 use super::prelude::*;
-use crate::kernels::{Binary, Linkage, Part, Source};
-use crate::memory::MemoryKind;
-
-pub(crate) struct Module {
-    pub device: Device,
-    pub linkage: Arc<Linkage>,
-    /// Its own kernels. The program is given pointers to these.
-    pub names: Vec<CString>,
-    pub binary: Binary,
-}
-
-impl Tracked for Module {
-    const KIND: ObjectKind = ObjectKind::Module;
-}
-
-struct BuildLog(String);
-
-impl Tracked for BuildLog {
-    const KIND: ObjectKind = ObjectKind::BuildLog;
-}
+use crate::memory::Place;
+use crate::modules::{Binary, Linkage, Module, Part, Source};
 
 /// A result and the text of a build log.
 type Failure = (ze_result_t, String);
@@ -44,7 +33,7 @@ impl Input {
     ) -> Outcome<Self> {
         let bytes = In::nested(bytes, "pInputModule");
         if size == 0 && !bytes.is_null() {
-            return Err(call.invalid(ZE_RESULT_ERROR_INVALID_SIZE, "`inputSize` is 0"));
+            return Err(reject(call, ZE_RESULT_ERROR_INVALID_SIZE, "`inputSize` is 0"));
         }
         let bytes = bytes.array(call, size.max(1))?;
         let constants = In::nested(constants, "pConstants").optional().unwrap_or_default();
@@ -77,7 +66,7 @@ impl Input {
         let code = ze_spirv::Module::parse_specialized(&self.bytes, |id, size| {
             let mut bits = [0; size_of::<u64>()];
             let address = self.constants.get(&id)?.expose_provenance();
-            crate::memory::foreign::read(address, bits.get_mut(..size)?).then_some(())?;
+            foreign::read(address, bits.get_mut(..size)?).then_some(())?;
             Some(*constants.entry(id).or_insert(u64::from_le_bytes(bits)))
         });
         let code = code.map_err(|log| (ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, log.to_string()))?;
@@ -97,89 +86,94 @@ impl Input {
     }
 }
 
-impl State {
-    /// Hands out a build log, if the program asked for one.
-    pub(crate) fn give_log(
-        &mut self,
-        out: Out<ze_module_build_log_handle_t>,
-        text: &str,
-    ) -> Outcome {
-        if !out.is_null() {
-            let function = self.functions.id("zeModuleBuildLogCreate");
-            let log = self.create_counted(None, function, BuildLog(text.to_owned()))?;
-            out.set(log.handle());
-        }
-        Ok(())
-    }
+pub(super) fn built<'c>(call: &'c Call, module: ze_module_handle_t) -> Outcome<&'c Module> {
+    call.driver.modules.get(&id_of(module)?).ok_or(GONE)
+}
 
-    fn load_module(
-        &mut self,
-        context: Id,
-        device: Device,
-        built: Vec<(Source, ze_spirv::Module)>,
-    ) -> Outcome<Key<Module>> {
-        const ALIGNMENT: usize = ze_spirv::Module::DATA_ALIGNMENT as usize;
-        let (sources, code): (Vec<_>, Vec<_>) = built.into_iter().unzip();
-        let blocks = code.iter().map(|code| match code.data_size() as usize {
-            0 => Ok(None),
-            size => self.new_block(MemoryKind::Device, Some(device), size, ALIGNMENT).map(Some),
-        });
-        let blocks = blocks.collect::<Outcome<Vec<_>>>()?;
-        let linkage = Arc::new(Linkage::new(Vec::new()));
-        let key = self.create(
-            context,
-            Module { device, linkage, names: Vec::new(), binary: Binary(sources) },
-        )?;
-        let parts = code.into_iter().zip(blocks).map(|(code, block)| {
-            let data =
-                block.map_or(0, |it| self.map_region(key, it, MemoryKind::Device, Some(device)));
-            Part { code, owner: key.id, data }
-        });
-        let linkage = Linkage::new(parts.collect());
-        linkage.initialize(key.id, &mut self.space);
-        let kernels = linkage.program.kernels().iter();
-        self[key].names = kernels.filter_map(|kernel| CString::new(kernel.name()).ok()).collect();
-        self[key].linkage = Arc::new(linkage);
-        Ok(key)
+/// Hands out a build log, if the program asked for one. The checker records it afterwards.
+pub(super) fn give_log(call: &mut Call, out: Out<ze_module_build_log_handle_t>, text: &str) {
+    if !out.is_null() {
+        let id = call.tracker.objects.next_id(ObjectKind::BuildLog);
+        call.driver.build_logs.insert(id, text.to_owned());
+        out.set(call.driver.handles.object(id));
     }
+}
+
+/// Makes the module that the checker records next.
+fn load(call: &mut Call, device: Device, built: Vec<(Source, ze_spirv::Module)>) -> Outcome {
+    const ALIGNMENT: usize = ze_spirv::Module::DATA_ALIGNMENT as usize;
+    let (sources, code): (Vec<_>, Vec<_>) = built.into_iter().unzip();
+    let (place, mut data) = (Place::Device(DeviceIndex::of(device.handle).root), Vec::new());
+    for size in code.iter().map(|code| code.data_size() as usize) {
+        match if size == 0 { Ok(0) } else { new_block(call, place, size, ALIGNMENT) } {
+            Ok(base) => data.push(base),
+            Err(result) => {
+                let State { driver, tracker, .. } = &mut **call;
+                data.into_iter().for_each(|base| driver.memory.retire(base, &mut tracker.regions));
+                return Err(result);
+            }
+        }
+    }
+    let owner = call.tracker.objects.next_id(ObjectKind::Module);
+    let linkage = Linkage::new(
+        code.into_iter().zip(data).map(|(code, data)| Part { code, owner, data }).collect(),
+    );
+    for Part { code, data, .. } in linkage.parts.iter().filter(|part| part.data != 0) {
+        regions::add(
+            call,
+            owner,
+            *data..data + code.data_size() as usize,
+            (MemoryKind::Device, Some(device)),
+        );
+    }
+    linkage.initialize(owner, &call.driver.memory);
+    let names =
+        linkage.program.kernels().iter().filter_map(|it| CString::new(it.name()).ok()).collect();
+    call.driver
+        .modules
+        .insert(owner, Module { linkage: Arc::new(linkage), names, binary: Binary(sources) });
+    Ok(())
 }
 
 pub(crate) fn zeModuleCreate(
     call: &mut Call,
-    context: ze_context_handle_t,
+    _: ze_context_handle_t,
     device: ze_device_handle_t,
     desc: In<ze_module_desc_t>,
-    out: Out<ze_module_handle_t>,
+    _: Address,
     log: Out<ze_module_build_log_handle_t>,
 ) -> Outcome {
-    let key = call.context(context)?;
-    let device = call.device_in(key, device)?;
-    let (desc, out) = (desc.descriptor(call)?, out.required(call)?);
+    let (device, desc) = (handles::device(call, device)?, desc.required(call)?);
     let inputs = Input::all(call, &desc)?.into_iter();
     let built: Result<Vec<_>, Failure> = match desc.format {
-        ZE_MODULE_FORMAT_IL_SPIRV => inputs.map(Input::compile).collect(),
-        ZE_MODULE_FORMAT_NATIVE => inputs
-            .map(Input::load)
-            .collect::<Result<Vec<_>, _>>()
-            .map(|it| it.into_iter().flatten().collect()),
+        ZE_MODULE_FORMAT_IL_SPIRV => with_large_stack(|| inputs.map(Input::compile).collect()),
+        ZE_MODULE_FORMAT_NATIVE => {
+            with_large_stack(|| inputs.map(Input::load).collect::<Result<Vec<_>, _>>())
+                .map(|it| it.into_iter().flatten().collect())
+        }
         other => {
-            return Err(call
-                .invalid(ZE_RESULT_ERROR_INVALID_ENUMERATION, format!("the format is {other:?}")));
+            return Err(reject(
+                call,
+                ZE_RESULT_ERROR_INVALID_ENUMERATION,
+                format!("the format is {other:?}"),
+            ));
         }
     };
-    call.give_log(log, built.as_ref().err().map_or("", |(_, text)| text))?;
-    let built = built.map_err(|(result, text)| call.fail(result, &text))?;
-    out.set(call.load_module(key.id, device, built)?.handle());
-    Ok(())
+    match built {
+        Ok(built) => load(call, device, built).map(|()| give_log(call, log, "")),
+        Err((result, text)) => {
+            give_log(call, log, &text);
+            Err(call.fail(result, &text))
+        }
+    }
 }
 
 pub(crate) fn zeModuleDestroy(call: &mut Call, module: ze_module_handle_t) -> Outcome {
-    let key = call.find_to_destroy::<Module>(module)?;
-    let linkage = Arc::clone(&call[key].linkage);
-    let own = linkage.parts.iter().filter(|part| part.owner == key.id && part.data != 0);
-    let data = Vec::from_iter(own.map(|part| (part.data, call.release_of(part.data))));
-    call.destroy::<Module>(module)?;
-    data.into_iter().for_each(|(base, release)| call.unmap_region(base, release));
+    let id = id_of(module)?;
+    let Module { linkage, .. } = call.driver.modules.remove(&id).ok_or(GONE)?;
+    for part in linkage.parts.iter().filter(|part| part.owner == id && part.data != 0) {
+        regions::end(call, id, part.data, Users::of(call, part.data));
+    }
     Ok(())
 }
 
@@ -187,7 +181,7 @@ pub(crate) fn zeModuleBuildLogDestroy(
     call: &mut Call,
     log: ze_module_build_log_handle_t,
 ) -> Outcome {
-    call.destroy::<BuildLog>(log).map(drop)
+    call.driver.build_logs.remove(&id_of(log)?).map(drop).ok_or(GONE)
 }
 
 pub(crate) fn zeModuleBuildLogGetString(
@@ -196,8 +190,7 @@ pub(crate) fn zeModuleBuildLogGetString(
     size: Out<usize>,
     out: Out<c_char>,
 ) -> Outcome {
-    let log = call.find::<BuildLog>(log)?;
-    let text = call[log].0.clone();
+    let text = call.driver.build_logs.get(&id_of(log)?).ok_or(GONE)?.clone();
     out.text(call, size, &text)
 }
 
@@ -207,8 +200,7 @@ pub(crate) fn zeModuleGetNativeBinary(
     size: Out<usize>,
     out: Out<u8>,
 ) -> Outcome {
-    let module = call.find::<Module>(module)?;
-    let bytes = call[module].binary.encode();
+    let bytes = built(call, module)?.binary.encode();
     out.enumerate(call, size, &bytes)
 }
 
@@ -219,8 +211,8 @@ pub(crate) fn zeModuleGetGlobalPointer(
     size: Out<usize>,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let (module, name) = (call.find::<Module>(module)?, name.text(call)?);
-    let found = call[module].linkage.parts.iter().find_map(|part| {
+    let name = name.text(call)?;
+    let found = built(call, module)?.linkage.parts.iter().find_map(|part| {
         let global = part.code.globals().iter().find(|global| global.name == name)?;
         Some((part.data + global.offset as usize, global.size as usize))
     });
@@ -239,8 +231,7 @@ pub(crate) fn zeModuleGetKernelNames(
     count: Out<u32>,
     out: Out<*const c_char>,
 ) -> Outcome {
-    let module = call.find::<Module>(module)?;
-    let names = Vec::from_iter(call[module].names.iter().map(|name| name.as_ptr()));
+    let names = Vec::from_iter(built(call, module)?.names.iter().map(|name| name.as_ptr()));
     out.enumerate(call, count, &names)
 }
 
@@ -249,7 +240,7 @@ pub(crate) fn zeModuleGetProperties(
     module: ze_module_handle_t,
     out: Out<ze_module_properties_t>,
 ) -> Outcome {
-    let module = call.find::<Module>(module)?;
-    let is_whole = call[module].linkage.missing().is_empty();
-    out.properties(call, |it| it.flags = if is_whole { 0 } else { ZE_MODULE_PROPERTY_FLAG_IMPORTS })
+    let is_whole = built(call, module)?.linkage.missing().is_empty();
+    let flags = if is_whole { 0 } else { ZE_MODULE_PROPERTY_FLAG_IMPORTS };
+    describe(call, out, ze_module_properties_t { flags, ..Default::default() }).map(drop)
 }

@@ -3,18 +3,17 @@
 //! A device has one handle for both APIs, which also stands for its one memory module. The affinity
 //! mask hides nothing here.
 
+use super::discovery::{initialize, list_devices, zeDriverGet};
 use super::prelude::*;
-use super::zeDriverGet;
-use crate::abi::sysman::*;
-use crate::profile::{Spec, c_text};
+use crate::profile::c_text;
+use crate::sysman_types::*;
 
-fn cards(state: &State) -> Vec<Device> {
-    (0..state.settings.devices).map(|root| Device { root, sub: None }).collect()
+fn cards(call: &Call) -> Vec<DeviceIndex> {
+    (0..call.driver.settings.devices).map(|root| DeviceIndex { root, sub: None }).collect()
 }
 
-pub(crate) fn zesInit(call: &mut Call, flags: u32) -> Outcome {
-    call.check_range("flags", flags, 1)?;
-    call.initialize(true)
+pub(crate) fn zesInit(call: &mut Call, _flags: u32) -> Outcome {
+    initialize(call, true)
 }
 
 pub(crate) fn zesDriverGet(
@@ -27,31 +26,30 @@ pub(crate) fn zesDriverGet(
 
 pub(crate) fn zesDeviceGet(
     call: &mut Call,
-    driver: ze_driver_handle_t,
+    _: ze_driver_handle_t,
     count: Out<u32>,
     out: Out<ze_device_handle_t>,
 ) -> Outcome {
-    call.driver(driver)?;
     let cards = cards(call);
-    call.list_devices(&cards, count, out)
+    list_devices(call, &cards, count, out)
 }
 
 pub(crate) fn zesDriverGetDeviceByUuidExp(
     call: &mut Call,
-    driver: ze_driver_handle_t,
+    _: ze_driver_handle_t,
     uuid: zes_uuid_t,
     card: Out<ze_device_handle_t>,
     is_sub_device: Out<ze_bool_t>,
     sub_device: Out<u32>,
 ) -> Outcome {
-    call.driver(driver)?;
-    let subs = (0..call.settings.sub_devices).map(Some).chain([None]);
-    let mut all =
-        cards(call).into_iter().flat_map(|it| subs.clone().map(move |sub| Device { sub, ..it }));
-    let Some(found) = all.find(|&device| call.spec().uuid(device) == uuid.id) else {
+    let subs = (0..call.driver.settings.sub_devices).map(Some).chain([None]);
+    let mut all = cards(call)
+        .into_iter()
+        .flat_map(|it| subs.clone().map(move |sub| DeviceIndex { sub, ..it }));
+    let Some(found) = all.find(|&device| call.driver.spec().uuid(device) == uuid.id) else {
         return Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "no device has this UUID"));
     };
-    let handle = call.device_handle(Device { sub: None, ..found });
+    let handle = call.driver.handles.device(found.whole());
     card.answer(call, handle)?;
     is_sub_device.answer(call, found.sub.is_some().into())?;
     sub_device.answer(call, found.sub.unwrap_or(0))
@@ -59,14 +57,14 @@ pub(crate) fn zesDriverGetDeviceByUuidExp(
 
 pub(crate) fn zesDeviceGetProperties(
     call: &mut Call,
-    device: ze_device_handle_t,
+    device: DeviceIndex,
     out: Out<zes_device_properties_t>,
 ) -> Outcome {
-    let (device, spec) = (Device { sub: None, ..call.device(device)? }, call.spec());
+    let (device, spec) = (device.whole(), call.driver.spec());
     let core = spec.device(device, false);
     let properties = zes_device_properties_t {
         core,
-        numSubdevices: call.settings.sub_devices,
+        numSubdevices: call.driver.settings.sub_devices,
         serialNumber: c_text("unknown"),
         boardNumber: c_text("unknown"),
         brandName: c_text("Intel(R) Corporation"),
@@ -75,7 +73,7 @@ pub(crate) fn zesDeviceGetProperties(
         driverVersion: c_text(&spec.release.version_string()),
         ..Default::default()
     };
-    out.describe(call, properties)?.describe(zes_device_ext_properties_t {
+    describe(call, out, properties)?.describe(zes_device_ext_properties_t {
         uuid: zes_uuid_t { id: core.uuid.id },
         type_: core.type_.0,
         flags: core.flags,
@@ -86,22 +84,21 @@ pub(crate) fn zesDeviceGetProperties(
 
 pub(crate) fn zesDeviceEnumMemoryModules(
     call: &mut Call,
-    device: ze_device_handle_t,
+    device: DeviceIndex,
     count: Out<u32>,
     out: Out<ze_device_handle_t>,
 ) -> Outcome {
-    let card = Device { sub: None, ..call.device(device)? };
-    call.list_devices(&[card], count, out)
+    let card = device.whole();
+    list_devices(call, &[card], count, out)
 }
 
 pub(crate) fn zesMemoryGetProperties(
     call: &mut Call,
-    memory: ze_device_handle_t,
+    _: DeviceIndex,
     out: Out<zes_mem_properties_t>,
 ) -> Outcome {
-    call.device(memory)?;
-    let is_integrated = call.spec().flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
-    let (module, _) = Spec::memory_module(call.memory_budget());
+    let is_integrated = call.driver.spec().flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0;
+    let (module, _) = Spec::memory_module(call.driver.memory.budget().size());
     let properties = zes_mem_properties_t {
         type_: ZES_MEM_TYPE_DDR,
         location: if is_integrated { ZES_MEM_LOC_SYSTEM } else { ZES_MEM_LOC_DEVICE },
@@ -110,37 +107,35 @@ pub(crate) fn zesMemoryGetProperties(
         numChannels: -1,
         ..Default::default()
     };
-    out.describe(call, properties).map(drop)
+    describe(call, out, properties).map(drop)
 }
 
 pub(crate) fn zesMemoryGetState(
     call: &mut Call,
-    memory: ze_device_handle_t,
+    memory: DeviceIndex,
     out: Out<zes_mem_state_t>,
 ) -> Outcome {
-    let device = call.device(memory)?;
-    let (free, size) = (call.free_memory(device), call.memory_budget());
+    let (free, size) =
+        (call.driver.memory.budget().left(memory.root), call.driver.memory.budget().size());
     let state = zes_mem_state_t { health: ZES_MEM_HEALTH_OK, free, size, ..Default::default() };
-    out.describe(call, state).map(drop)
+    describe(call, out, state).map(drop)
 }
 
 pub(crate) fn zesDeviceGetCardPowerDomain(
     call: &mut Call,
-    device: ze_device_handle_t,
+    _: DeviceIndex,
     _out: Address,
 ) -> Outcome {
-    call.device(device)?;
     Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the device has no power domain"))
 }
 
 /// Lists a kind of part that a software device does not have.
 pub(crate) fn list_no_parts(
     call: &mut Call,
-    device: ze_device_handle_t,
+    _: DeviceIndex,
     count: Out<u32>,
     _parts: Address,
 ) -> Outcome {
-    call.device(device)?;
     count.answer(call, 0)
 }
 

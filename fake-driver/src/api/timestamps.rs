@@ -1,73 +1,62 @@
-//! The device's clock beside the host's, and the extensions that read an event's times.
+//! The device's clock beside the host's, and the times of events.
+
+use std::ops::Range;
+
+use ze_validate::layer::abi::set_nested;
+use ze_validate::tracker::Event;
 
 use super::prelude::*;
-use super::{Event, timestamps};
-use crate::abi::host_clock;
-use crate::engine::Goal;
-use crate::profile::Spec;
 
 pub(crate) fn zeDeviceGetGlobalTimestamps(
     call: &mut Call,
-    device: ze_device_handle_t,
+    _: DeviceIndex,
     on_host: Out<u64>,
     on_device: Out<u64>,
 ) -> Outcome {
-    call.device(device)?;
-    let (epoch, now) = (host_clock::at(call.scheduler.epoch), call.scheduler.now());
-    let ticks = (now / Spec::TIMER_RESOLUTION) & (u64::MAX >> (64 - call.spec().timestamp_bits));
-    on_device.answer(call, ticks)?;
-    on_host.answer(call, epoch + now)
+    let now = call.driver.clock.now();
+    on_device.answer(call, call.driver.spec().timestamp(now))?;
+    on_host.answer(call, call.driver.clock.on_host(now))
 }
 
-/// The times of an event in nanoseconds, or `None` if the call only asks how many there are.
-fn one_result(
+/// When what signalled `event` ran, in nanoseconds.
+fn times(call: &Call, event: ze_event_handle_t) -> Outcome<Option<Range<u64>>> {
+    Ok(tracked::<Event>(call, event)?.state.get().and_then(|state| state.times()))
+}
+
+pub(crate) fn zeEventQueryKernelTimestamp(
     call: &mut Call,
     event: ze_event_handle_t,
-    device: ze_device_handle_t,
-    count: Out<u32>,
-    has_room: bool,
-) -> Outcome<Option<std::ops::Range<u64>>> {
-    let event = call.find::<Event>(event)?;
-    call.device(device)?;
-    call.check_timestamps(event);
-    let is_wanted = count.input().required(call)? > 0 && has_room;
-    count.set(1);
-    if !is_wanted {
-        return Ok(None);
-    }
-    let flag = call.event_flag(event);
-    call.wait(&Goal::of(&flag), 0)?;
-    Ok(Some(flag.signal.times().unwrap_or_default()))
+    out: Out<ze_kernel_timestamp_result_t>,
+) -> Outcome {
+    out.answer(call, call.driver.spec().kernel_timestamps(times(call, event)?))
 }
 
 pub(crate) fn zeEventQueryTimestampsExp(
     call: &mut Call,
     event: ze_event_handle_t,
-    device: ze_device_handle_t,
+    _: DeviceIndex,
     count: Out<u32>,
     out: Out<ze_kernel_timestamp_result_t>,
 ) -> Outcome {
-    if let Some(times) = one_result(call, event, device, count, !out.is_null())? {
-        out.set(timestamps(call.spec(), Some(times)));
-    }
-    Ok(())
+    out.enumerate(call, count, &[call.driver.spec().kernel_timestamps(times(call, event)?)])
 }
 
 pub(crate) fn zeEventQueryKernelTimestampsExt(
     call: &mut Call,
     event: ze_event_handle_t,
-    device: ze_device_handle_t,
+    _: DeviceIndex,
     count: Out<u32>,
     results: In<ze_event_query_kernel_timestamps_results_ext_properties_t>,
 ) -> Outcome {
-    let results = results.optional();
-    let times = one_result(call, event, device, count, results.is_some())?;
-    let (Some(results), Some(times)) = (results, times) else { return Ok(()) };
-    let epoch = host_clock::at(call.scheduler.epoch);
-    let (kernelStart, kernelEnd) = (epoch + times.start, epoch + times.end);
+    let has_room = count.input().required(call)? > 0;
+    count.set(1);
+    let Some(results) = results.optional().filter(|_| has_room) else { return Ok(()) };
+    let times = times(call, event)?.unwrap_or_default();
+    let [kernelStart, kernelEnd] =
+        [times.start, times.end].map(|time| call.driver.clock.on_host(time));
     let on_host = ze_synchronized_timestamp_data_ext_t { kernelStart, kernelEnd };
     let on_host = ze_synchronized_timestamp_result_ext_t { global: on_host, context: on_host };
-    crate::abi::set_nested(results.pSynchronizedTimestampsBuffer, on_host);
-    crate::abi::set_nested(results.pKernelTimestampsBuffer, timestamps(call.spec(), Some(times)));
+    set_nested(results.pSynchronizedTimestampsBuffer, on_host);
+    set_nested(results.pKernelTimestampsBuffer, call.driver.spec().kernel_timestamps(Some(times)));
     Ok(())
 }

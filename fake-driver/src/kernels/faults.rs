@@ -2,46 +2,48 @@
 
 use ze_report::{Frame, Rule, Site};
 use ze_spirv::{Fault, FaultKind, Space};
+use ze_validate::diagnostics::FindingBuilder;
+use ze_validate::names::kernel_name;
+use ze_validate::order::Work;
+use ze_validate::rules::wording::with_region;
+use ze_validate::tracker::{Region, Regions};
 
-use crate::engine::Work;
-use crate::findings::{Draft, symbols};
-use crate::memory::{Region, was_freed};
-use crate::state::State;
+use crate::memory::was_freed;
+use crate::simulator::Call;
 
-impl State {
-    pub(super) fn report_fault(&mut self, fault: &Fault, work: &Work) {
-        let (rule, problem, region) = self.classify(&fault.kind);
-        let [x, y, z] = fault.work_item;
-        let site = Site::new("in the kernel at", fault.frames.iter().map(frame));
-        let place = match (&fault.kind, site.program_frames().next()) {
-            (FaultKind::InvalidLaunch { .. }, _) => String::new(),
-            (_, Some(Frame { file: Some(file), line: Some(line), .. })) => {
-                format!(", work-item ({x}, {y}, {z}), {file}:{line}")
-            }
-            _ => format!(", work-item ({x}, {y}, {z})"),
-        };
-        let draft = Draft::new(rule, format!("{}{place}: {problem}", work.what)).error();
-        let draft = draft.map(|it| it.with_site(site.label, site.frames));
-        let mut draft = work.with_origin(draft).help(help(rule));
-        if let Some(region) = region {
-            draft = region.named_in(draft);
+pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work) {
+    let (rule, problem, region) = classify(&call.tracker.regions, &fault.kind);
+    let [x, y, z] = fault.work_item;
+    let site = Site::new("in the kernel at", fault.frames.iter().map(frame));
+    let place = match (&fault.kind, site.program_frames().next()) {
+        (FaultKind::InvalidLaunch { .. }, _) => String::new(),
+        (_, Some(Frame { file: Some(file), line: Some(line), .. })) => {
+            format!(", work-item ({x}, {y}, {z}), {file}:{line}")
         }
-        if let FaultKind::Unmapped { address, .. } = fault.kind {
-            draft = draft.note(format!("the address is {address:#x}"));
-        }
-        if fault.count > 1 {
-            draft = draft.note(format!("the launch did so {} times", fault.count));
-        }
-        self.report(draft);
+        _ => format!(", work-item ({x}, {y}, {z})"),
+    };
+    let finding =
+        FindingBuilder::new(rule, format!("{}{place}: {problem}", work.origin.what)).error();
+    let finding = finding.map(|it| it.with_site(site.label, site.frames));
+    let mut finding = finding.origin(&work.origin).help(help(rule));
+    if let Some(region) = region {
+        finding = with_region(finding, region);
     }
+    if let FaultKind::Unmapped { address, .. } = fault.kind {
+        finding = finding.note(format!("the address is {address:#x}"));
+    }
+    if fault.count > 1 {
+        finding = finding.note(format!("the launch did so {} times", fault.count));
+    }
+    call.note(finding);
+}
 
-    /// The rule, what happened in words that have no address, and the memory that it happened to.
-    fn classify(&self, kind: &FaultKind) -> (Rule, String, Option<&Region>) {
-        let at = |address: u64| self.space.at(address as usize);
-        match *kind {
-            FaultKind::Unmapped { access, address, size, origin, .. } => match at(origin)
-                .or(at(address))
-            {
+/// The rule, what happened in words that have no address, and the memory that it happened to.
+fn classify<'a>(regions: &'a Regions, kind: &FaultKind) -> (Rule, String, Option<&'a Region>) {
+    let at = |address: u64| regions.at(address as usize);
+    match *kind {
+        FaultKind::Unmapped { access, address, size, origin, .. } => {
+            match at(origin).or(at(address)) {
                 Some(region) if region.freed.is_some() => {
                     let problem = format!("{size}-byte {access} of {region} after it was freed");
                     (Rule::UseAfterDestroy, problem, Some(region))
@@ -54,27 +56,24 @@ impl State {
                     let problem = format!("{size}-byte {access} outside any accessible allocation");
                     (Rule::OutOfBounds, problem, region)
                 }
-            },
-            FaultKind::OutOfBounds { space, base, .. } => {
-                (Rule::OutOfBounds, kind.to_string(), at(base).filter(|_| space == Space::Global))
             }
-            FaultKind::NotResident { access, base, .. } => {
-                let problem =
-                    format!("{access} of memory that is neither an argument nor resident");
-                (Rule::NotResident, problem, at(base))
-            }
-            FaultKind::ReadOnly { address, .. } => {
-                (Rule::OutOfBounds, "write to read-only memory".into(), at(address))
-            }
-            FaultKind::BarrierDivergence { .. } => {
-                (Rule::BarrierDivergence, kind.to_string(), None)
-            }
-            FaultKind::StepLimit { .. } => (Rule::EndlessKernel, kind.to_string(), None),
-            FaultKind::InvalidLaunch { .. } | FaultKind::Aborted { .. } => {
-                (Rule::InvalidArgument, kind.to_string(), None)
-            }
-            _ => (Rule::Unsupported, kind.to_string(), None),
         }
+        FaultKind::OutOfBounds { space, base, .. } => {
+            (Rule::OutOfBounds, kind.to_string(), at(base).filter(|_| space == Space::Global))
+        }
+        FaultKind::NotResident { access, base, .. } => {
+            let problem = format!("{access} of memory that is neither an argument nor resident");
+            (Rule::NotResident, problem, at(base))
+        }
+        FaultKind::ReadOnly { address, .. } => {
+            (Rule::OutOfBounds, "write to read-only memory".into(), at(address))
+        }
+        FaultKind::BarrierDivergence { .. } => (Rule::BarrierDivergence, kind.to_string(), None),
+        FaultKind::StepLimit { .. } => (Rule::EndlessKernel, kind.to_string(), None),
+        FaultKind::InvalidLaunch { .. } | FaultKind::Aborted { .. } => {
+            (Rule::InvalidArgument, kind.to_string(), None)
+        }
+        _ => (Rule::Unsupported, kind.to_string(), None),
     }
 }
 
@@ -94,7 +93,7 @@ fn help(rule: Rule) -> &'static str {
 
 fn frame(source: &ze_spirv::Frame) -> Frame {
     let mut frame = Frame::default();
-    frame.function = source.function.as_deref().map(symbols::kernel_name);
+    frame.function = source.function.as_deref().map(kernel_name);
     (frame.file, frame.line) = (source.file.clone(), source.line);
     frame
 }

@@ -1,10 +1,9 @@
-//! The bridge to `ze-spirv`: building modules, and running launches over the address space.
+//! Running launches with `ze-spirv`, and telling the checker what they did.
 
-mod binary;
+mod arguments;
 mod faults;
 mod launch;
-mod linkage;
+#[allow(unsafe_code, reason = "it lends blocks to the executor")]
+mod memory;
 
-pub(crate) use binary::{Binary, Source};
-pub(crate) use launch::{Launch, SUB_GROUP_SIZE};
-pub(crate) use linkage::{Linkage, Part};
+pub(crate) use launch::{SUB_GROUP_SIZE, run};

@@ -1,24 +1,15 @@
-//! The address space: allocations, their backing, and the program's own memory beside them.
+//! The real memory behind the checker's regions: plain data, which knows no call and no command.
 
 mod block;
-mod doomed;
-pub(crate) mod foreign;
-mod lifetime;
-mod operand;
-mod pages;
-mod reach;
-mod region;
+mod budget;
+mod deferred;
+mod poison;
 mod shared_file;
-mod space;
+mod store;
 mod window;
 
 pub(crate) use block::Block;
-pub(crate) use doomed::DoomedRegions;
-pub(crate) use lifetime::{Allocation, Release};
-pub(crate) use pages::{Mapping, Physical, Reservation};
-pub(crate) use reach::Reach;
-pub(crate) use region::{MemoryKind, Protection, Region};
-pub(crate) use shared_file::{Contents, SharedFile, Ticket, TicketBytes};
-pub(crate) use space::AddressSpace;
+pub(crate) use deferred::DeferredFrees;
+pub(crate) use shared_file::{Contents, IpcBytes, IpcHandle, SharedFile};
+pub(crate) use store::{Memory, Place};
 pub(crate) use window::was_freed;
-pub(crate) use ze_spirv::Access;

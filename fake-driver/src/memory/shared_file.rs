@@ -36,34 +36,34 @@ impl Contents {
 }
 
 /// The bytes of an IPC handle.
-pub(crate) type TicketBytes = [c_char; 64];
+pub(crate) type IpcBytes = [c_char; 64];
 
 /// How another process finds a file.
 ///
 /// Programs pass Intel's handles in two ways: they copy the bytes, or they take the first four for
 /// a descriptor and send that over a socket. Both work with these.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Ticket {
+pub(crate) struct IpcHandle {
     /// A descriptor that the program may replace or close.
     pub descriptor: RawFd,
-    /// The exporter and its own descriptor; 0 if the program made the ticket from a descriptor.
+    /// The exporter and its own descriptor; 0 if the program made the handle from a descriptor.
     exporter: (u32, RawFd),
     inode: u64,
 }
 
-impl Ticket {
+impl IpcHandle {
     pub(crate) fn of_descriptor(descriptor: RawFd) -> Self {
         Self { descriptor, ..Self::default() }
     }
 
-    pub(crate) fn from_bytes(bytes: TicketBytes) -> Self {
+    pub(crate) fn from_bytes(bytes: IpcBytes) -> Self {
         let word =
             |index: usize| u32::from_ne_bytes([0, 1, 2, 3].map(|at| bytes[index * 4 + at] as u8));
         let inode = u64::from(word(3)) | u64::from(word(4)) << 32;
         Self { descriptor: word(0) as RawFd, exporter: (word(1), word(2) as RawFd), inode }
     }
 
-    pub(crate) fn to_bytes(self) -> TicketBytes {
+    pub(crate) fn to_bytes(self) -> IpcBytes {
         let Self { descriptor, exporter: (process, own), inode } = self;
         let words = [descriptor as u32, process, own as u32, inode as u32, (inode >> 32) as u32];
         let bytes = words.map(u32::to_ne_bytes);
@@ -77,8 +77,22 @@ pub(crate) struct SharedFile {
     pub contents: Contents,
     pub size: usize,
     inode: u64,
-    /// The descriptor that tickets carry. It is not `file`'s, because programs close it.
+    /// The descriptor that handles carry. It is not `file`'s, because programs close it.
     lent: Mutex<Option<RawFd>>,
+}
+
+/// An empty file in memory, which can grow and cannot shrink.
+pub(super) fn anonymous_file(name: &CStr) -> io::Result<File> {
+    let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(name.as_ptr(), flags) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: it changes only our own file.
+    unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
 fn link_to(descriptor: RawFd) -> String {
@@ -88,17 +102,8 @@ fn link_to(descriptor: RawFd) -> String {
 impl SharedFile {
     /// A file of `size` zeroes.
     pub(crate) fn new(contents: Contents, size: usize) -> io::Result<Self> {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(contents.file_name().as_ptr(), flags) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let file = unsafe { File::from_raw_fd(descriptor) };
+        let file = anonymous_file(contents.file_name())?;
         file.set_len(size as u64)?;
-        // SAFETY: it changes only our own file.
-        unsafe { libc::fcntl(descriptor, libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) };
         Self::wrap(file, contents)
     }
 
@@ -108,24 +113,28 @@ impl SharedFile {
         Ok(Self { file, contents, size, inode, lent: Mutex::new(None) })
     }
 
-    /// The file that a ticket names. `None` if it is gone, or never was.
-    pub(crate) fn open(ticket: Ticket) -> Option<Self> {
-        let (exporter, own) = ticket.exporter;
-        let links = [link_to(ticket.descriptor), format!("/proc/{exporter}/fd/{own}")];
+    /// The file that a handle names. `None` if it is gone, or never was.
+    pub(crate) fn open(handle: IpcHandle) -> Option<Self> {
+        let (exporter, own) = handle.exporter;
+        let links = [link_to(handle.descriptor), format!("/proc/{exporter}/fd/{own}")];
         links.into_iter().find_map(|link| {
             let contents = Contents::behind(&link)?;
             let file = OpenOptions::new().read(true).write(true).open(link).ok()?;
-            Self::wrap(file, contents).ok().filter(|it| exporter == 0 || it.inode == ticket.inode)
+            Self::wrap(file, contents).ok().filter(|it| exporter == 0 || it.inode == handle.inode)
         })
     }
 
-    pub(crate) fn ticket(&self) -> io::Result<Ticket> {
+    pub(crate) fn ipc_handle(&self) -> io::Result<IpcHandle> {
         let mut lent = self.lent.lock();
         let descriptor = match lent.filter(|&descriptor| self.is_behind(descriptor)) {
             Some(descriptor) => descriptor,
             None => *lent.insert(self.file.try_clone()?.into_raw_fd()),
         };
-        Ok(Ticket { descriptor, exporter: (process::id(), self.descriptor()), inode: self.inode })
+        Ok(IpcHandle {
+            descriptor,
+            exporter: (process::id(), self.descriptor()),
+            inode: self.inode,
+        })
     }
 
     fn is_behind(&self, descriptor: RawFd) -> bool {
@@ -151,7 +160,7 @@ impl Drop for SharedFile {
     fn drop(&mut self) {
         let lent = self.lent.get_mut().take();
         if let Some(descriptor) = lent.filter(|&descriptor| self.is_behind(descriptor)) {
-            // SAFETY: it is the copy that `ticket` made, and the program has not closed it.
+            // SAFETY: it is the copy that `ipc_handle` made, and the program has not closed it.
             unsafe { libc::close(descriptor) };
         }
     }

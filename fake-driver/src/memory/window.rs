@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::foreign;
+use ze_validate::system::foreign;
 
 /// Between the shadow memory of sanitizers and the program's own. After 32 TiB it starts again.
 const START: usize = 0x2000_0000_0000;

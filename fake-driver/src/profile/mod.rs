@@ -1,14 +1,13 @@
 //! The GPUs and drivers that the fake can pose as.
 
-mod extensions;
 mod families;
 mod properties;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use extensions::extensions;
 pub(crate) use properties::c_text;
+use ze_validate::tracker::QueueGroup;
 
 /// A GPU family with a release of Intel's driver, whose properties and limits the fake takes on.
 ///
@@ -135,13 +134,4 @@ impl Spec {
 pub(crate) enum Release {
     V22_43,
     V26_27,
-}
-
-/// A set of like engines.
-#[derive(Debug)]
-pub(crate) struct QueueGroup {
-    /// `ze_command_queue_group_property_flags_t`.
-    pub flags: u32,
-    pub queues: u32,
-    pub max_fill_pattern: usize,
 }

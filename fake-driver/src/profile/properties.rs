@@ -1,11 +1,12 @@
 //! The property structures that depend on the profile alone.
 
 use std::ffi::c_char;
+use std::ops::Range;
 
 use level_zero_sys::*;
 
 use super::{Release, Spec};
-use crate::objects::Device;
+use crate::handles::DeviceIndex;
 
 const INTEL: u32 = 0x8086;
 const CACHE_LINE: usize = 64;
@@ -61,7 +62,7 @@ impl Release {
 }
 
 impl Spec {
-    pub(crate) fn pci(device: Device) -> ze_pci_ext_properties_t {
+    pub(crate) fn pci(device: DeviceIndex) -> ze_pci_ext_properties_t {
         let address = ze_pci_address_ext_t { bus: device.root + 1, ..Default::default() };
         let unknown = ze_pci_speed_ext_t { genVersion: -1, width: -1, maxBandwidth: -1 };
         ze_pci_ext_properties_t { address, maxSpeed: unknown, ..Default::default() }
@@ -72,13 +73,17 @@ impl Spec {
         format!("Intel(R) Graphics [{:#06x}] (ze-fake)", self.device_id)
     }
 
-    pub(crate) fn uuid(&self, device: Device) -> [u8; 16] {
+    pub(crate) fn uuid(&self, device: DeviceIndex) -> [u8; 16] {
         let tile = device.sub.map_or(0, |tile| tile + 1);
         let words = [INTEL | self.device_id << 16, 0, Self::pci(device).address.bus, tile];
         std::array::from_fn(|byte| words[byte / 4].to_le_bytes()[byte % 4])
     }
 
-    pub(crate) fn device(&self, device: Device, is_sub_device: bool) -> ze_device_properties_t {
+    pub(crate) fn device(
+        &self,
+        device: DeviceIndex,
+        is_sub_device: bool,
+    ) -> ze_device_properties_t {
         let sub_device = if is_sub_device { ZE_DEVICE_PROPERTY_FLAG_SUBDEVICE } else { 0 };
         ze_device_properties_t {
             type_: ZE_DEVICE_TYPE_GPU,
@@ -245,4 +250,26 @@ impl Spec {
             ..Default::default()
         }
     }
+}
+
+impl Spec {
+    /// What the device's timer reads at `time`, in nanoseconds.
+    pub(crate) fn timestamp(&self, time: u64) -> u64 {
+        ticks(time, self.timestamp_bits)
+    }
+
+    /// What an event records of work that ran at these `times`, if it has.
+    pub(crate) fn kernel_timestamps(
+        &self,
+        times: Option<Range<u64>>,
+    ) -> ze_kernel_timestamp_result_t {
+        let Range { start, end } = times.unwrap_or_default();
+        let [start, end] = [start, end].map(|time| ticks(time, self.kernel_timestamp_bits));
+        let data = ze_kernel_timestamp_data_t { kernelStart: start, kernelEnd: end };
+        ze_kernel_timestamp_result_t { global: data, context: data }
+    }
+}
+
+fn ticks(time: u64, bits: u32) -> u64 {
+    (time / Spec::TIMER_RESOLUTION) & (u64::MAX >> (u64::BITS - bits))
 }

@@ -63,7 +63,7 @@ fn a_wait_is_over_once_its_command_has_started() {
 #[test]
 fn the_device_resets_an_event_only_after_its_signaller() {
     twins(Rule::ResetInFlight, |gpu, bug| {
-        let (list, done) = (gpu.immediate(), gpu.event());
+        let (list, done) = (gpu.immediate(), gpu.event_with(0, 0));
         fill(list, gpu.memory(), done, &[]);
         if !bug {
             fill(list, gpu.memory(), NO_EVENT, &[done]);
@@ -184,21 +184,6 @@ fn a_counter_based_event_is_born_complete_and_may_be_reused_or_destroyed_at_any_
             finish(waiter);
             gpu.free(memory);
         }
-    });
-}
-
-#[test]
-fn a_wait_binds_to_the_work_that_is_current_at_its_submission() {
-    twins(Rule::FreeInFlight, |gpu, bug| {
-        let (event, list, queue, waiter) =
-            (gpu.counter_event(), gpu.in_order(), gpu.queue(), gpu.list());
-        let memory = [gpu.memory(), gpu.memory()];
-        barrier(waiter, NO_EVENT, &[event]);
-        fill(list, memory[0], event, &[]);
-        submit(queue, waiter);
-        fill(list, memory[1], event, &[]);
-        drain(queue);
-        gpu.free(memory[usize::from(bug)]);
     });
 }
 

@@ -51,6 +51,7 @@ fn commands_that_nobody_waits_for() {
     let kernel = gpu.kernel(c"idle", &[]);
     ok!(zeKernelSetGroupSize(kernel, 1, 1, 1));
     ok!(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED));
+    barrier(ordered, counter, &[]);
     assert_flat(400, 3000, || {
         copy(ordered, memory[0], memory[1], counter, &[counter]);
         fill(other, memory[0], counter, &[counter]);
@@ -123,4 +124,41 @@ fn readers_that_are_each_ordered_after_the_last_or_seen() {
         });
         assert_eq!(gpu.rules(), [].into());
     }
+}
+
+/// What `work` adds to the heap of a fake that runs commands only when it is stepped.
+fn weight(work: impl FnOnce(&Gpu)) -> isize {
+    let gpu = Gpu::new(settings().schedule(ze_fake::Schedule::Manual));
+    let start = HELD.get();
+    work(&gpu);
+    while gpu.fake.step() {}
+    let weight = HELD.get() - start;
+    assert_eq!(gpu.fake.findings(), []);
+    weight
+}
+
+#[test]
+fn the_rows_of_a_region_weigh_nothing() {
+    let rows = |height| {
+        weight(|gpu| {
+            let [to, from] = [(); 2].map(|()| (gpu.shared(8 * height), 8));
+            copy_rows(gpu.in_order(), to, from, (4, height), NO_EVENT, &[]);
+        })
+    };
+    assert!(rows(50_000) <= rows(500) + 4096);
+}
+
+#[test]
+fn a_chain_of_lists_weighs_about_as_much_as_its_links() {
+    let chain = |links| {
+        weight(|gpu| {
+            let (pool, memory) = (gpu.pool(links), gpu.memory());
+            (0..links).fold(None, |before, link| {
+                let done = event_in(pool, link);
+                fill(gpu.in_order(), memory, done, Option::as_slice(&before));
+                Some(done)
+            });
+        })
+    };
+    assert!(chain(2048) <= 12 * chain(256));
 }

@@ -4,17 +4,21 @@
 mod gpu;
 
 mod arguments;
+mod as_on_intel;
 mod control;
 mod data;
 mod discovery;
 mod events;
 mod flat;
+mod grace;
 mod images;
 mod ipc;
 mod kernels;
+mod limits;
 mod oracle;
 mod ordering;
 mod places;
+mod process;
 mod random;
 mod reports;
 mod results;
@@ -22,3 +26,4 @@ mod rules;
 mod threads;
 mod virtual_memory;
 mod wording;
+mod workers;

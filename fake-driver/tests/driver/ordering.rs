@@ -151,7 +151,7 @@ fn an_event_of_an_ordinary_list_speaks_for_its_own_command_alone() {
 #[test]
 fn a_bare_signal_is_no_barrier() {
     twins(Rule::FreeInFlight, |gpu, bug| {
-        let (list, done, memory) = (gpu.immediate(), gpu.event(), gpu.memory());
+        let (list, done, memory) = (gpu.immediate(), gpu.event_with(0, 0), gpu.memory());
         fill(list, memory, NO_EVENT, &[]);
         if bug {
             ok!(zeCommandListAppendSignalEvent(list, done));
@@ -349,7 +349,7 @@ fn seeing_a_command_out_of_turn_orders_only_later_submissions() {
 #[test]
 fn many_hints_do_not_hide_an_earlier_use() {
     twins(Rule::FreeInFlight, |gpu, bug| {
-        let (list, memory, done) = (gpu.immediate(), gpu.memory(), gpu.event());
+        let (list, memory, done) = (gpu.immediate(), gpu.memory(), gpu.event_with(0, 0));
         fill(list, if bug { memory } else { gpu.memory() }, NO_EVENT, &[]);
         (0..40).for_each(|_| ok!(zeCommandListAppendMemoryPrefetch(list, memory, BYTES)));
         ok!(zeCommandListAppendSignalEvent(list, done));

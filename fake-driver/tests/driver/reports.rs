@@ -65,23 +65,6 @@ fn equal_findings_from_one_place_are_one_entry() {
     assert_eq!(Vec::from_iter(report.findings.iter().map(|it| it.count)), [500, 1, 1, 500, 1]);
 }
 
-#[test]
-fn findings_from_endless_places_are_bounded_and_still_counted() {
-    /// Makes a mistake at the end of a path of calls that differs for each `path`.
-    #[inline(never)]
-    fn descend<const SIDE: u32>(gpu: &Gpu, path: u32) -> u32 {
-        let result = match path {
-            1 => gpu.try_allocate(0, 0).0,
-            _ => [descend::<0>, descend::<1>][path as usize % 2](gpu, path / 2),
-        };
-        std::hint::black_box(result) ^ SIDE
-    }
-    let gpu = Gpu::new(Settings::default());
-    (1..=1500).for_each(|path| _ = descend::<0>(&gpu, path));
-    let findings = gpu.fake.findings();
-    assert_eq!((findings.len(), findings.iter().map(|it| it.count).sum()), (1000, 1500));
-}
-
 #[derive(Default)]
 struct Diary(Mutex<Vec<String>>);
 

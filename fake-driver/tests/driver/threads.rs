@@ -1,26 +1,14 @@
 //! Threads, host functions, child processes and several instances.
 
-use std::ffi::c_void;
-use std::ptr::{from_ref, null, null_mut};
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use level_zero_sys::*;
 use ze_report::{ObjectKind, Rule};
 
 use crate::gpu::*;
-
-const LIMIT: Duration = Duration::from_secs(30);
-
-/// Returns once `function` has been called this often. A call that blocks is then asleep.
-fn until_called(gpu: &Gpu, function: Function, times: u64) {
-    let start = Instant::now();
-    while gpu.fake.calls(function) < times {
-        assert!(start.elapsed() < LIMIT, "{function} was never called");
-        thread::yield_now();
-    }
-}
+use crate::process::*;
 
 #[test]
 fn a_late_signal_from_another_thread_is_no_deadlock() {
@@ -97,15 +85,6 @@ fn losing_the_device_ends_a_wait() {
     assert_eq!(gpu.fake.findings(), []);
 }
 
-fn append_host_function(list: List, function: &'static (dyn Fn() + Sync), signal: Event) {
-    unsafe extern "C" fn call(data: *mut c_void) {
-        // SAFETY: the data is the reference that is leaked below.
-        unsafe { (*data.cast::<&dyn Fn()>())() }
-    }
-    let data = from_ref(Box::leak(Box::new(function as &dyn Fn()))).cast_mut().cast();
-    ok!(zeCommandListAppendHostFunction(list, Some(call), data, null(), signal, 0, null_mut()));
-}
-
 #[test]
 fn a_host_function_runs_between_the_commands_around_it() {
     clean(|gpu| {
@@ -133,22 +112,6 @@ fn a_host_function_runs_with_no_wait_and_tells_the_host_what_came_before() {
     assert_eq!(last(memory), 7);
     gpu.free(memory);
     assert_eq!(gpu.fake.findings(), []);
-}
-
-/// Runs `body` in a child process, which has just one thread, and gives its answer.
-fn in_child(body: impl FnOnce() -> bool) -> bool {
-    // SAFETY: the child uses only the fake, which is ready for a fork, and never returns.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::alarm(LIMIT.as_secs() as u32);
-            let holds = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
-            libc::_exit(i32::from(!holds.unwrap_or(false)));
-        }
-        let mut status = 1;
-        libc::waitpid(child, &mut status, 0);
-        status == 0
-    }
 }
 
 #[test]

@@ -35,7 +35,7 @@ const ALLOWS: &[&str] = &[
 pub(crate) fn generate(api: &Api, header: &Path) -> Result<()> {
     let text = fs::read_to_string(header)?;
     let mut code = String::from(
-        "const fn specified(function: Function) -> Specified {\n    match function {\n",
+        "#[allow(clippy::too_many_lines, reason = \"a table\")]\nconst fn specified(function: Function) -> Specified {\n    match function {\n",
     );
     for function in &api.functions {
         let name = &function.name;

@@ -25,7 +25,8 @@ impl Generator {
     pub(super) fn new(mut random: Rng) -> Self {
         use QueueKind::*;
         let kinds = [Regular, Regular, Regular, Ordinary, Ordinary, InOrder, InOrder, CopyEngine];
-        let mut queues = Vec::from_iter((0..random.usize(1..6)).map(|_| pick(&mut random, &kinds)));
+        let count = pick(&mut random, &[1, 2, 2, 3, 3, 4, 5, 20]);
+        let mut queues = Vec::from_iter((0..count).map(|_| pick(&mut random, &kinds)));
         queues.extend((random.u8(..8) == 0).then_some(Synchronous));
 
         use EventKind::*;
@@ -112,6 +113,7 @@ impl Generator {
             0 => Operation::Fill(to),
             1 => Operation::Copy { to, from },
             2 => Operation::CopyRegion { to: to_rows, from: from_rows },
+            3 if self.random.u8(..3) == 0 => Operation::Gather { to: to_rows, from: to_rows },
             3 => Operation::Gather { to: to_rows, from: from_rows },
             4 => Operation::Count(Rows { start: to.start / 64 * 64, width: 4, ..to }),
             5 => Operation::Timestamp(Rows { start: to.start / 8 * 8, width: 8, ..to }),

@@ -180,9 +180,8 @@ impl Model {
     fn record(&mut self, is_in_order: bool, commands: &[Command]) -> Option<()> {
         let first = self.appended.len();
         for command in commands {
-            let mut waits = command.waits.iter();
-            require(waits.all(|&event| self.events[event].kind != EventKind::CounterBased))?;
-            self.append(command, is_in_order)?;
+            let appended = self.append(command, is_in_order)?;
+            self.point_at_recorded(appended);
         }
         let commands = first..self.appended.len();
         self.lists.push(List { is_in_order, commands, ends: Moments::default() });
@@ -235,9 +234,14 @@ impl Model {
 
     /// Whether a command starts only after all the earlier ones of its queue have finished.
     fn waits_for_all(&self, queue: QueueKind, command: &Command) -> bool {
+        let flushes = |event: usize| {
+            matches!(self.events[event].kind, EventKind::Scoped | EventKind::Timestamped)
+        };
         match command.operation {
             _ if queue == QueueKind::InOrder => true,
             Operation::Barrier => command.waits.is_empty(),
+            Operation::Signal => command.signal.is_some_and(flushes),
+            Operation::Reset(event) => flushes(event),
             _ => false,
         }
     }
@@ -250,7 +254,7 @@ impl Model {
 
         let mut arrival = self.host;
         last_start.into_iter().chain(previous).for_each(|it| arrival |= self.graph.past(it));
-        if self.waits_for_all(kind, command) || previous.is_some() {
+        if self.waits_for_all(kind, command) {
             arrival |= &self.graph.past_of_all(&ends);
             run = 0;
         }
@@ -260,7 +264,9 @@ impl Model {
         }
         let start = self.graph.add(past);
         let accesses = command.operation.accesses();
-        let is_instant = accesses.is_empty();
+        let is_instant = accesses.is_empty()
+            || (kind == QueueKind::CopyEngine
+                && matches!(command.operation, Operation::Timestamp(_)));
         let end = if is_instant { start } else { self.graph.add(*self.graph.past(start)) };
 
         let was_unblocked = !past.meets(&self.missing);

@@ -1,0 +1,166 @@
+//! The findings of one checker, each once with its count.
+
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use level_zero_sys::ze_result_t;
+use rustc_hash::FxHashMap;
+use ze_report::{Finding, Frame, Rule};
+
+use super::builder::FindingBuilder;
+use super::sites::{MOST_STACKS, Sites};
+use crate::names::Site;
+use crate::system::{self, unwind::StackMark};
+
+/// Is told of things as they happen, under the checker's lock: it must not call the checker.
+///
+/// It carries over into a child process, whose findings are numbered from 0 again.
+pub trait Observer: Send + Sync {
+    /// A finding was made for the first time.
+    fn finding(&self, index: usize, finding: &Finding);
+
+    /// The finding with this index has now been made `count` times.
+    fn repeated(&self, index: usize, count: u64);
+
+    /// An injected fault hit a call of `function`.
+    fn injected(&self, _function: &str, _frames: &[Frame]) {}
+
+    /// A call of `function` failed for this `cause`, with no finding.
+    fn refused(&self, _function: &str, _result: ze_result_t, _cause: &str) {}
+
+    /// Whether [`Self::span`] is to be called.
+    fn wants_spans(&self) -> bool {
+        false
+    }
+
+    /// A command ran on the queue or list that `track` names, or a thread waited on track `host`.
+    fn span(&self, _track: &str, _name: &str, _time: Range<Instant>) {}
+}
+
+/// The rule, the message without its digits, and the places.
+type Identity = (Rule, String, Vec<Site>, Vec<ze_report::Site>);
+
+/// It has no limit of its own. Its size follows the places in the program, not the length of a run.
+pub struct Log {
+    sites: Sites,
+    observer: Option<Arc<dyn Observer>>,
+    /// Goes under every finding.
+    note: Option<String>,
+    /// Each with its count so far. They are symbolised when someone looks.
+    entries: Vec<FindingBuilder>,
+    known: FxHashMap<Identity, usize>,
+}
+
+impl Log {
+    /// Backtraces get up to `depth` frames.
+    pub(crate) fn new(depth: usize, note: Option<String>) -> Self {
+        let (entries, known) = Default::default();
+        Self { sites: Sites::new(depth), observer: None, note, entries, known }
+    }
+
+    pub(crate) fn observe(&mut self, observer: Arc<dyn Observer>) {
+        self.observer = Some(observer);
+    }
+
+    #[inline]
+    pub(crate) fn observer(&self) -> Option<&dyn Observer> {
+        self.observer.as_deref()
+    }
+
+    /// The observer, if it wants to hear when things ran.
+    #[inline]
+    pub fn timeline(&self) -> Option<&dyn Observer> {
+        self.observer().filter(|observer| observer.wants_spans())
+    }
+
+    /// Where the calling thread is, inside its call of `function`. With no `mark` it has no frames.
+    #[inline]
+    pub(crate) fn site(&mut self, function: usize, mark: Option<StackMark>) -> Site {
+        let site = self.sites.identify(function, mark);
+        if self.sites.take_overflow() {
+            self.report_lost_backtraces();
+        }
+        site
+    }
+
+    #[cold]
+    fn report_lost_backtraces(&mut self) {
+        let message = format!("the program calls from over {MOST_STACKS} distinct stacks");
+        let note = "findings from further places have no backtraces, and count as one";
+        self.add(FindingBuilder::new(Rule::Incomplete, message).note(note));
+    }
+
+    pub(crate) fn frames(&self, site: Site) -> Vec<Frame> {
+        system::with_large_stack(|| self.sites.frames(site))
+    }
+
+    /// Forgets the findings, but not the places.
+    pub(crate) fn clear(&mut self) {
+        self.entries.clear();
+        self.known.clear();
+    }
+
+    pub(crate) fn add(&mut self, new: FindingBuilder) {
+        let FindingBuilder { finding, sites } = &new;
+        let identity = (
+            finding.rule,
+            finding.message.replace(|letter: char| letter.is_ascii_digit(), ""),
+            sites.iter().map(|&(_, site)| site).collect(),
+            finding.sites.clone(),
+        );
+        let index = *self.known.entry(identity).or_insert(self.entries.len());
+        if let Some(known) = self.entries.get_mut(index) {
+            let count = &mut known.finding.count;
+            *count = count.saturating_add(finding.count);
+            self.observer.iter().for_each(|observer| observer.repeated(index, *count));
+            return;
+        }
+        if let Some(observer) = self.observer() {
+            system::with_large_stack(|| observer.finding(index, &self.render(&new)));
+        }
+        self.entries.push(new);
+    }
+
+    /// Every finding so far, in the order in which each was first made.
+    pub(crate) fn findings(&self) -> Vec<Finding> {
+        self.entries.iter().map(|entry| self.render(entry)).collect()
+    }
+
+    /// The finding with its backtraces, after any places in a kernel that it already has.
+    pub(crate) fn render(&self, builder: &FindingBuilder) -> Finding {
+        let mut finding = builder.finding.clone();
+        for &(label, site) in &builder.sites {
+            finding = finding.with_site(label, self.frames(site));
+        }
+        finding.notes.extend(self.note.clone());
+        finding
+    }
+
+    /// Counts as one the findings that read the same: their stacks differ only in hidden frames.
+    pub(crate) fn merge(findings: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+        let (mut merged, mut known) = (Vec::<Finding>::new(), FxHashMap::<_, usize>::default());
+        for it in findings {
+            match known.entry((it.rule, it.severity, it.kind, it.message.clone(), it.sites.clone()))
+            {
+                Entry::Occupied(index) => {
+                    let count = &mut merged[*index.get()].count;
+                    *count = count.saturating_add(it.count);
+                }
+                Entry::Vacant(index) => {
+                    index.insert(merged.len());
+                    merged.push(it);
+                }
+            }
+        }
+        merged
+    }
+}
+
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Log").field("entries", &self.entries).finish_non_exhaustive()
+    }
+}

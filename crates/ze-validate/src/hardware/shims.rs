@@ -1,0 +1,171 @@
+//! The `extern "C"` functions, which find a call's layer and pass the call on to its driver.
+
+#![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the C API's")]
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
+use std::{mem, ptr};
+
+use level_zero_sys::*;
+
+use super::driver::{Functions, Hardware};
+use crate::checker::{Checker, Outcome};
+use crate::layer::dispatch::{self, Reply, Request};
+use crate::layer::{Driver, Identity, Parameter, registry};
+
+thread_local! {
+    /// The driver that the thread is inside. A loader calls its own exports, and if ours are
+    /// preloaded it finds those.
+    static INSIDE: Cell<Option<&'static Functions>> = const { Cell::new(None) };
+}
+
+/// Runs a call on the layer that knows one of its handles, or else on the thread's own.
+fn route(request: &Request<Hardware>) -> Option<Outcome<usize>> {
+    let handles = || Parameter::handles(request.entry, request.parameters);
+    let knows = |layer: &Checker<Hardware>| {
+        let state = layer.lock();
+        // An object is of one layer alone, while several may know its device.
+        handles().next().is_some_and(|handle| match state.driver.identify(handle) {
+            Identity::Object(id) => state.tracker.objects.get(id).is_some(),
+            identity => matches!(identity, Identity::Driver | Identity::Device),
+        })
+    };
+    let find = |last: Option<Arc<Checker<Hardware>>>| {
+        let others = registry::all().into_iter().rev();
+        let candidates = Vec::from_iter(last.into_iter().chain(others));
+        let known = || candidates.iter().find(|layer| knows(layer)).or(candidates.first()).cloned();
+        registry::entered().or_else(known)
+    };
+    let is_right = |last: &Checker<Hardware>| {
+        !registry::has_entered() && (registry::count() == 1 || knows(last))
+    };
+    registry::route(is_right, find, |layer| dispatch::run(layer, request))
+}
+
+/// Calls `function` with the thread marked as inside the driver.
+#[inline]
+fn inside(
+    functions: &'static Functions,
+    function: &dyn Fn(&Functions) -> Outcome<usize>,
+) -> Outcome<usize> {
+    let earlier = INSIDE.replace(Some(functions));
+    let outcome = function(functions);
+    INSIDE.set(earlier);
+    outcome
+}
+
+/// Defines one shim. With `BY_NAME` it stands for what `zeDriverGetExtensionFunctionAddress` gave.
+macro_rules! shim {
+    ($function:expr, $slot:expr, $core:expr, fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty) => {
+        #[allow(unused_imports, dead_code)]
+        pub(super) unsafe extern "C" fn $name<const BY_NAME: bool>($($parameter: $type),*) -> $returns {
+            type Signature = unsafe extern "C" fn($($type),*) -> $returns;
+            #[inline(never)]
+            unsafe fn checked(slot: Option<usize>, $($parameter: $type),*) -> $returns {
+                let driver = |functions: &Functions| {
+                    let function: Option<Signature> = match slot {
+                        // SAFETY: the driver gave this address for this name, and null is `None`.
+                        Some(slot) => unsafe { mem::transmute::<*mut c_void, Option<Signature>>(functions.extensions[slot].load(Ordering::Acquire)) },
+                        None => $core(&functions.core),
+                    };
+                    // SAFETY: the caller keeps the function's rules, as far as the checker has not.
+                    unsafe { function.ok_or(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)?($($parameter),*) }.into_outcome()
+                };
+                if let Some(functions) = INSIDE.get() {
+                    return Reply::from_outcome(driver(functions));
+                }
+                let run = |request: &Request<Hardware>| {
+                    route(request).unwrap_or_else(|| inside(Functions::latest().ok_or(ZE_RESULT_ERROR_UNINITIALIZED)?, &driver))
+                };
+                crate::checked_call!(
+                    Hardware, run, $function, fn $name($($parameter: $type),*) -> $returns,
+                    Some(&|call| Hardware::forward(call, &|functions| inside(functions, &driver)))
+                )
+            }
+            // SAFETY: the caller's promises are passed on.
+            unsafe { checked(BY_NAME.then_some($slot), $($parameter),*) }
+        }
+    };
+}
+
+macro_rules! shims {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty;)*) => {
+        $(shim!(
+            Some(Function::$name), Function::$name as usize, |core: &Table| core.$name,
+            fn $name($($parameter: $type),*) -> $returns
+        );)*
+
+        fn address_of<const BY_NAME: bool>(function: Function) -> *mut c_void {
+            match function {
+                $(Function::$name => $name::<BY_NAME> as *mut c_void,)*
+                _ => ptr::null_mut(),
+            }
+        }
+    };
+}
+
+for_each_function!(shims);
+
+shim!(None, Function::ALL.len(), |_| None, fn zexCounterBasedEventCreate2(
+    hContext: ze_context_handle_t,
+    hDevice: ze_device_handle_t,
+    desc: *const ze_event_counter_based_desc_t,
+    phEvent: *mut ze_event_handle_t
+) -> ze_result_t);
+
+pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| table(|_| true));
+
+/// The shims of the functions that `is_wanted`.
+pub(super) fn table(is_wanted: impl Fn(Function) -> bool) -> Table {
+    let lookup = |name: &CStr| match name
+        .to_str()
+        .ok()
+        .and_then(Function::from_name)
+        .filter(|&it| is_wanted(it))
+    {
+        Some(Function::zeDriverGetExtensionFunctionAddress) => extension_address as *const c_void,
+        Some(function) => address_of::<false>(function).cast_const(),
+        None => ptr::null(),
+    };
+    // SAFETY: the shims and the table come from one list of signatures.
+    unsafe { Table::from_lookup(lookup) }
+}
+
+/// Gives a shim in place of each function that the checker knows, or its calls would go unseen.
+unsafe extern "C" fn extension_address(
+    driver: ze_driver_handle_t,
+    name: *const c_char,
+    out: *mut *mut c_void,
+) -> ze_result_t {
+    // SAFETY: the caller's promises are passed on.
+    let result = unsafe { zeDriverGetExtensionFunctionAddress::<false>(driver, name, out) };
+    if result != ZE_RESULT_SUCCESS || INSIDE.get().is_some() {
+        return result;
+    }
+    // SAFETY: the driver has read the name and written the address.
+    let (name, address) = unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *out) };
+    let (slot, shim) = match Function::from_name(&name) {
+        Some(function) => (function as usize, address_of::<true>(function)),
+        None if name == "zexCounterBasedEventCreate2" => {
+            (Function::ALL.len(), zexCounterBasedEventCreate2::<true> as *mut c_void)
+        }
+        None => return result,
+    };
+    // The call above has just made its layer the thread's last.
+    let functions = registry::route(
+        |_| true,
+        |_| None,
+        |layer: &Checker<Hardware>| layer.lock().driver.functions(),
+    );
+    if let Some(known) = functions.map(|it| &it.extensions[slot]) {
+        // A loader with several drivers gives several addresses, and only the first has a shim.
+        let first =
+            known.compare_exchange(ptr::null_mut(), *address, Ordering::AcqRel, Ordering::Acquire);
+        if first.is_ok() || first == Err(*address) {
+            *address = shim;
+        }
+    }
+    result
+}

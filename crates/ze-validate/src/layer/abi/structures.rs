@@ -1,0 +1,86 @@
+//! Structures that start with `stype` and `pNext`: checking those two, and answering with the rest.
+
+use level_zero_sys::*;
+use ze_report::Rule;
+
+use super::chain::{Chain, header, replace_body};
+use super::pointers::{In, Out};
+use crate::checker::{Call, Outcome};
+use crate::rules::{Then, Validation};
+use crate::system::foreign;
+
+/// Reads a structure that must be there, and checks its `stype` and its chain.
+#[inline]
+pub fn descriptor<T: Structure, D>(call: &mut Call<D>, pointer: In<T>) -> Outcome<T> {
+    let value = pointer.required(call)?;
+    check_input(call, pointer.cast(), T::STYPE).map(|()| value)
+}
+
+#[inline]
+pub(crate) fn check_input<D>(
+    call: &mut Call<D>,
+    pointer: In<ze_base_desc_t>,
+    expected: ze_structure_type_t,
+) -> Outcome {
+    let ze_base_desc_t { stype, pNext } = pointer.required(call)?;
+    if stype != expected {
+        let then = Then::RefuseUnder(Validation::Parameters, ZE_RESULT_ERROR_INVALID_ARGUMENT);
+        wrong_stype(call, pointer.name(), [stype, expected], then)?;
+    }
+    Chain::of(pNext).check(call)
+}
+
+pub(crate) fn check_output<D>(
+    call: &mut Call<D>,
+    pointer: In<ze_base_desc_t>,
+    expected: ze_structure_type_t,
+) -> Outcome {
+    let ze_base_desc_t { stype, pNext } = pointer.required(call)?;
+    let is_later_version = (expected, stype)
+        == (ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2);
+    if stype == expected || is_later_version {
+        return Chain::of(pNext).check(call);
+    }
+    // Programs pass these structures uninitialised, so that `pNext` is garbage too. Neither Intel's
+    // driver nor its validation layer minds.
+    wrong_stype(call, pointer.name(), [stype, expected], Then::Proceed)
+}
+
+#[cold]
+fn wrong_stype<D>(
+    call: &mut Call<D>,
+    name: &str,
+    [found, expected]: [ze_structure_type_t; 2],
+    then: Then,
+) -> Outcome {
+    let problem = format!("`{name}` has stype {found:?}, not {expected:?}");
+    call.report(call.misuse(Rule::WrongStype, problem).help("set `stype`"), then)
+}
+
+/// Answers with `value`, but leaves the caller's header, and gives the caller's chain.
+pub fn describe<T: Structure, D>(call: &mut Call<D>, out: Out<T>, value: T) -> Outcome<Chain> {
+    let chain = Chain::of(header(&out.input().required(call)?).pNext);
+    out.update(|old| replace_body(old, value));
+    Ok(chain)
+}
+
+/// [`Out::enumerate`] for structures, with `extend` called on the chain of each.
+pub fn describe_each<T: Structure, D>(
+    call: &mut Call<D>,
+    (count, out): (Out<u32>, Out<T>),
+    values: &[T],
+    extend: impl Fn(Chain),
+) -> Outcome {
+    out.enumerate_with(call, count, values.len(), |index, out| {
+        out.update(|old| {
+            replace_body(old, values[index]);
+            extend(Chain::of(header(old).pNext));
+        });
+    })
+}
+
+/// Writes through an output pointer that was found inside an argument, if that can be done.
+pub fn set_nested<T: Copy>(pointer: *mut T, value: T) {
+    // SAFETY: the caller passed the pointer so that it is written.
+    unsafe { foreign::copy(pointer.cast(), (&raw const value).cast(), size_of::<T>()) };
+}

@@ -1,0 +1,168 @@
+//! Adding, finding and ending regions of memory.
+
+use std::ops::Range;
+
+use level_zero_sys::*;
+
+use super::driver::{Driver, Ended};
+use super::handles;
+use crate::checker::{Call, Outcome};
+use crate::names::Id;
+use crate::order::{Access, Target};
+use crate::rules::{Outside, Release, Step};
+use crate::system::foreign;
+use crate::tracker::{Command, Device, Freed, MemoryKind, Protection, Region};
+
+/// What is known of the commands that use a region as it ends.
+#[derive(Debug)]
+pub enum Users {
+    /// The host has seen all finish that are known to use it.
+    Seen,
+    /// Some may still run, and that is allowed or has been reported. These are those that name it.
+    Pending(Vec<Target>),
+}
+
+impl Users {
+    pub fn of<D>(call: &Call<D>, base: usize) -> Self {
+        let is_busy = |region: &&Region| call.tracker.unseen_user(region).is_some();
+        call.tracker
+            .regions
+            .at(base)
+            .filter(is_busy)
+            .map_or(Self::Seen, |it| Self::pending(call, it))
+    }
+
+    pub(super) fn pending<D>(call: &Call<D>, region: &Region) -> Self {
+        Self::Pending(call.tracker.named_users(region).collect())
+    }
+}
+
+/// A region that the current call makes, to live as long as `owner`.
+pub(super) fn new<D: Driver>(
+    call: &mut Call<D>,
+    owner: Id,
+    range: Range<usize>,
+    (kind, device): (MemoryKind, Option<Device>),
+) -> Region {
+    Region {
+        owner,
+        gap_end: call.driver.gap_end(&range),
+        range,
+        kind,
+        device,
+        protection: Protection::ReadWrite,
+        allocated: call.here(),
+        born: call.tracker.next_tick(),
+        resident: 0..0,
+        freed: None,
+        is_reserved: false,
+        mapping: None,
+    }
+}
+
+/// Makes and tracks a region.
+pub fn add<D: Driver>(
+    call: &mut Call<D>,
+    owner: Id,
+    range: Range<usize>,
+    place: (MemoryKind, Option<Device>),
+) {
+    let region = new(call, owner, range, place);
+    call.tracker.regions.insert(region);
+}
+
+/// Judges the release of the region at `base`, which nothing may use any more.
+pub(super) fn judge_release<D>(call: &mut Call<D>, base: usize, how: Release) -> Outcome<Users> {
+    let counts_only_touches = call.options.counts_only_touches;
+    call.judge(Step::Release { base, how, counts_only_touches })?;
+    let region = call.tracker.regions.at(base);
+    Ok(match region.and_then(|it| Some((it, call.tracker.unseen_user(it)?.is_indirect))) {
+        Some((region, is_indirect)) if !(is_indirect && counts_only_touches) => {
+            Users::pending(call, region)
+        }
+        _ => Users::Seen,
+    })
+}
+
+/// Takes `owner`'s region at `base` from the program. Commands that were submitted before keep it.
+pub fn end<D: Driver>(call: &mut Call<D>, owner: Id, base: usize, users: Users) {
+    let (site, tick) = (call.here(), call.tracker.next_tick());
+    let (has_launches, by_touch) = (call.tracker.has_launches(), call.options.counts_only_touches);
+    // A real driver may have given the addresses to another thread by now.
+    let Some(region) = call.tracker.regions.at_mut(base).filter(|it| it.owner == owner) else {
+        return;
+    };
+    region.freed = Some(Freed { tick, site, is_settled: matches!(users, Users::Pending(_)) });
+    let (range, life) = (region.range.clone(), region.born..tick);
+    let (users, reachable) = match users {
+        Users::Pending(users) => (users, life),
+        // Only running a kernel tells whether it reaches memory that it did not name.
+        Users::Seen if has_launches && (by_touch || !region.resident.is_empty()) => {
+            (Vec::new(), life)
+        }
+        Users::Seen => (Vec::new(), 0..0),
+    };
+    D::release(call, Ended { range, users, reachable });
+}
+
+/// Forgets the freed regions in `range` that the program may have got back as memory of its own.
+#[inline]
+pub(super) fn forget_reused<D: Driver>(call: &mut Call<D>, range: Range<usize>) {
+    while !D::IS_EXHAUSTIVE
+        && let Some(region) = call.tracker.regions.overlapping(range.clone())
+        && region.freed.is_some()
+        && foreign::read(region.base().max(range.start), &mut [0])
+    {
+        let base = region.base();
+        call.tracker.regions.forget(base);
+    }
+}
+
+/// The address of the live region of `context` that a call names by `pointer`, if there is one.
+pub(super) fn named<D: Driver>(
+    call: &mut Call<D>,
+    context: Id,
+    pointer: usize,
+) -> Outcome<Option<usize>> {
+    forget_reused(call, pointer..pointer.saturating_add(1));
+    call.judge(Step::NameMemory(pointer))?;
+    let Some(&Region { owner: id, range: Range { start, .. }, .. }) =
+        call.tracker.regions.at(pointer)
+    else {
+        return match D::IS_EXHAUSTIVE {
+            true => {
+                Err(call
+                    .fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the pointer is not in any allocation"))
+            }
+            false => Ok(None),
+        };
+    };
+    call.judge(Step::UseIn { id, context }).map(|_| Some(start))
+}
+
+/// Makes `command` a user of `size` bytes at `address`, which are of `context` or the program's own.
+pub(super) fn operand<D: Driver>(
+    call: &mut Call<D>,
+    command: &mut Command,
+    context: Id,
+    (access, address, size): (Access, usize, usize),
+) -> Outcome {
+    let end = address.saturating_add(size);
+    forget_reused(call, address..end.max(address.saturating_add(1)));
+    let region = call.tracker.regions.at(address);
+    let outside =
+        if region.is_none() && size > 0 { D::locate(address, size) } else { Outside::Mapped };
+    let live = region.filter(|it| it.is_reserved || it.freed.is_none());
+    let live = live.map(|region| (region.owner, region.is_reserved));
+    let is_faulty = call.judge(Step::Operand { command, address, size, outside })?;
+    // No memory reaches the end of the addresses, and no later sum has to mind that.
+    command.is_faulty |= is_faulty || end == usize::MAX;
+    if let Some((id, is_reserved)) = live
+        && handles::check_alive(call, id)?
+    {
+        command.pages.extend((is_reserved && !is_faulty).then_some((access, address..end)));
+        command.uses.push(id);
+        call.judge(Step::UseIn { id, context })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! What the program does, in the terms that the rules judge.
+
+use std::ops::Range;
+
+use level_zero_sys::ze_image_region_t;
+use ze_report::ObjectKind;
+
+use crate::names::{Id, Site};
+use crate::order::{Access, Blockage, Goal, Hazard, Race, Use};
+use crate::tracker::{Command, Device, Engine, Event, Image, Kernel, Key, List, Pool, Rows};
+
+/// A way in which memory stops being there for the device.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Release {
+    Free,
+    Evict,
+    Unmap,
+}
+
+/// What an address is that lies in no known region.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Outside {
+    /// The program's own memory.
+    Mapped,
+    /// Memory of the driver's that was freed so long ago that its region is forgotten.
+    Freed,
+    Unmapped,
+    /// The driver has addresses that the checker was never told of, and this may be one.
+    Unknown,
+}
+
+/// Each is judged before it takes effect, but for those that only ordering or running shows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Step<'a> {
+    /// A call uses an object, or a list is submitted whose command, `appended` there, does.
+    Use {
+        id: Id,
+        appended: Option<Site>,
+    },
+    /// A call uses an object of the parent process.
+    UseInherited(Id),
+    /// A call uses the driver or a device, as named, that only the parent process has initialised.
+    UseInheritedRoot(&'static str),
+    /// A call is exclusive on an object, and another thread is in such a call.
+    Overlap(Id),
+    /// A call uses an object in a context.
+    UseIn {
+        id: Id,
+        context: Id,
+    },
+    /// A call uses an object on a device.
+    UseOn {
+        id: Id,
+        device: Device,
+    },
+    Destroy(Id),
+    /// The host resets an event, a fence or a list.
+    Reset(Id),
+    CreateEvent {
+        pool: Key<Pool>,
+        index: u32,
+    },
+    /// A pool ends by `zeEventPoolDestroy`, or else by closing its IPC handle.
+    EndPool {
+        pool: Key<Pool>,
+        is_close: bool,
+    },
+    ReadTimestamps(Key<Event>),
+
+    /// A pointer is given back that should be of an object of this kind. It `is_forgotten` if it is
+    /// [`Outside::Freed`].
+    Free {
+        pointer: usize,
+        kind: ObjectKind,
+        is_forgotten: bool,
+    },
+    /// A range is given back that should be a reservation.
+    FreeReservation {
+        start: usize,
+        size: usize,
+    },
+    /// The region at `base` is released. With `counts_only_touches`, a kernel that only declares
+    /// indirect access is no error.
+    Release {
+        base: usize,
+        how: Release,
+        counts_only_touches: bool,
+    },
+    /// Physical memory is destroyed that is mapped at `base`.
+    DestroyMapped {
+        physical: Id,
+        base: usize,
+    },
+    EvictImage(Id),
+    /// A call names the memory at this address.
+    NameMemory(usize),
+
+    /// A command is about to be appended.
+    Append(Key<List>),
+    /// A command names `size` bytes. `outside` says what they are if no region holds the first.
+    Operand {
+        command: &'a Command,
+        address: usize,
+        size: usize,
+        outside: Outside,
+    },
+    /// A command names a region of an image.
+    ImageRegion {
+        image: Key<Image>,
+        region: ze_image_region_t,
+    },
+    CopyRows {
+        to: Rows,
+        from: Rows,
+    },
+    Launch {
+        kernel: Key<Kernel>,
+    },
+    /// A command of a list signals an event.
+    Signal {
+        list: Key<List>,
+        event: Key<Event>,
+    },
+    Clone(Key<List>),
+    /// A list is given to a queue or an immediate list, whose driver may run an open one.
+    Execute {
+        list: Key<List>,
+        engine: &'a Engine,
+        runs_open_lists: bool,
+    },
+    /// A list's commands are about to be submitted.
+    Submit(Key<List>),
+    /// A fence is given to a queue.
+    Fence {
+        fence: Id,
+        queue: Id,
+    },
+    /// A command that names reserved addresses is submitted at a site.
+    Pages {
+        command: &'a Command,
+        access: Access,
+        range: &'a Range<usize>,
+        site: Site,
+    },
+
+    /// Ordering has shown a doubtful use of an event.
+    Hazard(&'a Hazard),
+    Race(&'a Race),
+    /// The history of accesses was full.
+    HistoryOverflow,
+    /// A kernel has turned out to touch the region at `base`, which it did not name.
+    Touch {
+        user: &'a Use,
+        base: usize,
+    },
+    /// Nothing can end a wait.
+    Stuck {
+        goal: &'a Goal,
+        blockage: &'a Blockage,
+    },
+    /// The program ends, or asks what it has made since this tick and not destroyed.
+    End {
+        since: u64,
+    },
+}

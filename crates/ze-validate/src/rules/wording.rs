@@ -1,0 +1,42 @@
+//! The parts of findings that several families, and a simulator's own findings, have in common.
+
+use std::fmt::Display;
+
+use ze_report::{ObjectKind, Rule};
+
+use crate::diagnostics::FindingBuilder;
+use crate::names::Id;
+use crate::tracker::{Objects, Region};
+
+/// The labels for where an object began and ended.
+pub(super) fn labels(id: Id) -> (&'static str, &'static str) {
+    match id.kind() {
+        ObjectKind::Memory => ("allocated at", "freed at"),
+        _ => ("created at", "destroyed at"),
+    }
+}
+
+/// Adds `id` to a finding, with where it was destroyed and created.
+pub fn with_life(finding: FindingBuilder, objects: &Objects, id: Id) -> FindingBuilder {
+    let (begin, end) = labels(id);
+    match objects.get(id) {
+        Some(object) => finding.object(id).site(begin, object.created),
+        None => {
+            let grave = objects.grave(id);
+            let finding = finding.object(id).site(end, grave.map(|grave| grave.destroyed));
+            finding.site(begin, grave.map(|grave| grave.created))
+        }
+    }
+}
+
+/// Adds `region` to a finding, with where it was freed and allocated.
+pub fn with_region(finding: FindingBuilder, region: &Region) -> FindingBuilder {
+    let freed = region.freed.map(|freed| freed.site);
+    finding.object(region.owner).site("freed at", freed).site("allocated at", region.allocated)
+}
+
+pub(super) fn used_after_free(user: impl Display, region: &Region) -> FindingBuilder {
+    let message = format!("{user} uses {region} after it was freed");
+    with_region(FindingBuilder::new(Rule::UseAfterDestroy, message), region)
+        .help("free it only after its last use")
+}

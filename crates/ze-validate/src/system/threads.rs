@@ -1,0 +1,82 @@
+//! Telling the process's threads apart, counting them, and adding one that the program cannot notice.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+use std::{fs, io, mem, ptr, thread};
+
+/// Tells the live threads apart, and is reused after they end.
+#[inline]
+pub fn token() -> usize {
+    thread_local! {
+        /// Has no destructor, so it still works while a thread exits.
+        static ANCHOR: u8 = const { 0 };
+    }
+    ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
+}
+
+/// How many threads the process has.
+///
+/// The kernel keeps this count as the folder's links. Listing the folder would be no good: it skips
+/// live threads when another one ends meanwhile.
+pub(crate) fn count() -> Option<usize> {
+    usize::try_from(fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)?).ok()
+}
+
+/// Runs `body` with every signal blocked but those of its own faults. Threads that it starts keep
+/// that mask, so they never take a signal that the program means to wait for.
+pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
+    struct Restore(libc::sigset_t);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: it sets this thread's mask to one that it had.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.0, ptr::null_mut()) };
+        }
+    }
+
+    // SAFETY: a set of signals is plain bits, and the calls change only the sets and the mask.
+    let _restore = unsafe {
+        let (mut blocked, mut earlier) = mem::zeroed();
+        libc::sigfillset(&raw mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP] {
+            libc::sigdelset(&raw mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const blocked, &raw mut earlier);
+        Restore(earlier)
+    };
+    body()
+}
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    with_signals_blocked(|| thread::Builder::new().name(name.to_owned()).spawn(body).map(drop))
+}
+
+/// The processor time that one thread has used since a moment. Any thread can read it.
+#[derive(Clone, Copy, Debug)]
+pub struct CpuTimer {
+    clock: libc::clockid_t,
+    start: Duration,
+}
+
+impl CpuTimer {
+    /// Starts timing the calling thread.
+    pub fn start() -> Self {
+        let mut clock = libc::CLOCK_MONOTONIC;
+        // SAFETY: the thread is alive, and the call writes only `clock`.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &raw mut clock) };
+        Self { clock, start: read_clock(clock) }
+    }
+
+    pub fn elapsed(self) -> Duration {
+        read_clock(self.clock).saturating_sub(self.start)
+    }
+}
+
+/// What one of the system's clocks reads, or 0 if there is no such clock.
+pub fn read_clock(clock: libc::clockid_t) -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only `time`.
+    unsafe { libc::clock_gettime(clock, &raw mut time) };
+    Duration::new(time.tv_sec.cast_unsigned(), time.tv_nsec as u32)
+}

@@ -1,0 +1,229 @@
+//! What is known of an object of each kind.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use ze_report::ObjectKind;
+
+use super::command::Command;
+use super::image::{Image, Sampler};
+use super::launch::{Argument, Signature};
+use super::regions::{Device, MemoryKind};
+use crate::names::Id;
+use crate::order::SignalState;
+
+/// The part of an object that depends on its kind.
+pub trait Tracked: Sized {
+    const KIND: ObjectKind;
+
+    fn into_body(self) -> Body;
+    fn of(body: &Body) -> Option<&Self>;
+    fn of_mut(body: &mut Body) -> Option<&mut Self>;
+}
+
+macro_rules! bodies {
+    ($($kind:ident: $type:ident as $stored:ty,)*) => {
+        /// Events come and go by the million, so the larger and rarer kinds are boxed.
+        #[derive(Debug)]
+        pub enum Body {
+            $($kind($stored),)*
+        }
+
+        $(impl Tracked for $type {
+            const KIND: ObjectKind = ObjectKind::$kind;
+
+            #[inline]
+            fn into_body(self) -> Body {
+                Body::$kind(self.into())
+            }
+
+            #[inline]
+            fn of(body: &Body) -> Option<&Self> {
+                if let Body::$kind(it) = body { Some(it) } else { None }
+            }
+
+            #[inline]
+            fn of_mut(body: &mut Body) -> Option<&mut Self> {
+                if let Body::$kind(it) = body { Some(it) } else { None }
+            }
+        })*
+    };
+}
+
+bodies! {
+    Context: Context as Context,
+    Queue: Queue as Box<Queue>,
+    Module: Module as Module,
+    Kernel: Kernel as Box<Kernel>,
+    EventPool: Pool as Box<Pool>,
+    CommandList: List as Box<List>,
+    Event: Event as Event,
+    Fence: Fence as Fence,
+    Image: Image as Box<Image>,
+    Sampler: Sampler as Sampler,
+    Memory: Allocation as Allocation,
+    BuildLog: BuildLog as BuildLog,
+    VirtualMemory: Reservation as Reservation,
+    PhysicalMemory: Physical as Box<Physical>,
+    IpcMemory: IpcMemory as IpcMemory,
+}
+
+/// The devices that something was made for, each with its relatives. None means all.
+#[derive(Debug, Default)]
+pub struct Visibility(pub Vec<Device>);
+
+impl Visibility {
+    #[inline]
+    pub(crate) fn includes(&self, device: Device) -> bool {
+        self.0.is_empty() || self.0.iter().any(|own| own.is_related_to(device))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Context {
+    pub devices: Visibility,
+}
+
+/// A set of like engines.
+#[derive(Clone, Copy, Debug)]
+pub struct QueueGroup {
+    /// `ze_command_queue_group_property_flags_t`.
+    pub flags: u32,
+    pub queues: u32,
+    pub max_fill_pattern: usize,
+}
+
+/// Where commands go: what a queue and a list are both made for.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    pub context: Id,
+    pub device: Device,
+    pub ordinal: u32,
+    pub group: QueueGroup,
+}
+
+impl Engine {
+    pub(crate) fn can_compute(&self) -> bool {
+        self.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
+    }
+}
+
+/// The rest of a `ze_command_queue_desc_t`.
+#[derive(Clone, Copy, Debug)]
+pub struct QueueOptions {
+    pub index: u32,
+    pub flags: u32,
+    pub mode: ze_command_queue_mode_t,
+    pub priority: ze_command_queue_priority_t,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Queue {
+    pub engine: Engine,
+    pub options: QueueOptions,
+}
+
+#[derive(Clone, Debug)]
+pub struct List {
+    pub engine: Engine,
+    /// `None` for a regular list.
+    pub immediate: Option<QueueOptions>,
+    /// The `ze_command_list_flags_t` of a regular list.
+    pub flags: u32,
+    pub is_in_order: bool,
+    pub is_closed: bool,
+    /// What a regular list has recorded.
+    pub commands: Vec<Arc<Command>>,
+}
+
+#[derive(Debug)]
+pub struct Pool {
+    pub flags: u32,
+    pub count: u32,
+    /// The `ze_event_counter_based_flags_t` of its events, if they are counter-based.
+    pub counter_based: Option<u32>,
+    pub devices: Visibility,
+    /// Whether another process made it.
+    pub is_opened: bool,
+    /// The live events by index. There are more than one only after a finding.
+    pub slots: FxHashMap<u32, SmallVec<[Id; 1]>>,
+}
+
+impl Pool {
+    /// The live event that has `index`.
+    #[inline]
+    pub(crate) fn holder(&self, index: u32) -> Option<Id> {
+        self.slots.get(&index)?.first().copied()
+    }
+}
+
+#[derive(Debug)]
+pub struct Event {
+    /// Made when it is first needed, so that a spare event costs little.
+    pub state: OnceCell<Arc<SignalState>>,
+    /// Its pool and its index there.
+    pub slot: Option<(Id, u32)>,
+    /// Its `ze_event_scope_flags_t` for a signal and for a wait.
+    pub scopes: (u32, u32),
+    pub has_timestamps: bool,
+    /// Its `ze_event_counter_based_flags_t`, if it is counter-based.
+    pub counter_based: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct Fence {
+    pub state: Arc<SignalState>,
+}
+
+#[derive(Debug)]
+pub struct Module {
+    pub device: Device,
+}
+
+#[derive(Debug)]
+pub struct BuildLog;
+
+#[derive(Debug)]
+pub struct Kernel {
+    pub signature: Arc<Signature>,
+    pub device: Device,
+    /// Each with the object that it names.
+    pub arguments: Vec<Option<(Argument, Option<Id>)>>,
+    pub group_size: [u32; 3],
+    pub offset: [u64; 3],
+    /// `ze_kernel_indirect_access_flags_t`.
+    pub indirect: u32,
+    /// Whether it was made with `ZE_KERNEL_FLAG_FORCE_RESIDENCY`, for all device memory.
+    pub forces_residency: bool,
+}
+
+/// What `zeMemAllocDevice`, `zeMemAllocHost` or `zeMemAllocShared` made.
+#[derive(Debug)]
+pub struct Allocation {
+    pub kind: MemoryKind,
+    pub size: usize,
+}
+
+/// What `zeMemOpenIpcHandle` made.
+#[derive(Debug)]
+pub struct IpcMemory;
+
+/// What `zeVirtualMemReserve` made.
+#[derive(Debug)]
+pub struct Reservation {
+    pub range: Range<usize>,
+}
+
+/// What `zePhysicalMemCreate` made.
+#[derive(Debug)]
+pub struct Physical {
+    pub size: usize,
+    /// `None` for host memory.
+    pub device: Option<Device>,
+    /// Every range that it is mapped at, and some that it no longer is.
+    pub ranges: Vec<Range<usize>>,
+}

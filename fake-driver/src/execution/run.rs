@@ -1,0 +1,41 @@
+//! Runs one command, and all that follows from its end.
+
+use std::panic::{self, AssertUnwindSafe};
+
+use ze_validate::checker::Alarm;
+use ze_validate::layer::{dispatch, objects, ordering};
+
+use super::{frees, operations};
+use crate::scheduling::Job;
+use crate::simulator::Call;
+
+/// It gives up the lock if `job` is a kernel.
+pub(super) fn run(call: &mut Call, job: &Job) {
+    contain_panic(call, |call| {
+        let Job { work, submission, .. } = job;
+        if job.is_kernel() {
+            call.driver.scheduler.begin(work);
+        }
+        let start = call.driver.clock.now();
+        let further = operations::perform(call, job);
+        ordering::ran(call, work, submission, further);
+        let end = call.driver.clock.now();
+        call.driver.scheduler.end(job, start..end);
+        frees::release_after(call, work.submitted);
+        call.sleepers.wake(Alarm::Device);
+        if let Some(observer) = call.log.timeline() {
+            let (clock, origin) = (&call.driver.clock, &work.origin);
+            let time = clock.instant(start)..clock.instant(end);
+            observer.span(&origin.stream.to_string(), &origin.what.to_string(), time);
+        }
+    });
+}
+
+/// A panic leaves a command half done, and others waiting for it. So the device is lost with it.
+#[inline]
+pub(super) fn contain_panic(call: &mut Call, body: impl FnOnce(&mut Call)) {
+    if let Err(cause) = panic::catch_unwind(AssertUnwindSafe(|| body(call))) {
+        objects::lose_device(call);
+        dispatch::report_panic(call, "the simulated device", &*cause);
+    }
+}

@@ -1,0 +1,81 @@
+//! The extensions that both Intel's driver and the fake have.
+
+use crate::profile::Release::{self, V22_43, V26_27};
+use crate::settings::{Capability, Settings};
+
+pub(crate) struct Extension {
+    pub name: &'static str,
+    /// What `zeDriverGetExtensionFunctionAddress` finds because of it.
+    pub functions: &'static [&'static str],
+    since: Release,
+    /// If there are any, the driver has to have one of them.
+    capabilities: &'static [Capability],
+}
+
+impl Extension {
+    const fn new(name: &'static str, since: Release) -> Self {
+        Self { name, functions: &[], since, capabilities: &[] }
+    }
+
+    const fn with(self, functions: &'static [&'static str]) -> Self {
+        Self { functions, ..self }
+    }
+
+    /// An extension that stands for capabilities, whatever the release.
+    const fn offering(name: &'static str, capabilities: &'static [Capability]) -> Self {
+        Self { capabilities, ..Self::new(name, V22_43) }
+    }
+}
+
+const FREE_POLICIES: &[Capability] = &[Capability::BlockingFree, Capability::DeferredFree];
+const COUNTERS: &[Capability] = &[Capability::CounterBasedEvents];
+
+#[rustfmt::skip]
+const ALL: &[Extension] = &[
+    Extension::new("ZE_extension_float_atomics", V22_43),
+    Extension::new("ZE_extension_device_memory_properties", V22_43),
+    Extension::new("ZE_extension_memory_compression_hints", V22_43),
+    Extension::new("ZE_extension_pci_properties", V22_43).with(&["zeDevicePciGetPropertiesExt"]),
+    Extension::new("ZE_experimental_global_offset", V22_43).with(&["zeKernelSetGlobalOffsetExp"]),
+    Extension::new("ZE_experimental_module_program", V22_43),
+    Extension::new("ZE_experimental_power_saving_hint", V22_43),
+    Extension::new("ZE_experimental_relaxed_allocation_limits", V22_43),
+    Extension::new("ZE_experimental_scheduling_hints", V22_43).with(&["zeKernelSchedulingHintExp"]),
+    Extension::new("ZE_extension_kernel_binary_exp", V26_27).with(&["zeKernelGetBinaryExp"]),
+    Extension::new("ZE_extension_kernel_max_group_size_properties", V26_27),
+    Extension::new("ZE_extension_linkage_inspection", V26_27).with(&["zeModuleInspectLinkageExt"]),
+    Extension::new("ZE_extension_device_cache_line_size", V26_27),
+    Extension::new("ZE_extension_device_ip_version", V26_27),
+    Extension::new("ZE_extension_device_usablemem_size_properties", V26_27),
+    Extension::new("ZE_extension_device_vector_sizes", V26_27)
+        .with(&["zeDeviceGetVectorWidthPropertiesExt"]),
+    Extension::new("ZE_extension_eu_count", V26_27),
+    Extension::new("ZE_extension_event_query_kernel_timestamps", V26_27)
+        .with(&["zeEventQueryKernelTimestampsExt"]),
+    Extension::new("ZE_experimental_event_query_timestamps", V26_27)
+        .with(&["zeEventQueryTimestampsExp"]),
+    Extension::new("ZE_experimental_immediate_command_list_append", V26_27)
+        .with(&["zeCommandListImmediateAppendCommandListsExp"]),
+    Extension::new("ZE_extension_image_copy", V26_27).with(&[
+        "zeCommandListAppendImageCopyToMemoryExt",
+        "zeCommandListAppendImageCopyFromMemoryExt",
+    ]),
+    Extension::new("ZE_extension_image_view", V26_27).with(&["zeImageViewCreateExt"]),
+    Extension::new("ZE_extension_image_query_alloc_properties", V26_27)
+        .with(&["zeImageGetAllocPropertiesExt"]),
+    Extension::new("ZE_experimental_image_memory_properties", V26_27)
+        .with(&["zeImageGetMemoryPropertiesExp"]),
+    Extension::new("ZE_intel_get_driver_version_string", V26_27)
+        .with(&["zeIntelGetDriverVersionString"]),
+    Extension::offering("ZE_extension_memory_free_policies", FREE_POLICIES).with(&["zeMemFreeExt"]),
+    Extension::offering("ZE_experimental_event_pool_counter_based", COUNTERS),
+    Extension::offering("ZEX_counter_based_event", COUNTERS).with(&["zexCounterBasedEventCreate2"]),
+];
+
+/// The extensions that a driver with these settings lists.
+pub(crate) fn extensions(settings: &Settings) -> impl Iterator<Item = &'static Extension> {
+    ALL.iter().filter(|Extension { since, capabilities, .. }| {
+        *since <= settings.profile.spec().release
+            && (capabilities.is_empty() || capabilities.iter().any(|&it| settings.has(it)))
+    })
+}

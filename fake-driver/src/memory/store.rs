@@ -1,0 +1,175 @@
+//! Every block by its address, while it is live and for a while after, and physical memory.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use ze_validate::names::Id;
+use ze_validate::tracker::{MemoryKind, Region, Regions, Tracker};
+
+use super::block::Block;
+use super::budget::Budget;
+use super::shared_file::{Contents, SharedFile};
+
+/// Freed addresses stay out of use until either limit is passed.
+const QUARANTINE_BLOCKS: usize = 4096;
+const QUARANTINE_BYTES: usize = 32 << 20;
+/// Past this many blocks, new ones must add no mapping, since the system has a limit on those.
+/// Small ones then share pages, and large ones go without poison.
+const PAGED_BLOCKS: usize = 16 << 10;
+const SMALL: usize = 64 << 10;
+
+/// Where memory lies.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Place {
+    Host,
+    /// On this root device, whose budget it counts against.
+    Device(u32),
+}
+
+impl Place {
+    pub(crate) fn root(self) -> Option<u32> {
+        if let Self::Device(root) = self { Some(root) } else { None }
+    }
+
+    fn contents(self) -> Contents {
+        if self == Self::Host { Contents::HostMemory } else { Contents::DeviceMemory }
+    }
+}
+
+struct Entry {
+    /// A running kernel shares it, so that no free can unmap it meanwhile.
+    block: Arc<Block>,
+    place: Place,
+    /// What backs it, once it is shared with other processes.
+    file: Option<Arc<SharedFile>>,
+}
+
+pub(crate) struct Memory {
+    blocks: FxHashMap<usize, Entry>,
+    physical: FxHashMap<Id, (Arc<SharedFile>, Place)>,
+    /// Blocks that are poisoned and kept only to recognise their addresses, oldest first.
+    quarantine: VecDeque<usize>,
+    quarantined_bytes: usize,
+    budget: Budget,
+}
+
+impl Memory {
+    pub(crate) fn new(bytes_per_device: u64) -> Self {
+        let (blocks, physical, quarantine) = Default::default();
+        Self {
+            blocks,
+            physical,
+            quarantine,
+            quarantined_bytes: 0,
+            budget: Budget::new(bytes_per_device),
+        }
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    pub(crate) fn budget_mut(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
+    #[inline]
+    pub(crate) fn block_at(&self, base: usize) -> Option<&Arc<Block>> {
+        self.blocks.get(&base).map(|entry| &entry.block)
+    }
+
+    /// The block that holds `region`. All the regions of a reservation have one.
+    #[inline]
+    pub(crate) fn block_of(&self, tracker: &Tracker, region: &Region) -> Option<&Arc<Block>> {
+        let reservation = || Some(tracker.objects.get(region.owner)?.handle);
+        self.block_at(if region.is_reserved { reservation()? } else { region.base() })
+    }
+
+    pub(crate) fn kind_at(&self, base: usize) -> Option<MemoryKind> {
+        let is_host = self.blocks.get(&base)?.place == Place::Host;
+        Some(if is_host { MemoryKind::Host } else { MemoryKind::Device })
+    }
+
+    /// Adds a poisoned block, or with `may_reuse` the latest freed one that fits exactly.
+    pub(crate) fn allocate(
+        &mut self,
+        place: Place,
+        size: usize,
+        alignment: usize,
+        may_reuse: bool,
+    ) -> Option<usize> {
+        let fits =
+            |base: &usize| base.is_multiple_of(alignment) && self.blocks[base].block.size() == size;
+        let reused = may_reuse.then(|| self.quarantine.iter().rposition(fits)).flatten();
+        let block = match reused {
+            Some(index) => self.leave_quarantine(index).inspect(|block| block.poison())?,
+            None if self.blocks.len() < PAGED_BLOCKS => {
+                Block::in_pages(size, alignment).inspect(Block::poison)?.into()
+            }
+            None if size < SMALL => Block::on_heap(size, alignment)?.into(),
+            None => Block::in_pages(size, alignment)?.into(),
+        };
+        Some(self.add(block, place))
+    }
+
+    /// Keeps `block` until it is retired, and gives its address.
+    pub(crate) fn add(&mut self, block: Arc<Block>, place: Place) -> usize {
+        let base = block.base();
+        self.budget.take(place.root(), block.size());
+        self.blocks.insert(base, Entry { block, place, file: None });
+        base
+    }
+
+    /// Ends the contents of a freed block. `regions` forgets it when it leaves the quarantine.
+    pub(crate) fn retire(&mut self, base: usize, regions: &mut Regions) {
+        let Some(Entry { block, place, file }) = self.blocks.get_mut(&base) else { return };
+        self.budget.give_back(place.root(), block.size());
+        *file = None;
+        block.spoil();
+        self.quarantined_bytes += block.footprint();
+        self.quarantine.push_back(base);
+        while (self.quarantine.len() > QUARANTINE_BLOCKS
+            || self.quarantined_bytes > QUARANTINE_BYTES)
+            && let Some(oldest) = self.leave_quarantine(0)
+        {
+            regions.forget(oldest.base());
+        }
+    }
+
+    fn leave_quarantine(&mut self, index: usize) -> Option<Arc<Block>> {
+        let block = self.blocks.remove(&self.quarantine.remove(index)?)?.block;
+        self.quarantined_bytes -= block.footprint();
+        Some(block)
+    }
+
+    /// The file behind the block at `base`, which is moved into one if need be. `None` if it has no
+    /// pages of its own.
+    pub(crate) fn export(&mut self, base: usize) -> Option<io::Result<Arc<SharedFile>>> {
+        let Entry { block, place, file } =
+            self.blocks.get_mut(&base).filter(|it| it.block.owns_pages())?;
+        Some(match file {
+            Some(file) => Ok(Arc::clone(file)),
+            None => {
+                block.move_into_file(place.contents()).map(|it| Arc::clone(file.insert(it.into())))
+            }
+        })
+    }
+
+    pub(crate) fn add_physical(&mut self, id: Id, place: Place, size: usize) -> io::Result<()> {
+        self.physical.insert(id, (SharedFile::new(place.contents(), size)?.into(), place));
+        self.budget.take(place.root(), size);
+        Ok(())
+    }
+
+    pub(crate) fn physical(&self, id: Id) -> Option<&Arc<SharedFile>> {
+        self.physical.get(&id).map(|(file, _)| file)
+    }
+
+    pub(crate) fn remove_physical(&mut self, id: Id) {
+        if let Some((file, place)) = self.physical.remove(&id) {
+            self.budget.give_back(place.root(), file.size);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! All that one instance keeps besides what its checker knows. It is under the checker's lock.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use rustc_hash::FxHashMap;
+use ze_validate::layer::{ImageLimits, Limits};
+use ze_validate::names::Id;
+
+use crate::handles::Handles;
+use crate::ipc_pools::IpcPool;
+use crate::memory::{DeferredFrees, Memory};
+use crate::modules::Module;
+use crate::profile::{Release, Spec};
+use crate::scheduling::{DeviceClock, HostFunctions, Job, Scheduler};
+use crate::settings::Settings;
+
+/// The locked state of an instance: its checker's, with the simulator as `driver`.
+pub(crate) type Call<'a> = ze_validate::checker::Call<'a, Simulator>;
+
+/// Finds a function's address by its name.
+pub(crate) type Lookup = fn(&str) -> Option<NonNull<c_void>>;
+
+pub(crate) struct Simulator {
+    pub settings: Settings,
+    pub handles: Handles,
+    pub lookup: Lookup,
+    pub limits: Limits,
+    pub memory: Memory,
+    pub deferred_frees: DeferredFrees,
+    pub modules: FxHashMap<Id, Module>,
+    pub build_logs: FxHashMap<Id, String>,
+    pub ipc_pools: BTreeMap<Id, IpcPool>,
+    pub clock: DeviceClock,
+    pub scheduler: Scheduler,
+    pub host_functions: HostFunctions,
+    pub threads: Threads,
+    /// Set when the device is lost. Running kernels look at it without the lock.
+    pub is_cancelled: Arc<AtomicBool>,
+}
+
+/// The instance's own threads. Each is started when it is needed, and ends when it is not.
+#[derive(Default)]
+pub(crate) struct Threads {
+    /// The workers that sleep, less those that have a kernel waiting for them.
+    pub idle_workers: usize,
+    /// Kernels on their way to a worker.
+    pub handed_over: VecDeque<Job>,
+    pub has_watchdog: bool,
+    pub has_host_functions: bool,
+    pub has_ipc_events: bool,
+}
+
+impl Simulator {
+    pub(crate) fn new(instance: u32, settings: Settings, lookup: Lookup) -> Self {
+        let spec = settings.profile.spec();
+        let limits = Limits {
+            queue_groups: spec.queue_groups.to_vec(),
+            max_group_size: Some(spec.max_group_size),
+            images: ImageLimits::of(spec.images()).filter(|_| spec.has_images),
+        };
+        Self {
+            handles: Handles { instance },
+            lookup,
+            limits,
+            memory: Memory::new(settings.memory_budget.unwrap_or(spec.memory)),
+            deferred_frees: DeferredFrees::default(),
+            modules: FxHashMap::default(),
+            build_logs: FxHashMap::default(),
+            ipc_pools: BTreeMap::new(),
+            clock: DeviceClock::new(),
+            scheduler: Scheduler::new(settings.schedule),
+            host_functions: HostFunctions::new(settings.schedule),
+            threads: Threads::default(),
+            is_cancelled: Arc::default(),
+            settings,
+        }
+    }
+
+    pub(crate) fn spec(&self) -> &'static Spec {
+        self.settings.profile.spec()
+    }
+
+    /// Whether it answers as release 22.43 does, where that differs.
+    pub(crate) fn is_old_driver(&self) -> bool {
+        self.spec().release == Release::V22_43
+    }
+}
