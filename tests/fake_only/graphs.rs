@@ -45,6 +45,18 @@ fn replays_in_flight_take_turns_with_a_few_lists() -> Result<()> {
 }
 
 #[test]
+fn replays_that_may_not_wait_take_a_bounded_number_of_lists() -> Result<()> {
+    let rig = setup(Settings::default().schedule(Schedule::Manual)).rig();
+    let (queue, kernels) = (rig.nonblocking().queue()?, rig.kernels()?);
+    let mut word = queue.upload(&[0])?;
+    let graph = queue.record(|queue| kernels.add(queue, &mut word, 1).map(drop))?;
+    (0..100).try_for_each(|_| queue.replay(&graph).map(drop))?;
+    let calls = [Function::zeCommandListCreate, Function::zeEventHostSynchronize];
+    assert_eq!((calls.map(|it| rig.fake().calls(it)), queue.read(&word)?), ([32, 0], vec![100]));
+    Ok(())
+}
+
+#[test]
 fn a_replay_must_borrow_all_that_the_host_can_reach() -> Result<()> {
     let rig = setup(Settings::default()).rig();
     let (queue, input, mut output) = (rig.queue()?, rig.host_buffer::<u8>(4)?, rig.host_buffer(4)?);

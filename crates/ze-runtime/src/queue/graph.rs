@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::graph_lists::GraphLists;
 use super::recording::Commands;
 use super::{KeptWork, Needs, Object, Use, Work};
+use crate::ledger::Origin;
 use crate::memory::Storage;
 use crate::progress::{Access, Hazards, Held, Span};
 use crate::raw::{Edges, ListOptions, Operation, RawContext, RawList};
@@ -50,7 +51,7 @@ pub struct Graph {
 struct Program {
     lists: GraphLists,
     steps: Steps,
-    /// Declared after the lists, which names them.
+    /// Declared after the lists, which name them.
     _held: Vec<Held>,
     context: Arc<RawContext>,
     device: Device,
@@ -120,16 +121,14 @@ impl Queue {
             engine_group: self.address.group,
         });
         if self.runs_lists {
-            program.lists.give_back(self.new_list(&program.steps)?, None);
+            program.lists.give_back(self.new_list(&program.steps, Location::caller())?, None);
         }
         Ok(Graph { program, memory, images, is_indirect, flushes })
     }
 
-    #[track_caller]
-    fn new_list(&self, steps: &Steps) -> Result<RawList> {
+    fn new_list(&self, steps: &Steps, origin: Origin) -> Result<RawList> {
         let options = ListOptions { in_order: false, offloads_copies: false };
-        let mut list =
-            RawList::regular(&self.context.shared.raw, self.address, options, Location::caller())?;
+        let mut list = RawList::regular(&self.context.shared.raw, self.address, options, origin)?;
         // SAFETY: the list runs only in a replay, which covers all that the steps use.
         unsafe { steps.append_each(&mut list) }?;
         list.close().map(|()| list)
@@ -158,21 +157,25 @@ impl Queue {
             SmallVec::<[_; 16]>::from_iter(memory.chain(orders).chain([Use::Object(program)]));
         let needs =
             Needs { is_indirect: graph.is_indirect, flushes: graph.flushes, ..Needs::new(&uses) };
-        if !self.runs_lists || self.is_recording() {
+        let Some(list) = self.list_to_run(program, needs)? else {
             // SAFETY: the uses are those of the steps.
             return unsafe { self.submit(needs, &program.steps) };
-        }
-        self.context.shared.check_open()?;
-        needs.check(&self.context)?;
-        let may_wait = self.context.may_block && self.context.shared.heap.gates().are_open();
-        let list = match program.lists.take_idle(may_wait)? {
-            Some(list) => list,
-            None => self.new_list(&program.steps)?,
         };
         // SAFETY: the list is idle. The uses are those of its commands, and the program that keeps it.
         let replayed = unsafe { self.submit(needs, &Operation::Run(list.handle())) };
         program.lists.give_back(list, replayed.as_ref().ok().and_then(Event::command).cloned());
         replayed
+    }
+
+    /// An idle list with the commands of `program`. None if they have to be appended one by one.
+    fn list_to_run(&self, program: &Program, needs: Needs<'_>) -> Result<Option<RawList>> {
+        if !self.runs_lists || self.is_recording() {
+            return Ok(None);
+        }
+        self.context.shared.check_open()?;
+        needs.check(&self.context)?;
+        let may_wait = self.context.may_block && self.context.shared.heap.gates().are_open();
+        program.lists.take(may_wait, || self.new_list(&program.steps, needs.origin))
     }
 }
 

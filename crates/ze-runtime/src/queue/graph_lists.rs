@@ -11,8 +11,10 @@ use crate::progress::Ticket;
 use crate::raw::RawList;
 use crate::sync::Mutex;
 
-/// With this many replays of one graph in flight, the next waits for the first.
+/// With this many replays of one graph in flight, the next waits for the first if it may.
 const DEPTH: usize = 4;
+/// Each copy holds all the commands, and stays until the graph goes.
+const MOST_COPIES: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct GraphLists(Mutex<State>);
@@ -21,30 +23,43 @@ pub(super) struct GraphLists(Mutex<State>);
 struct State {
     /// Each with its last run, oldest first. One that a thread is submitting is not here.
     lists: VecDeque<(RawList, Option<Ticket>)>,
-    depth: usize,
+    /// Whether a wait for the oldest run has timed out. The device may be waiting for this thread,
+    /// so later replays do not stall again.
+    is_stalled: bool,
 }
 
 impl GraphLists {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(State { lists: VecDeque::new(), depth: DEPTH }))
+        Self(Mutex::new(State { lists: VecDeque::new(), is_stalled: false }))
     }
 
-    /// A list whose last run has retired, or None if a new one is called for.
-    pub(super) fn take_idle(&self, may_wait: bool) -> Result<Option<RawList>> {
+    /// A list whose last run has retired, or else a `new` one. None if there are too many.
+    pub(super) fn take(
+        &self,
+        may_wait: bool,
+        new: impl FnOnce() -> Result<RawList>,
+    ) -> Result<Option<RawList>> {
         let state = self.0.lock();
         let oldest = state.lists.front().and_then(|(_, run)| run.clone());
-        let must_wait = may_wait && state.lists.len() >= state.depth;
+        let must_wait = may_wait && !state.is_stalled && state.lists.len() >= DEPTH;
         drop(state);
         if let Some(run) = oldest.filter(|run| !run.is_known_retired()) {
             if !must_wait {
                 run.try_retire()?;
             } else if !run.retire(Deadline::patience())? {
-                // The device may be waiting for this thread, so do not stall every replay.
-                self.0.lock().depth *= 2;
+                self.0.lock().is_stalled = true;
             }
         }
+
+        let mut state = self.0.lock();
         let is_idle = |(_, run): &mut (_, Option<Ticket>)| run.iter().all(Ticket::is_known_retired);
-        Ok(self.0.lock().lists.pop_front_if(is_idle).map(|(list, _)| list))
+        if let Some((list, _)) = state.lists.pop_front_if(is_idle) {
+            state.is_stalled = false;
+            return Ok(Some(list));
+        }
+        let has_room = state.lists.len() < MOST_COPIES;
+        drop(state);
+        has_room.then(new).transpose()
     }
 
     pub(super) fn give_back(&self, list: RawList, run: Option<Ticket>) {
