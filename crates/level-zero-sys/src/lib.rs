@@ -21,6 +21,7 @@
 
 #![allow(non_camel_case_types, non_snake_case, reason = "the names are those of the C API")]
 
+pub mod annotations;
 #[macro_use]
 mod c_types;
 #[macro_use]

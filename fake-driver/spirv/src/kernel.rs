@@ -8,7 +8,7 @@ use crate::code::Code;
 use crate::error::Result;
 use crate::module::EntryPoint;
 use crate::program::Linked;
-use crate::{FaultKind, Launch, Memory, Outcome, Parameter, SharedMemory, exec, lower};
+use crate::{FaultKind, Launch, Memory, Number, Outcome, Parameter, SharedMemory, exec, lower};
 
 /// A kernel of a [`Program`](crate::Program). Clones share its lowered code.
 #[derive(Clone)]
@@ -34,6 +34,11 @@ impl Kernel {
     /// What a launch must pass.
     pub fn parameters(&self) -> &[Parameter] {
         &self.entry().parameters
+    }
+
+    /// For each parameter, its type if it is a single number.
+    pub fn numbers(&self) -> &[Option<Number>] {
+        &self.entry().numbers
     }
 
     /// The group size that the source demands.

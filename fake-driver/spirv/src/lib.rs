@@ -71,6 +71,6 @@ pub use image::{Addressing, Channel, Encoding, Image, Sampler};
 pub use kernel::Kernel;
 pub use launch::{Argument, Checks, Launch, Outcome, Slice};
 pub use memory::{Access, Allocation, Bytes, Memory, Resolved, SharedMemory, Space, Touched};
-pub use module::{Global, Module, Parameter};
+pub use module::{Global, Module, Number, Parameter};
 pub use program::Program;
 pub use unwritten::{Origin, Unwritten};

@@ -112,7 +112,13 @@ impl ContextBuilder {
         let driver = &self.device.driver().0;
         let (raw, queues) = (Arc::new(raw), Arc::new(QueueSet::new()));
         let shared = Shared {
-            heap: Arc::new(Heap::of(&self.device, &raw, &queues, self.cache_limit)),
+            heap: Arc::new(Heap::of(
+                &self.device,
+                &raw,
+                &queues,
+                self.cache_limit,
+                self.reuse_memory,
+            )),
             events: Flavor::ALL.map(|flavor| EventPool::new(&raw, flavor, self.event_pool_size)),
             free_policy: self.free_policy,
             reuse_memory: self.reuse_memory,

@@ -74,7 +74,9 @@ impl Allocator<'_> {
         if !is_cached {
             block.parts_mut().reuse = None;
         }
-        Ok(Storage::new(self.heap, block, Holder::Buffer(self.policy)))
+        let storage = Storage::new(self.heap, block, Holder::Buffer(self.policy));
+        storage.announce(bytes, || storage.hazards().inherited().is_empty());
+        Ok(storage)
     }
 
     /// Takes in a block of `size` bytes that was allocated elsewhere.
@@ -99,6 +101,25 @@ impl Storage {
             Block::new(Memory::Global(raw, Arc::clone(module)), 0, None),
             Holder::Sharer,
         )
+    }
+
+    /// Tells a checker that the block has a new owner, who has its first `bytes`.
+    #[inline]
+    fn announce(&self, bytes: usize, is_idle: impl FnOnce() -> bool) {
+        if let Some(checker) = &self.heap.supplier.checker {
+            checker.take_block(&self.heap.supplier.context, self.pointer(), bytes, is_idle());
+        }
+    }
+
+    /// Gives the last share in its block to the heap.
+    #[inline]
+    fn recycle(&self, block: Block<Memory>) {
+        if let Some(checker) = &self.heap.supplier.checker
+            && block.raw.allocation().is_ours()
+        {
+            checker.return_block(&self.heap.supplier.context, block.raw.pointer());
+        }
+        self.heap.recycle(block);
     }
 
     /// Another share, through which commands can use the memory without borrowing its buffer.
@@ -177,6 +198,10 @@ impl Storage {
     /// Leaves a whole allocation for someone else to free.
     pub(crate) fn export(mut self) -> *mut c_void {
         let (pointer, size) = (self.pointer(), self.block().size);
+        if self.allocation().is_ours() {
+            // Its new owner may ask the driver for its size, and use all of that.
+            self.announce(size, || false);
+        }
         self.allocation().export();
         self.heap.disown(size);
         self.block = None;
@@ -210,7 +235,7 @@ impl Storage {
         }
         if let Some(mut block) = self.block.take().and_then(Block::into_last) {
             *block.parts_mut().is_orphan.get_mut() = false;
-            self.heap.recycle(block);
+            self.recycle(block);
         }
         if is_blocking {
             self.heap.release_surplus_patiently();
@@ -231,7 +256,7 @@ impl Drop for Storage {
     fn drop(&mut self) {
         let is_plain = self.holder == Holder::Buffer(FreePolicy::Deferred);
         match self.block.take_if(|block| is_plain && block.is_only()) {
-            Some(block) => self.heap.recycle(block),
+            Some(block) => self.recycle(block),
             None => self.let_go(),
         }
     }

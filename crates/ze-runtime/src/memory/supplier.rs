@@ -7,7 +7,7 @@ use super::reclaimer::Reclaimer;
 use super::slabs::{Memory, Slabs};
 use crate::deadline::Deadline;
 use crate::progress::{Gates, IndirectLaunch, LaunchCounter, QueueSet, Ticket};
-use crate::raw::{RawBlock, RawContext};
+use crate::raw::{Checker, RawBlock, RawContext};
 use crate::sync::Mutex;
 use crate::{Device, MemoryStatistics, Result};
 
@@ -19,6 +19,8 @@ pub(crate) struct DriverMemory {
     /// The one that the context was made on.
     pub(super) first_device: Device,
     pub(super) context: Arc<RawContext>,
+    /// Without reuse each buffer is an allocation, and a checker needs no telling.
+    pub(super) checker: Option<Checker>,
     reclaimer: Arc<Reclaimer>,
     slabs: Mutex<Slabs>,
 }
@@ -117,6 +119,7 @@ impl Heap {
         context: &Arc<RawContext>,
         queues: &Arc<QueueSet>,
         limit: usize,
+        reuses_memory: bool,
     ) -> Self {
         let (reclaimer, slabs) =
             (Reclaimer::of(&device.driver().0.facts), Mutex::new(Slabs::new(limit)));
@@ -124,6 +127,7 @@ impl Heap {
         let supplier = DriverMemory {
             first_device: device.clone(),
             context: Arc::clone(context),
+            checker: context.checker().copied().filter(|_| reuses_memory),
             reclaimer,
             slabs,
         };

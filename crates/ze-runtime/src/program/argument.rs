@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use level_zero_sys::Handle;
 
+use super::description::kind_of;
 use crate::image::Pixel;
 use crate::location::Location;
 use crate::progress::Access;
@@ -61,6 +62,8 @@ pub(super) enum Value {
     Short {
         word: u64,
         len: usize,
+        /// What a checker is told that it is.
+        kind: u32,
     },
     Long {
         words: Box<[u64]>,
@@ -85,7 +88,7 @@ impl Value {
         if len <= size_of::<u64>() {
             let mut word = [0];
             store(&mut word);
-            return Self::Short { word: word[0], len };
+            return Self::Short { word: word[0], len, kind: kind_of::<T>() };
         }
         let mut words = vec![0; len.div_ceil(size_of::<u64>())].into_boxed_slice();
         store(&mut words);
@@ -115,7 +118,7 @@ impl Value {
 
     pub(super) fn as_raw(&self) -> RawArgument<'_> {
         match self {
-            Self::Short { word, len } => RawArgument::Bytes(&bytemuck::bytes_of(word)[..*len]),
+            Self::Short { word, len, .. } => RawArgument::Bytes(&bytemuck::bytes_of(word)[..*len]),
             Self::Long { words, len } => RawArgument::Bytes(&bytemuck::cast_slice(words)[..*len]),
             Self::Memory { address, .. } => RawArgument::Bytes(bytemuck::bytes_of(address)),
             Self::Local(bytes) => RawArgument::Local(*bytes),

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use level_zero_sys::annotations::zex_check_argument_t;
+
 use super::argument::Value;
 use super::kernel::State;
 use crate::queue::{KeptWork, Work};
@@ -13,6 +15,8 @@ use crate::{Error, Kernel, Result};
 pub(super) struct Dispatch<'a> {
     pub(super) kernel: Cow<'a, Kernel>,
     pub(super) values: Cow<'a, [Value]>,
+    /// For a checker, if there is one.
+    pub(super) descriptions: Option<Arc<[zex_check_argument_t]>>,
     pub(super) grid: Grid,
 }
 
@@ -78,6 +82,11 @@ impl Work for Dispatch<'_> {
                 failure.with_detail(format!("argument {index} of `{}` was refused", kernel.name))
             })?;
         }
+        if let Some(descriptions) = &self.descriptions
+            && let Some(checker) = kernel.context.checker()
+        {
+            checker.describe_arguments(&mut state.raw, descriptions);
+        }
         // SAFETY: the caller's promise. The append copies the arguments while the kernel is locked.
         unsafe { list.append(&Operation::Launch { kernel: state.raw.handle(), groups }, edges) }
     }
@@ -85,7 +94,12 @@ impl Work for Dispatch<'_> {
     fn keep(&self) -> KeptWork {
         let (kernel, values) =
             (Cow::Owned(Kernel::clone(&self.kernel)), Cow::Owned(self.values.to_vec()));
-        Arc::new(Dispatch { kernel, values, grid: self.grid })
+        Arc::new(Dispatch {
+            kernel,
+            values,
+            descriptions: self.descriptions.clone(),
+            grid: self.grid,
+        })
     }
 }
 

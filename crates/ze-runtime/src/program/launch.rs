@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use smallvec::SmallVec;
 
 use super::argument::Value;
+use super::description::describe;
 use super::dispatch::{Dispatch, Grid};
 use crate::queue::{Needs, Use};
 use crate::raw::Operation;
@@ -187,7 +188,7 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// Nothing checks the kernel's code against its arguments.
+    /// Only the fake checks the kernel's code against its arguments.
     ///
     /// - Each argument must have its parameter's type.
     /// - The kernel must stay within them, and write only those that were borrowed mutably.
@@ -208,8 +209,13 @@ impl Queue {
             // SAFETY: a barrier names nothing but its events.
             return unsafe { self.submit(needs, &Operation::Barrier) };
         }
-        let dispatch =
-            Dispatch { kernel: Cow::Borrowed(kernel), values: Cow::Borrowed(values), grid };
+        let descriptions = kernel.0.context.checker().map(|_| describe(values, uses));
+        let dispatch = Dispatch {
+            kernel: Cow::Borrowed(kernel),
+            values: Cow::Borrowed(values),
+            descriptions,
+            grid,
+        };
         if self.is_recording() {
             // A replay could only refuse it half-way.
             dispatch.groups(&mut kernel.0.state.lock())?;

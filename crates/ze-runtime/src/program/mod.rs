@@ -1,6 +1,7 @@
 //! Device code: modules, their kernels, and launches.
 
 mod argument;
+mod description;
 mod dispatch;
 mod kernel;
 mod launch;

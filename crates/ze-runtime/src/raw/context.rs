@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::caller::Reply;
 use super::object::{Object, Parent};
-use super::{Caller, DriverFacts, Ownership};
+use super::{Caller, Checker, DriverFacts, Ownership};
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::{Result, sync};
@@ -17,6 +17,7 @@ use crate::{Result, sync};
 #[derive(Debug)]
 pub(crate) struct RawContext {
     object: Object<ze_context_handle_t, Caller>,
+    checker: Option<Checker>,
     /// The longest single wait in the driver.
     wait_slice: Duration,
     /// The driver's; see [`DriverFacts::memory_lock`].
@@ -57,6 +58,7 @@ impl RawContext {
     ) -> Self {
         Self {
             object,
+            checker: driver.checker,
             wait_slice,
             memory_lock: Arc::clone(&driver.memory_lock),
             devices: Mutex::default(),
@@ -88,6 +90,11 @@ impl RawContext {
     #[inline]
     pub(crate) fn caller(&self) -> &Arc<Caller> {
         &self.object.parent
+    }
+
+    #[inline]
+    pub(crate) fn checker(&self) -> Option<&Checker> {
+        self.checker.as_ref()
     }
 
     pub(crate) fn export(&self) -> ze_context_handle_t {

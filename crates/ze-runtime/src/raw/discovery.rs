@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use super::Caller;
 use super::caller::Reply;
+use super::{Caller, Checker};
 use crate::{ErrorKind, Result};
 
 /// What a driver says about itself.
@@ -20,6 +20,7 @@ pub(crate) struct DriverFacts {
     pub(crate) extensions: Vec<String>,
     pub(crate) free_policies: ze_driver_memory_free_policy_ext_flags_t,
     pub(crate) devices: Vec<Arc<DeviceFacts>>,
+    pub(super) checker: Option<Checker>,
     /// Intel's driver walks its list of deferred frees with no lock of its own: in every free, in an
     /// allocation that fails and when it destroys a context. So those calls take this one.
     pub(super) memory_lock: Arc<Mutex<()>>,
@@ -160,6 +161,7 @@ fn driver(caller: &Caller, handle: ze_driver_handle_t) -> Result<DriverFacts> {
         version: 0,
         extensions: extensions.iter().map(|extension| text(&extension.name)).collect(),
         free_policies: 0,
+        checker: Checker::find(caller, handle),
         memory_lock: memory_lock(handle),
         devices: devices(caller, get_all!(caller, zeDeviceGet(handle))?, api_version)?,
     };

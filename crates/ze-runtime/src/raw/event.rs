@@ -3,6 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
+use level_zero_sys::annotations::zex_pfnCheckTakeEvent_t;
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
@@ -63,6 +64,8 @@ pub(crate) struct RawEventPool {
 pub(crate) struct RawEvent {
     object: Object<ze_event_handle_t, RawEventPool>,
     index: u32,
+    /// The checker's. It is kept here because the context is three pointers away.
+    take_event: Option<zex_pfnCheckTakeEvent_t>,
 }
 
 impl Parent for RawEventPool {
@@ -110,7 +113,8 @@ impl RawEventPool {
             call!(caller, zeEventCreate(self.object.handle, &descriptor, out))
         })?;
         vacant.pop();
-        Ok(Some(RawEvent { object, index }))
+        let take_event = self.object.parent.checker().map(|checker| checker.take_event);
+        Ok(Some(RawEvent { object, index, take_event }))
     }
 }
 
@@ -134,7 +138,8 @@ impl RawEvent {
             vacant: Mutex::default(),
         });
         // SAFETY: the caller's promise.
-        Self { object: unsafe { Object::import(&pool, event, ownership, origin) }, index: 0 }
+        let object = unsafe { Object::import(&pool, event, ownership, origin) };
+        Self { object, index: 0, take_event: None }
     }
 
     /// Gives up the event together with its pool, which must have no other.
@@ -160,6 +165,10 @@ impl RawEvent {
     #[inline]
     pub(crate) fn reissue(&self, origin: Origin) {
         self.object.title.reissue(origin);
+        if let Some(take_event) = self.take_event {
+            // SAFETY: the event is alive.
+            let _ = unsafe { take_event(self.handle()) };
+        }
     }
 
     pub(crate) fn query(&self) -> Result<bool> {

@@ -12,6 +12,7 @@ macro_rules! call {
     }};
 }
 
+mod annotations;
 mod caller;
 mod context;
 pub(crate) mod device;
@@ -24,6 +25,7 @@ mod module;
 mod object;
 mod queue;
 
+pub(crate) use annotations::Checker;
 pub(crate) use caller::{Api, Caller};
 pub(crate) use context::RawContext;
 pub(crate) use discovery::{DeviceFacts, DriverFacts, PerDriver, discover, text};

@@ -36,11 +36,22 @@ impl Parameter {
     }
 }
 
+/// The type of a [`Parameter::Value`] that is a single number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Number {
+    /// An integer. SPIR-V does not say whether it is signed.
+    Integer,
+    /// A floating-point number.
+    Float,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct EntryPoint {
     pub(crate) name: String,
     pub(crate) function: Id,
     pub(crate) parameters: Arc<[Parameter]>,
+    pub(crate) numbers: Arc<[Option<Number>]>,
     pub(crate) group_size: Option<[u32; 3]>,
     pub(crate) sub_group_size: Option<u32>,
 }
@@ -63,8 +74,15 @@ impl Contents {
             parameter => parameter,
         });
         let parameters = parameters.collect::<Result<_>>()?;
-        let mut entry =
-            EntryPoint { name, function: id, parameters, group_size: None, sub_group_size: None };
+        let numbers = function.parameters.iter().map(|&(ty, _)| self.number_type(ty)).collect();
+        let mut entry = EntryPoint {
+            name,
+            function: id,
+            parameters,
+            numbers,
+            group_size: None,
+            sub_group_size: None,
+        };
         for mode in modes {
             let number = |index| match mode.op() {
                 Some(Op::ExecutionModeId) => Ok(self.constant_bits(mode.word(index)?)? as u32),
@@ -79,6 +97,11 @@ impl Contents {
             }
         }
         Ok(entry)
+    }
+
+    fn number_type(&self, id: Id) -> Option<Number> {
+        let Kind::Scalar(scalar) = self.ty(id).ok()?.kind else { return None };
+        Some(if scalar.float { Number::Float } else { Number::Integer })
     }
 
     fn parameter(&self, id: Id) -> Result<Parameter> {

@@ -22,7 +22,7 @@ pub use self::data::Global;
 pub(crate) use self::data::{Extent, Home, Variable};
 pub(crate) use self::decorations::Decorations;
 pub(crate) use self::entry::EntryPoint;
-pub use self::entry::Parameter;
+pub use self::entry::{Number, Parameter};
 pub(crate) use self::functions::Function;
 pub(crate) use self::source::Position;
 pub(crate) use self::types::{Kind, Leaf, Scalar, Type};
