@@ -57,6 +57,18 @@ fn poll(event: &Event) -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_user_event_holds_a_queue_after_other_events_were_recycled() -> Result<()> {
+    let rig = rig();
+    let queue = rig.queue()?;
+    queue.fill(&mut rig.host_buffer::<u8>(4)?, 1)?;
+    queue.finish()?;
+    let gate = rig.user_event()?;
+    let held = queue.wait_for([gate.event()])?;
+    assert!(!gate.event().is_complete()? && !held.is_complete()?);
+    gate.signal().and_then(|()| held.wait())
+}
+
 #[rstest]
 fn the_host_sees_a_kernels_writes_after_a_poll(
     #[values(Immediate, Batched)] mode: QueueMode,

@@ -31,6 +31,18 @@ fn launch_indirect(queue: &Queue) -> Result<()> {
     unsafe { queue.launch(Launch::new(&kernel, 1)) }.map(drop)
 }
 
+#[test]
+fn a_user_event_is_never_one_that_the_driver_has_made_counter_based() -> Result<()> {
+    let model = Model::new(Settings::default().profile(Profile::Bmg));
+    let context = model.context()?;
+    let queue = context.queue()?;
+    queue.fill(&mut context.host_buffer::<u8>(4)?, 1)?;
+    queue.finish()?;
+    let gate = context.user_event()?.event().native()?;
+    assert!(!model.state().converted_events.contains(&gate));
+    Ok(())
+}
+
 #[rstest]
 fn what_the_host_reads_after_a_query_has_left_the_cache(
     #[values(false, true)] sees_a_later_command: bool,

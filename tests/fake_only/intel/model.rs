@@ -37,6 +37,8 @@ pub(super) struct State {
     counter_pools: HashSet<ze_event_pool_handle_t>,
     counter_events: HashSet<ze_event_handle_t>,
     flushing_events: HashSet<ze_event_handle_t>,
+    /// Plain events that a command has signalled. Where no flush is needed, they stay counter-based.
+    pub(super) converted_events: HashSet<ze_event_handle_t>,
     lists: HashMap<ze_command_list_handle_t, List>,
 }
 
@@ -106,6 +108,7 @@ impl State {
         signal: ze_event_handle_t,
     ) {
         let (reads, writes) = (reads.map(|it| it as u64), writes.map(|it| it as u64));
+        self.converted_events.insert(signal);
         if self.lists[&list].only_copies {
             if reads.iter().chain(&writes).any(|address| self.cached.contains(address)) {
                 self.faults.push("a copy engine used bytes that are in the compute engine's cache");

@@ -116,7 +116,7 @@ impl Context {
     #[track_caller]
     pub fn user_event(&self) -> Result<UserEvent> {
         self.shared.raw.caller().check_health()?;
-        self.shared.events(Flavor::Plain).take(Location::caller()).map(UserEvent::new)
+        self.shared.events(Flavor::User).take(Location::caller()).map(UserEvent::new)
     }
 
     /// Blocks until the work of all its queues so far is complete, also that of dropped ones.

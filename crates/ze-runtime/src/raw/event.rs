@@ -29,24 +29,27 @@ pub(crate) enum Flavor {
     UnscopedTimed,
     /// Needs no reset, and only in-order immediate lists signal it. Intel's do not flush.
     Counter,
+    /// Like `Plain`, for the host alone to signal. On some GPUs Intel's driver makes a plain event
+    /// counter-based once an in-order list has signalled it, and nothing can wait for that in advance.
+    User,
 }
 
 impl Flavor {
-    pub(crate) const ALL: [Self; 5] =
-        [Self::Plain, Self::Timed, Self::Unscoped, Self::UnscopedTimed, Self::Counter];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Plain, Self::Timed, Self::Unscoped, Self::UnscopedTimed, Self::Counter, Self::User];
 
     /// The nearest flavour that flushes.
     #[inline]
     pub(crate) fn flushing(self) -> Self {
         match self {
-            Self::Plain | Self::Unscoped | Self::Counter => Self::Plain,
+            Self::Plain | Self::Unscoped | Self::Counter | Self::User => Self::Plain,
             Self::Timed | Self::UnscopedTimed => Self::Timed,
         }
     }
 
     fn signal_scope(self) -> ze_event_scope_flags_t {
         match self {
-            Self::Plain | Self::Timed | Self::Counter => ZE_EVENT_SCOPE_FLAG_HOST,
+            Self::Plain | Self::Timed | Self::Counter | Self::User => ZE_EVENT_SCOPE_FLAG_HOST,
             Self::Unscoped | Self::UnscopedTimed => 0,
         }
     }
@@ -89,7 +92,7 @@ impl RawEventPool {
         let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE;
         let mut descriptor = ze_event_pool_desc_t { flags, count, ..Default::default() };
         match flavor {
-            Flavor::Plain | Flavor::Unscoped => {}
+            Flavor::Plain | Flavor::Unscoped | Flavor::User => {}
             Flavor::Timed | Flavor::UnscopedTimed => {
                 descriptor.flags |= ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
             }
