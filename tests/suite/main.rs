@@ -7,6 +7,7 @@ mod images;
 mod interop;
 mod misuse;
 mod nvidia;
+mod planted;
 mod programs;
 mod spirv;
 mod upstream;

@@ -24,12 +24,14 @@ use crate::{Gpu, OpenError, Target};
 pub struct GpuBuilder<'a> {
     target: Option<Target>,
     settings: Settings,
+    is_checked: bool,
     configure: Box<dyn FnOnce(ContextBuilder) -> ContextBuilder + 'a>,
 }
 
 impl<'a> GpuBuilder<'a> {
     pub(crate) fn new() -> Self {
-        Self { target: None, settings: Settings::default(), configure: Box::new(|context| context) }
+        let configure = Box::new(|context| context);
+        Self { target: None, settings: Settings::default(), is_checked: true, configure }
     }
 
     /// Picks the backend, whatever `ZE_TEST_BACKEND` says.
@@ -37,9 +39,16 @@ impl<'a> GpuBuilder<'a> {
         Self { target: Some(target), ..self }
     }
 
-    /// Sets how the fake behaves. Other backends ignore it.
+    /// Sets how the fake behaves. Other backends take only `num_callers`, `deadlock_grace` and
+    /// `indirect_access`, for their checks.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    /// Calls a real driver directly, so that a benchmark does not time the checks. Only the runtime's
+    /// own ledger then judges the run. The fake checks in any case.
+    pub fn unchecked(self) -> Self {
+        Self { is_checked: false, ..self }
     }
 
     /// Changes the context's settings.
@@ -73,13 +82,13 @@ impl<'a> GpuBuilder<'a> {
     #[track_caller]
     pub fn try_build(self) -> Result<Gpu, OpenError> {
         let target = self.target.map_or_else(Target::from_env, Ok)?;
-        let (backend, fake) = target.open(self.settings)?;
+        let (backend, checker) = target.open(self.settings, self.is_checked)?;
         let mut context = Context::builder(&backend.default_device().map_err(target.failed())?);
-        if fake.is_some() {
+        if target == Target::Fake {
             context = context.reuse_memory(reuses_memory()?).wait_slice(Duration::MAX);
         }
         let context = (self.configure)(context).build().map_err(target.failed())?;
-        Ok(Gpu { context: Some(context), backend, fake, target })
+        Ok(Gpu { context: Some(context), backend, checker, target })
     }
 }
 

@@ -6,6 +6,7 @@ use std::{mem, thread};
 use ze_fake::Fake;
 use ze_runtime::{Backend, Context};
 
+use crate::checker::Checker;
 use crate::{GpuBuilder, Target, Verdict};
 
 /// A [`Context`] under watch. It dereferences to one.
@@ -23,7 +24,7 @@ pub struct Gpu {
     /// Only `judge` takes it.
     pub(crate) context: Option<Context>,
     pub(crate) backend: Backend,
-    pub(crate) fake: Option<Fake>,
+    pub(crate) checker: Option<Checker>,
     pub(crate) target: Target,
 }
 
@@ -65,7 +66,7 @@ impl Gpu {
     /// On any other backend, as [`require`](Self::require) does.
     #[track_caller]
     pub fn fake(&self) -> &Fake {
-        match &self.fake {
+        match self.checker.as_ref().and_then(Checker::fake) {
             Some(fake) => fake,
             None => self.cannot_run("is not the fake"),
         }
@@ -103,13 +104,13 @@ impl Gpu {
 
     fn judge(&mut self) -> Option<Verdict> {
         let context = self.context.take()?;
-        self.fake.iter().for_each(Fake::release);
+        self.checker.iter().filter_map(Checker::fake).for_each(Fake::release);
         let closed = context.close();
         let ledger = self.backend.ledger();
-        let verdict = Verdict::new(closed, &ledger, self.fake.as_ref());
+        let verdict = Verdict::new(closed, &ledger, self.checker.as_ref().map(Checker::checked));
         if !ledger.balance().is_balanced() {
-            // A leaked buffer may be in use yet, and its memory is the fake's.
-            mem::forget(self.fake.take());
+            // A leaked buffer may be in use yet, or be dropped later.
+            mem::forget(self.checker.take());
         }
         Some(verdict)
     }

@@ -1,5 +1,6 @@
 //! An `rstest` fixture that gives a test a [`Context`], and fails the test on any leak or lifetime
-//! bug. By default it runs on the fake driver, so it needs no GPU.
+//! bug. By default it runs on the fake driver, so it needs no GPU. On a real driver the same
+//! rules run above that driver.
 //!
 //! ```
 //! use rstest::rstest;
@@ -21,6 +22,7 @@
 //! | `ZE_TEST_REUSE_MEMORY` | With `1`, the fake too gets the allocator that a program has |
 
 mod builder;
+mod checker;
 #[cfg(target_os = "linux")]
 mod environment;
 mod guard;

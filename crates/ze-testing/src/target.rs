@@ -5,12 +5,15 @@ use std::{env, fmt};
 
 use ze_fake::{Fake, Settings};
 use ze_runtime::Backend;
+use ze_runtime::sys::{self, Table};
+
+use crate::checker::Checker;
 
 /// Which backend to open. It parses from, and prints as, its name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
-    /// `fake`: the software driver, which checks every lifetime.
+    /// `fake`: the software driver.
     #[default]
     Fake,
     /// `system`: the installed loader, or the one that `ZE_TEST_LOADER` names.
@@ -50,30 +53,40 @@ impl Target {
         }
     }
 
-    /// The fake must outlive everything that is made from the backend.
-    pub(crate) fn open(self, settings: Settings) -> Result<(Backend, Option<Fake>), OpenError> {
-        match self {
-            Self::Fake => {
-                let fake = Fake::new(settings);
-                // SAFETY: the fake implements Level Zero, and the caller keeps it long enough.
-                let open = || unsafe { Backend::from_table(self.name(), Fake::table().clone()) };
-                Ok((fake.enter(open).map_err(self.failed())?, Some(fake)))
+    /// A real driver gets a checker only if it `is_checked`.
+    pub(crate) fn open(
+        self,
+        settings: Settings,
+        is_checked: bool,
+    ) -> Result<(Backend, Option<Checker>), OpenError> {
+        let (checker, name) = match self.driver()? {
+            None => (Checker::Fake(Fake::new(settings)), self.to_string()),
+            Some((driver, name)) if is_checked => {
+                // SAFETY: a driver is never unloaded.
+                (unsafe { Checker::over(driver, &settings) }, name)
             }
+            Some((driver, name)) => {
+                // SAFETY: as above.
+                let backend = unsafe { Backend::from_table(name, driver) };
+                return Ok((backend.map_err(self.failed())?, None));
+            }
+        };
+        Ok((checker.backend(&name).map_err(self.failed())?, Some(checker)))
+    }
+
+    /// The functions of a real driver, and the name of its backend.
+    fn driver(self) -> Result<Option<(Table, String)>, OpenError> {
+        match self {
+            Self::Fake => Ok(None),
             Self::System | Self::IntelSim => {
-                let backend = match env::var_os("ZE_TEST_LOADER").filter(|path| !path.is_empty()) {
-                    // SAFETY: whoever runs the tests names a Level Zero loader there.
-                    Some(path) => unsafe { Backend::load(path) },
-                    None => Backend::system(),
-                };
-                Ok((backend.map_err(self.failed())?, None))
+                let path = env::var_os("ZE_TEST_LOADER").filter(|path| !path.is_empty());
+                let name = path.as_ref().map_or("system".into(), |path| path.to_string_lossy());
+                // SAFETY: whoever runs the tests has a Level Zero loader under that name.
+                let table = unsafe { sys::load(path.as_deref().unwrap_or(sys::LOADER.as_ref())) };
+                Ok(Some((table.map_err(self.failed())?, name.into_owned())))
             }
             #[cfg(feature = "cuda")]
-            Self::Cuda => {
-                let table = ze_cuda::table().map_err(self.failed())?;
-                // SAFETY: the table implements Level Zero for the life of the process.
-                let backend = unsafe { Backend::from_table(self.name(), table) };
-                Ok((backend.map_err(self.failed())?, None))
-            }
+            Self::Cuda => Ok(Some((ze_cuda::table().map_err(self.failed())?, self.to_string()))),
             #[cfg(not(feature = "cuda"))]
             Self::Cuda => Err(self.failed()("ze-testing was built without its feature `cuda`")),
         }

@@ -1,10 +1,10 @@
-//! Putting together what the runtime's ledger and the fake have seen.
+//! Putting together what the runtime's ledger and the checker have seen.
 
 use std::fmt;
 
-use ze_fake::Fake;
 use ze_report::{Finding, ObjectKind, Report, Rule};
 use ze_runtime::{Error, Ledger};
+use ze_validate::Checked;
 
 /// How a [`Gpu`](crate::Gpu) ended. It prints its findings, or nothing if there are none.
 #[derive(Debug)]
@@ -17,19 +17,24 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub(crate) fn new(closed: Result<(), Error>, ledger: &Ledger, fake: Option<&Fake>) -> Self {
+    pub(crate) fn new(
+        closed: Result<(), Error>,
+        ledger: &Ledger,
+        checker: Option<&dyn Checked>,
+    ) -> Self {
         let mut report = Report::default();
         report.balance = ledger.balance();
 
-        // For a pooled object the ledger knows its last user, and the fake only its first. So the
-        // fake's leaks count only for the kinds of which it has seen more.
-        let is_explained =
-            |fake: &Fake, kind| fake.live(kind).cast_signed() <= report.balance.live(kind);
+        // For a pooled object the ledger knows its last user, and the checker only its first. So the
+        // checker's leaks count only for the kinds of which it has seen more.
+        let is_explained = |checker: &dyn Checked, kind| {
+            checker.live(kind).cast_signed() <= report.balance.live(kind)
+        };
         let mut findings = Vec::new();
-        if let Some(fake) = fake {
-            findings = fake.finish().findings;
+        if let Some(checker) = checker {
+            findings = checker.finish().findings;
             findings.retain(|it| {
-                it.rule != Rule::Leak || !it.kind.is_some_and(|it| is_explained(fake, it))
+                it.rule != Rule::Leak || !it.kind.is_some_and(|it| is_explained(checker, it))
             });
         }
 

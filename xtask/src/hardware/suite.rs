@@ -15,6 +15,8 @@ use super::process::{Ending, run_limited};
 const CANNOT_RUN: &str = "cannot run on this backend: ";
 /// Tests in a module of this name measure the whole device, so nothing runs beside them.
 const ALONE: &str = "alone";
+/// Tests in a module of this name make mistakes on purpose, which Intel's checkers would fail.
+const PLANTED: &str = "planted";
 /// The lifetime checker stays off: it refuses every append to an immediate list.
 const INTEL_CHECKERS: [&str; 3] = [
     "ZE_ENABLE_VALIDATION_LAYER",
@@ -55,14 +57,16 @@ pub(super) struct Run<'a> {
     pub(super) jobs: usize,
 }
 
+fn is_in(test: &str, module: &str) -> bool {
+    test.split("::").any(|part| part == module)
+}
+
 impl Run<'_> {
     pub(super) fn all(&self, filter: Option<&str>) -> Result<()> {
         let names = self.list(filter)?;
         ensure!(!names.is_empty(), "no test's name contains `{}`", filter.unwrap_or_default());
-        let (alone, together): (Vec<_>, Vec<_>) = names
-            .iter()
-            .map(String::as_str)
-            .partition(|name| name.split("::").any(|part| part == ALONE));
+        let (alone, together): (Vec<_>, Vec<_>) =
+            names.iter().map(String::as_str).partition(|name| is_in(name, ALONE));
         let mut verdicts = self.several(&together, self.jobs);
         verdicts.extend(self.several(&alone, 1));
         verdicts.sort_by_key(|&(name, _)| name);
@@ -97,7 +101,7 @@ impl Run<'_> {
         // Uncaptured, so that a test that hangs still shows how far it came. `cargo test` ignores
         // those that need a certain GPU; here they say so themselves.
         command.args(["--exact", name, "--nocapture", "--include-ignored"]);
-        if self.target.backend.uses_loader() {
+        if self.target.backend.uses_loader() && !is_in(name, PLANTED) {
             command.envs(INTEL_CHECKERS.map(|name| (name, "1")));
         }
         let verdict = match run_limited(command, self.time_limit) {
