@@ -54,7 +54,8 @@ impl Gpu {
     }
 
     /// The backend, for its other devices and its native functions. Further contexts that are made
-    /// on it are watched too.
+    /// on it are watched too. On a real driver, whose handle all tests share, make them on a thread
+    /// that has used this `Gpu` last, or another test may be charged with them.
     pub fn backend(&self) -> &Backend {
         &self.backend
     }

@@ -57,6 +57,11 @@ fn has_short_kernel(call: &Call) -> bool {
         && running.any(|it| it.processor_time() < PATIENCE && it.since.elapsed() < LONGEST_PATIENCE)
 }
 
+/// Whether [`start`] has run out of patience with commands left that it could set going.
+pub(super) fn can_start_more(call: &Call) -> bool {
+    call.driver.scheduler.has_wanted() && call.driver.scheduler.running().len() < MOST_RUNNING
+}
+
 /// Runs one wanted command, here unless it is a kernel that another demand is for.
 #[inline]
 pub(super) fn advance(call: &mut Call, demand: Demand) -> bool {

@@ -69,9 +69,10 @@ fn reach(call: &mut Call, targets: &[Target], deadline: Deadline) -> bool {
         if deadline != Deadline::Now && have_run(call, targets) {
             return true;
         }
-        match deadline.remaining() {
-            Some(left) if !call.driver.scheduler.is_stopped() => call.sleep(Alarm::Device, left),
-            _ => return false,
-        };
+        match deadline.remaining().filter(|_| !call.driver.scheduler.is_stopped()) {
+            None => return false,
+            Some(_) if progress::can_start_more(call) => {}
+            Some(left) => _ = call.sleep(Alarm::Device, left),
+        }
     }
 }

@@ -4,8 +4,12 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use level_zero_sys::*;
+use ze_fake::Fake;
+use ze_report::Rule;
+use ze_validate::Options;
 
 use crate::gpu::*;
+use crate::layered::Layered;
 
 thread_local! {
     /// The bytes that this thread has allocated and not freed.
@@ -61,6 +65,21 @@ fn commands_that_nobody_waits_for() {
         ok!(zeCommandListAppendEventReset(unordered, flag));
     });
     assert_eq!(gpu.rules(), [].into());
+}
+
+#[test]
+fn commands_behind_a_signal_that_a_layer_did_not_see() {
+    let options = Options { num_callers: 0, ..Options::default() };
+    let gpu = Layered::with(settings(), Fake::table().clone(), options);
+    let (list, gate) = (gpu.in_order(), gpu.event());
+    // SAFETY: the call has no pointers.
+    unsafe { Fake::table().zeEventHostSignal(gate) };
+    ok!(zeEventQueryStatus(gate));
+    assert_flat(100, 300, || {
+        barrier(list, NO_EVENT, &[gate]);
+        finish(list);
+    });
+    assert_eq!(gpu.found(), [Rule::Incomplete]);
 }
 
 #[test]

@@ -8,13 +8,13 @@ use level_zero_sys::*;
 use ze_fake::{Fake, Schedule, Settings};
 use ze_report::Rule;
 
-/// Calls a function of the fake, and gives its result.
+/// Calls a function of the fake, or of a layer over it, and gives its result.
 #[collapse_debuginfo(yes)]
 macro_rules! ze {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         #[allow(unused_unsafe, reason = "one call may be an argument of another")]
         // SAFETY: tests pass pointers that are valid or null, and the fake checks all else.
-        let result = unsafe { ze_fake::Fake::table().$function($($argument),*) };
+        let result = unsafe { $crate::layered::table().$function($($argument),*) };
         result
     }};
 }

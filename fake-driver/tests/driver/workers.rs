@@ -68,6 +68,19 @@ fn a_timed_wait_ends_with_the_kernel_and_not_with_its_time() {
 }
 
 #[test]
+fn a_timed_wait_starts_all_the_long_kernels_that_it_needs() {
+    let gpu = Gpu::default();
+    let (spinners, all_done) = ([(); 4].map(|()| Spinner::submit(&gpu)), gpu.event());
+    barrier(gpu.immediate(), all_done, &spinners.each_ref().map(|it| it.done));
+    thread::scope(|scope| {
+        scope.spawn(|| ok!(zeEventHostSynchronize(all_done, 2 * LIMIT.as_nanos() as u64)));
+        until(|| spinners.iter().all(Spinner::is_running));
+        spinners.iter().for_each(Spinner::let_go);
+    });
+    assert_eq!(gpu.rules(), [].into());
+}
+
+#[test]
 fn other_threads_and_other_lists_go_on_while_a_kernel_runs() {
     clean(|gpu| {
         let spinner = Spinner::submit(gpu);

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::AtomicPtr;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use ze_report::ObjectKind;
 
+use super::activity::Activity;
 use super::queries::Queries;
 use crate::checker::{Call, Class, Outcome};
-use crate::layer::{Deadline, Driver, Ended, Feature, Identity, Limits, objects};
+use crate::layer::{Deadline, Driver, Ended, Feature, Identity, Limits, objects, regions};
 use crate::names::Id;
 use crate::order::{Goal, Target, Targets};
 use crate::rules::Outside;
@@ -64,16 +64,15 @@ pub(super) struct Hardware {
     prune_at: usize,
     drivers: FxHashSet<usize>,
     devices: FxHashMap<usize, (Device, Limits)>,
-    /// The addresses of freed regions, oldest first.
-    freed: VecDeque<usize>,
+    /// The address and the owner of each freed region, oldest first.
+    freed: VecDeque<(usize, Id)>,
     next_image: usize,
-    /// Since when each thread, by its token, has been in a wait that the device will end.
-    waiting: FxHashMap<usize, Instant>,
+    activity: Activity,
 }
 
 impl Hardware {
     pub(super) fn new(functions: &'static Functions) -> Self {
-        let (objects, drivers, devices, freed, waiting) = Default::default();
+        let (objects, drivers, devices, freed, activity) = Default::default();
         Self {
             functions,
             objects,
@@ -82,7 +81,7 @@ impl Hardware {
             devices,
             freed,
             next_image: FIRST_IMAGE,
-            waiting,
+            activity,
         }
     }
 
@@ -119,8 +118,12 @@ impl Hardware {
             return Err(ZE_RESULT_ERROR_INVALID_ARGUMENT);
         }
         let functions = call.driver.functions;
-        let outcome = call.unlocked(|| function(functions));
-        if let Err(result) = outcome.as_ref().map_err(|&result| result)
+        let is_build = matches!(
+            call.entry().function,
+            Some(Function::zeModuleCreate | Function::zeModuleDynamicLink)
+        );
+        let outcome = Self::busy_if(call, is_build, |call| call.unlocked(|| function(functions)));
+        if let Err(result) = outcome
             && result != ZE_RESULT_NOT_READY
         {
             call.last_errors.remove(&threads::token());
@@ -130,6 +133,22 @@ impl Hardware {
             }
         }
         outcome
+    }
+
+    /// Runs `body`. If that `is_sure_to_end` and takes long, no other thread is given up meanwhile.
+    #[inline]
+    fn busy_if<R>(
+        call: &mut Call<Self>,
+        is_sure_to_end: bool,
+        body: impl FnOnce(&mut Call<Self>) -> R,
+    ) -> R {
+        if !is_sure_to_end {
+            return body(call);
+        }
+        call.driver.activity.enter();
+        let result = body(call);
+        call.driver.activity.leave();
+        result
     }
 }
 
@@ -227,12 +246,14 @@ impl Driver for Hardware {
     }
 
     fn release(call: &mut Call<Self>, Ended { range, .. }: Ended) {
-        call.driver.freed.push_back(range.start);
-        call.tracker.races.forget(range);
+        let owner = call.tracker.regions.at(range.start).map(|region| region.owner);
+        call.driver.freed.extend(owner.map(|owner| (range.start, owner)));
+        // The address may have been given out and freed again since.
         if call.driver.freed.len() > REMEMBERED
-            && let Some(oldest) = call.driver.freed.pop_front()
+            && let Some((base, owner)) = call.driver.freed.pop_front()
+            && call.tracker.regions.at(base).is_some_and(|region| region.owner == owner)
         {
-            call.tracker.regions.forget(oldest);
+            regions::forget_freed(call, base..base + 1, |_| true);
         }
     }
 
@@ -242,13 +263,17 @@ impl Driver for Hardware {
         if promised.is_none() && may_hold_back && !call.tracker.has_lost_track() {
             return Ok(None);
         }
-        let thread = threads::token();
-        let is_long = promised.is_some() && deadline != Deadline::Now;
-        call.driver.waiting.extend(is_long.then(|| (thread, Instant::now())));
-        let outcome = call.forward();
-        call.driver.waiting.remove(&thread);
+        // Asked first: another thread may see the signal only after the driver has answered.
+        let reset = promised.as_ref().and_then(|signal| reset_after(call, goal, signal));
+        let blocks = promised.is_some() && deadline != Deadline::Now;
+        let outcome = Self::busy_if(call, blocks, |call| call.forward());
         if outcome == Err(ZE_RESULT_NOT_READY) {
-            learn_reset(call, goal, promised.as_ref());
+            reset.iter().for_each(|reset| call.tracker.order.learn(reset));
+            let host = call.tracker.order.host();
+            let unseen = promised.iter().flatten().find(|it| !it.work.has_finished_for(host));
+            unseen
+                .into_iter()
+                .for_each(|it| call.driver.activity.found_unfinished(it.work.submitted));
         }
         outcome?;
         // Another thread may have submitted the signal meanwhile.
@@ -259,7 +284,7 @@ impl Driver for Hardware {
     }
 
     fn is_busy(&self) -> bool {
-        self.waiting.values().any(|since| since.elapsed() > Duration::from_millis(1))
+        self.activity.is_busy()
     }
 
     fn is_signalled_unseen(call: &mut Call<Self>, id: Id) -> bool {
@@ -270,13 +295,10 @@ impl Driver for Hardware {
     }
 }
 
-/// An event is down although the host has seen its `signal`. So the device's reset has happened.
-fn learn_reset(call: &mut Call<Hardware>, goal: &Goal, signal: Option<&Targets>) {
-    let host = call.tracker.order.host();
-    if let Goal::Signal(event) = goal
-        && signal.is_some_and(|targets| targets.iter().all(|it| it.work.has_finished_for(host)))
-        && let Some(reset) = event.state.unseen_reset(host)
-    {
-        call.tracker.order.learn(&Target::alone(&reset));
-    }
+/// The device's reset of an event whose `signal` the host has seen. If the event is down, that reset
+/// has happened.
+fn reset_after(call: &Call<Hardware>, goal: &Goal, signal: &Targets) -> Option<Target> {
+    let (Goal::Signal(event), host) = (goal, call.tracker.order.host()) else { return None };
+    let is_seen = signal.iter().all(|it| it.work.has_finished_for(host));
+    is_seen.then(|| event.state.unseen_reset(host))?.as_ref().map(Target::alone)
 }

@@ -4,6 +4,7 @@
 //! kernel touches. So a call that could crash it is not passed on, and where the program leaves the
 //! checker's sight, the report says so and no rule guesses.
 
+mod activity;
 mod driver;
 mod queries;
 mod shims;

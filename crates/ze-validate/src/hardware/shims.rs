@@ -21,25 +21,39 @@ thread_local! {
     static INSIDE: Cell<Option<&'static Functions>> = const { Cell::new(None) };
 }
 
-/// Runs a call on the layer that knows one of its handles, or else on the thread's own.
+/// What a layer knows of a handle, least first.
+#[derive(Eq, Ord, PartialEq, PartialOrd)]
+enum Claim {
+    None,
+    /// It is of an object that is being destroyed, so another layer may have got it since.
+    Ending,
+    /// An object is of one layer alone, while several may know its device.
+    Live,
+}
+
+fn claim(layer: &Checker<Hardware>, handle: Option<usize>) -> Claim {
+    let state = layer.lock();
+    match handle.map(|handle| state.driver.identify(handle)) {
+        Some(Identity::Object(id)) => match state.tracker.objects.get(id) {
+            Some(object) if object.is_ending => Claim::Ending,
+            Some(_) => Claim::Live,
+            None => Claim::None,
+        },
+        Some(Identity::Driver | Identity::Device) => Claim::Live,
+        _ => Claim::None,
+    }
+}
+
+/// Runs a call on the layer that knows its first handle, or else on the thread's own.
 fn route(request: &Request<Hardware>) -> Option<Outcome<usize>> {
-    let handles = || Parameter::handles(request.entry, request.parameters);
-    let knows = |layer: &Checker<Hardware>| {
-        let state = layer.lock();
-        // An object is of one layer alone, while several may know its device.
-        handles().next().is_some_and(|handle| match state.driver.identify(handle) {
-            Identity::Object(id) => state.tracker.objects.get(id).is_some(),
-            identity => matches!(identity, Identity::Driver | Identity::Device),
-        })
-    };
+    let handle = || Parameter::handles(request.entry, request.parameters).next();
     let find = |last: Option<Arc<Checker<Hardware>>>| {
-        let others = registry::all().into_iter().rev();
-        let candidates = Vec::from_iter(last.into_iter().chain(others));
-        let known = || candidates.iter().find(|layer| knows(layer)).or(candidates.first()).cloned();
+        // Among equals the thread's own wins, and then the newest.
+        let known = || registry::all().into_iter().chain(last).max_by_key(|it| claim(it, handle()));
         registry::entered().or_else(known)
     };
     let is_right = |last: &Checker<Hardware>| {
-        !registry::has_entered() && (registry::count() == 1 || knows(last))
+        !registry::has_entered() && (registry::count() == 1 || claim(last, handle()) == Claim::Live)
     };
     registry::route(is_right, find, |layer| dispatch::run(layer, request))
 }

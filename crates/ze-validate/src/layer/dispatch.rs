@@ -132,7 +132,7 @@ fn inject<D: Driver>(call: &mut Call<D>, hits: Vec<Injection>) -> Outcome {
 
 #[cold]
 fn pass_unchecked<D: Driver>(call: &mut Call<D>) -> Outcome {
-    objects::lose_track(call, "a call has a handle that the checker never saw being made");
+    objects::lose_objects(call, "a call has a handle that the checker never saw being made");
     call.forward()
 }
 

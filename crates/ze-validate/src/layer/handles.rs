@@ -74,7 +74,7 @@ pub(super) fn identify<D: Driver>(
             if id.kind_index() == kind as usize
                 && objects.provenance(id) == Provenance::ThisProcess
                 && (D::IS_EXHAUSTIVE
-                    || !call.tracker.has_lost_track()
+                    || !call.tracker.misses_objects
                     || objects.get(id).is_some()) =>
         {
             Ok(id)

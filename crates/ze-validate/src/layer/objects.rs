@@ -1,4 +1,4 @@
-//! Creating and destroying objects, and the two ways in which the checker stops judging them.
+//! Creating and destroying objects, and the ways in which the checker stops judging them.
 
 use level_zero_sys::*;
 use ze_report::{ObjectKind, Rule};
@@ -105,7 +105,10 @@ pub(super) fn judge_destroy<T: Tracked, D: Driver>(
 ) -> Outcome<Key<T>> {
     let id = handles::identify(call, handle.addr(), T::KIND)?;
     call.judge(Step::Destroy(id))?;
-    if !D::SURVIVES_MISUSE && call.tracker.objects.get(id).is_some_and(|it| it.has_withheld_child) {
+    if !D::SURVIVES_MISUSE
+        && let Some(object) = call.tracker.objects.get_mut(id)
+        && (std::mem::replace(&mut object.is_ending, true) || object.has_withheld_child)
+    {
         call.contain();
     }
     Ok(Key::new(id))
@@ -149,11 +152,22 @@ pub fn lose_device<D: Driver>(call: &mut Call<D>) {
 /// have changed it unseen. Going on would accuse correct programs.
 pub(crate) fn lose_track<D>(call: &mut Call<D>, cause: &str) {
     if !call.tracker.has_lost_track() {
-        call.tracker.doubt(u64::MAX);
-        call.sleepers.wake_all();
-        let finding = FindingBuilder::new(Rule::Incomplete, cause)
-            .site("called at", Site::THIS_CALL)
-            .note("from here on, work in flight, races and deadlocks are not checked");
-        call.note(finding);
+        stop_checking(call, cause, "work in flight, races and deadlocks");
     }
+}
+
+/// Like [`lose_track`], for a call that may also have made objects unseen.
+pub(super) fn lose_objects<D>(call: &mut Call<D>, cause: &str) {
+    if !std::mem::replace(&mut call.tracker.misses_objects, true) {
+        stop_checking(call, cause, "destroyed objects, work in flight, races and deadlocks");
+    }
+}
+
+fn stop_checking<D>(call: &mut Call<D>, cause: &str, what: &str) {
+    call.tracker.doubt(u64::MAX);
+    call.sleepers.wake_all();
+    let finding = FindingBuilder::new(Rule::Incomplete, cause)
+        .site("called at", Site::THIS_CALL)
+        .note(format!("from here on, {what} are not checked"));
+    call.note(finding);
 }

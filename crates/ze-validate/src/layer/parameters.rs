@@ -77,7 +77,7 @@ pub fn unmodelled<D: Driver>(call: &mut Call<D>, parameters: &[Parameter]) -> Ou
     }
     call.forward()?;
     if entry.affects_order {
-        objects::lose_track(call, &format!("the checker does not follow {}", entry.name));
+        objects::lose_objects(call, &format!("the checker does not follow {}", entry.name));
     }
     Ok(())
 }

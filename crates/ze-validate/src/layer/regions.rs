@@ -67,6 +67,10 @@ pub fn add<D: Driver>(
     range: Range<usize>,
     place: (MemoryKind, Option<Device>),
 ) {
+    if !D::IS_EXHAUSTIVE {
+        // The addresses may have had other contents, whose users the host never saw finish.
+        call.tracker.races.forget(range.clone());
+    }
     let region = new(call, owner, range, place);
     call.tracker.regions.insert(region);
 }
@@ -105,17 +109,30 @@ pub fn end<D: Driver>(call: &mut Call<D>, owner: Id, base: usize, users: Users) 
     D::release(call, Ended { range, users, reachable });
 }
 
-/// Forgets the freed regions in `range` that the program may have got back as memory of its own.
+/// Forgets the freed regions in `range`, last first, while `is_reused` says so of an address in each.
 #[inline]
-pub(super) fn forget_reused<D: Driver>(call: &mut Call<D>, range: Range<usize>) {
+pub(crate) fn forget_freed<D: Driver>(
+    call: &mut Call<D>,
+    range: Range<usize>,
+    is_reused: impl Fn(usize) -> bool,
+) {
     while !D::IS_EXHAUSTIVE
         && let Some(region) = call.tracker.regions.overlapping(range.clone())
         && region.freed.is_some()
-        && foreign::read(region.base().max(range.start), &mut [0])
+        && is_reused(region.base().max(range.start))
     {
-        let base = region.base();
-        call.tracker.regions.forget(base);
+        let bytes = region.range.clone();
+        call.tracker.regions.forget(bytes.start);
+        call.tracker.races.forget(bytes);
     }
+}
+
+/// Forgets the freed regions in `range` that the program may have got back as memory of its own, or
+/// from a call that went unchecked.
+#[inline]
+pub(super) fn forget_reused<D: Driver>(call: &mut Call<D>, range: Range<usize>) {
+    let misses_objects = call.tracker.misses_objects;
+    forget_freed(call, range, |address| misses_objects || foreign::read(address, &mut [0]));
 }
 
 /// The address of the live region of `context` that a call names by `pointer`, if there is one.

@@ -10,7 +10,7 @@ use super::driver::{Driver, Feature};
 use super::{handles, objects, ordering, waits};
 use crate::checker::{Call, Outcome};
 use crate::names::{Id, Origin};
-use crate::order::{Links, Sequence, Signal, SignalState};
+use crate::order::{Goal, Links, Sequence, Signal, SignalState, Target, Work};
 use crate::rules::Step;
 use crate::tracker::{
     Command, Engine, Event, HostFunction, Key, List, Operation, QueueOptions, Submission,
@@ -173,8 +173,7 @@ fn resubmission<D>(call: &mut Call<D>, command: Arc<Command>) -> Outcome<Submiss
 /// The commands that one call submits to a stream. Once it has begun, nothing refuses the call.
 pub(super) struct Batch {
     stream: Id,
-    /// Whether the next command is the first that the call gives to a queue.
-    is_first: bool,
+    first: Option<Arc<Work>>,
 }
 
 impl Batch {
@@ -182,7 +181,7 @@ impl Batch {
         if call.is_contained() && !D::SURVIVES_MISUSE {
             return Err(ZE_RESULT_ERROR_INVALID_ARGUMENT);
         }
-        Ok(Self { stream, is_first: stream.kind() == ObjectKind::Queue })
+        Ok(Self { stream, first: None })
     }
 
     pub(super) fn push_list<D: Driver>(&mut self, call: &mut Call<D>, execution: Execution) {
@@ -203,6 +202,10 @@ impl Batch {
         submission: Submission,
         list: Option<Id>,
     ) {
+        if !D::REPORTS_RUNS && call.tracker.has_lost_track() {
+            // No rule would read it, and behind a signal that went unseen it would stay for ever.
+            return;
+        }
         let command = &submission.command;
         if let Operation::HostFunction(function @ HostFunction { returned: None, .. }) =
             &command.operation
@@ -213,20 +216,32 @@ impl Batch {
         repoint_counter(call, &command.links);
         let (what, appended_at) = (command.what.clone(), command.site);
         let origin = Origin { what, stream: self.stream, appended_at, submitted_at: call.here() };
-        let is_first = std::mem::take(&mut self.is_first);
-        let work = call.tracker.submit(submission.clone(), origin, list, is_first);
+        let begins_submission = self.first.is_none() && self.stream.kind() == ObjectKind::Queue;
+        let work = call.tracker.submit(submission.clone(), origin, list, begins_submission);
         call.driver.submitted(&work, &submission);
+        self.first.get_or_insert(work);
         ordering::settle(call);
     }
 
     /// Passes the call on, and in synchronous mode waits for it.
     pub(super) fn end<D: Driver>(self, call: &mut Call<D>, options: QueueOptions) -> Outcome {
         let is_synchronous = options.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
-        if let Err(result) = call.forward() {
-            objects::lose_track(
-                call,
-                "the driver refused a submission, of which a part may have run",
-            );
+        let outcome = match self.first {
+            // A real driver would block, and hide a deadlock. Nothing can run before the first
+            // command, so this wait passes the call on only once that is ordered.
+            Some(first) if is_synchronous && !D::REPORTS_RUNS => {
+                waits::wait(call, &Goal::Work(vec![Target::alone(&first)]), waits::FOREVER)
+            }
+            _ => call.forward(),
+        };
+        if let Err(result) = outcome {
+            if call.may_forward() {
+                // The driver never got the work, so a later wait for it would hang.
+                objects::lose_device(call);
+            } else {
+                let cause = "the driver refused a submission, of which a part may have run";
+                objects::lose_track(call, cause);
+            }
             return Err(result);
         }
         if is_synchronous { waits::synchronize(call, self.stream, waits::FOREVER) } else { Ok(()) }

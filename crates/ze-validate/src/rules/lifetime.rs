@@ -83,7 +83,7 @@ fn has_children(scene: &mut Scene, id: Id, children: u64) {
         _ => Then::RefuseUnder(Validation::HandleLifetime, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE),
     };
     scene.report(finding, then);
-    if !is_context {
+    if child.kind() != ObjectKind::Memory {
         scene.also(Then::Contain);
     }
 }

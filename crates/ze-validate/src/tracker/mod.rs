@@ -44,6 +44,9 @@ pub struct Tracker {
     launches: Uses,
     /// The default context of each driver, which is that driver's own.
     pub default_contexts: Vec<Id>,
+    /// Whether a real driver may have objects that the checker never saw being made, under the
+    /// handles and at the addresses of dead ones.
+    pub(crate) misses_objects: bool,
     tick: u64,
     /// Work that was submitted up to this tick is not held against the program, which has no way
     /// left to see it end.

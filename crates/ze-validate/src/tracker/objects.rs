@@ -33,6 +33,8 @@ pub struct Object {
     newest_child: Option<Id>,
     /// Whether the driver still has a child of it, whose destruction was not passed on.
     pub(crate) has_withheld_child: bool,
+    /// Whether a thread has gone to a real driver to destroy it, which may have reused its handle.
+    pub(crate) is_ending: bool,
     body: Body,
 }
 
@@ -164,6 +166,7 @@ impl Objects {
             children: 0,
             newest_child: None,
             has_withheld_child: false,
+            is_ending: false,
             body: body.into_body(),
         };
         self.live.insert(id, Box::new(object));

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use ze_fake::Schedule;
+use ze_fake::{Fake, Schedule};
 use ze_report::{Finding, Rule};
+use ze_validate::Options;
 
 use crate::gpu::*;
+use crate::layered::Layered;
 use crate::places::place_of;
 use generator::{Generator, live_buffers, pick};
 use model::Model;
@@ -42,41 +44,70 @@ impl Trial<'_> {
     }
 }
 
+fn random_schedule(random: &mut Rng, seed: u64) -> Schedule {
+    let schedules = [Schedule::Lazy, Schedule::Eager, Schedule::Manual, Schedule::Random(seed)];
+    let schedule = pick(random, &schedules);
+    // The harness shows this only if the test fails.
+    println!("\nseed {seed}, {schedule:?}");
+    schedule
+}
+
+/// Plays a random program to its end, and gives the model of it.
+fn play(gpu: &Gpu, random: &mut Rng) -> Model {
+    let mut generator = Generator::new(random.fork());
+    let Generator { queues, events, .. } = &generator;
+    println!("{queues:?}\n{events:?}");
+    let mut trial =
+        Trial { model: Model::new(queues, events), player: Player::new(gpu, queues, events) };
+
+    // Where races are few, each one that is missed shows.
+    let caution = pick(random, &[1, 10, 100, u32::MAX]);
+    for _ in 0..random.usize(50..800) {
+        if let Some(step) = generator.step(&trial.model).filter(|_| trial.model.has_room()) {
+            trial.attempt(&step, random.u32(..caution) == 0);
+        }
+    }
+    (0..generator.events.len()).for_each(|event| trial.attempt(&Step::Signal(event), true));
+    for buffer in live_buffers(&trial.model) {
+        trial.attempt(&Step::Free(buffer, FreePolicy::AtOnce), true);
+    }
+    trial.player.destroy_events_and_lists();
+
+    trial.model
+}
+
 #[test]
 fn the_fake_agrees_with_the_slow_model() {
     for_seeds(40, |seed| {
         let mut random = Rng::with_seed(seed);
-        let schedules = [Schedule::Lazy, Schedule::Eager, Schedule::Manual, Schedule::Random(seed)];
-        let schedule = pick(&mut random, &schedules);
+        let schedule = random_schedule(&mut random, seed);
         let gpu = Gpu::new(settings().schedule(schedule).num_callers(32));
-        let mut generator = Generator::new(random.fork());
-        let Generator { queues, events, .. } = &generator;
-        // The harness shows this only if the test fails.
-        println!("\nseed {seed}, {schedule:?}\n{queues:?}\n{events:?}");
-        let mut trial =
-            Trial { model: Model::new(queues, events), player: Player::new(&gpu, queues, events) };
-
-        // Where races are few, each one that is missed shows.
-        let caution = pick(&mut random, &[1, 10, 100, u32::MAX]);
-        for _ in 0..random.usize(50..800) {
-            if let Some(step) = generator.step(&trial.model).filter(|_| trial.model.has_room()) {
-                trial.attempt(&step, random.u32(..caution) == 0);
-            }
-        }
-        (0..generator.events.len()).for_each(|event| trial.attempt(&Step::Signal(event), true));
-        for buffer in live_buffers(&trial.model) {
-            trial.attempt(&Step::Free(buffer, FreePolicy::AtOnce), true);
-        }
-        trial.player.destroy_events_and_lists();
-
-        let findings = gpu.fake.finish().findings;
-        let of = |rule| Vec::from_iter(findings.iter().filter(|finding| finding.rule == rule));
-        let expected = [Rule::DataRace, Rule::FreeInFlight, Rule::DestroyInFlight, Rule::Leak];
-        assert_eq!(findings.iter().find(|finding| !expected.contains(&finding.rule)), None);
-        races::compare(&trial.model, &of(Rule::DataRace), schedule == Schedule::Eager);
-        compare_frees(&trial.model, &of(Rule::FreeInFlight));
-        compare_destroys(&trial.model, &of(Rule::DestroyInFlight));
+        let model = play(&gpu, &mut random);
+        compare(&model, &gpu.fake.finish().findings, schedule == Schedule::Eager);
     });
+}
+
+#[test]
+fn a_layer_over_any_driver_agrees_with_the_slow_model() {
+    for_seeds(20, |seed| {
+        let mut random = Rng::with_seed(seed);
+        let below = settings().schedule(random_schedule(&mut random, seed));
+        let options = Options { num_callers: 32, ..Options::default() };
+        let gpu = Layered::with(below, Fake::table().clone(), options);
+        let mut model = play(&gpu, &mut random);
+        model.hides_kernels = true;
+        compare(&model, &gpu.layer.finish().findings, true);
+        gpu.assert_unharmed();
+    });
+}
+
+fn compare(model: &Model, findings: &[Finding], is_eager: bool) {
+    let of = |rule| Vec::from_iter(findings.iter().filter(|finding| finding.rule == rule));
+    let expected = [Rule::DataRace, Rule::FreeInFlight, Rule::DestroyInFlight, Rule::Leak];
+    assert_eq!(findings.iter().find(|finding| !expected.contains(&finding.rule)), None);
+    races::compare(model, &of(Rule::DataRace), is_eager);
+    compare_frees(model, &of(Rule::FreeInFlight));
+    compare_destroys(model, &of(Rule::DestroyInFlight));
 }
 
 /// Exactly the early frees are reported, each with a command that the host had not seen finish.

@@ -87,6 +87,8 @@ pub(super) struct Model {
     pub buffers: Vec<Buffer>,
     pub appended: Vec<Rc<Appended>>,
     pub submissions: Vec<Submission>,
+    /// Whether the bytes that kernels touch are unknown, as on a real driver.
+    pub hides_kernels: bool,
     graph: Graph,
     /// What the host has seen.
     host: Moments,
@@ -127,6 +129,12 @@ impl Model {
 
     pub(super) fn operation(&self, submission: Submission) -> Operation {
         self.appended[submission.appended].command.operation
+    }
+
+    /// The accesses that a race can be found on.
+    pub(super) fn known_accesses(&self, submission: Submission) -> Vec<(Access, Rows)> {
+        let operation = self.operation(submission);
+        if self.hides_kernels && operation.is_kernel() { Vec::new() } else { operation.accesses() }
     }
 
     /// Whether the host has seen the end of every use of an event or a fence.

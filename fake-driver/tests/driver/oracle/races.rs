@@ -35,7 +35,7 @@ pub(super) struct Race {
 pub(super) fn races_from(model: &Model, first: usize) -> Vec<Race> {
     let mut races = Vec::new();
     for (index, &later) in model.submissions.iter().enumerate().skip(first) {
-        for (access, rows) in model.operation(later).accesses() {
+        for (access, rows) in model.known_accesses(later) {
             let earlier = model.submissions[..index].iter();
             for &earlier in earlier.filter(|&&earlier| is_unordered(model, earlier, later)) {
                 let conflicts = |other| access != other || other == Access::Write;
@@ -54,7 +54,7 @@ fn is_unordered(model: &Model, one: Submission, other: Submission) -> bool {
 }
 
 fn touched(model: &Model, by: Submission, buffer: usize, counts: impl Fn(Access) -> bool) -> u128 {
-    let accesses = model.operation(by).accesses().into_iter();
+    let accesses = model.known_accesses(by).into_iter();
     let accesses = accesses.filter(|&(access, rows)| rows.buffer == buffer && counts(access));
     accesses.fold(0, |bytes, (_, rows)| bytes | rows.bytes())
 }

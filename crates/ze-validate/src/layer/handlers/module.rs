@@ -1,5 +1,7 @@
 //! Modules, their links and their build logs.
 
+use std::ffi::c_char;
+
 use super::prelude::*;
 use crate::tracker::{BuildLog, Module};
 
@@ -52,6 +54,22 @@ pub fn zeModuleBuildLogDestroy<D: Driver>(
     log: ze_module_build_log_handle_t,
 ) -> Outcome {
     objects::destroy::<BuildLog, D>(call, log).map(drop)
+}
+
+/// A real driver may have put the variable where an allocation was.
+pub fn zeModuleGetGlobalPointer<D: Driver>(
+    call: &mut Call<D>,
+    module: ze_module_handle_t,
+    name: In<c_char>,
+    size: In<usize>,
+    out: Out<*mut c_void>,
+) -> Outcome {
+    handles::find::<Module, D>(call, module)?;
+    name.required(call)?;
+    call.forward()?;
+    let (start, size) = (out.address(), size.optional().unwrap_or(1));
+    regions::forget_freed(call, start..start.saturating_add(size), |_| true);
+    Ok(())
 }
 
 /// The modules of one link have to be of one context.

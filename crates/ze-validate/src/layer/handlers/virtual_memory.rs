@@ -116,8 +116,14 @@ fn unmap(call: &mut Call<impl Driver>, range: Range<usize>, how: Release) -> Out
             regions::judge_release(call, base, how)?;
         }
     }
+    let judged = call.tracker.tick();
     call.forward()?;
-    bases.into_iter().for_each(|base| withdraw(call, base, true));
+    for base in bases {
+        // A real driver may have given the addresses to another thread by now.
+        if call.tracker.regions.at(base).is_some_and(|region| region.born <= judged) {
+            withdraw(call, base, true);
+        }
+    }
     Ok(())
 }
 
