@@ -1,5 +1,6 @@
 //! The tests that need the fake: to choose its kind of driver, hold its device or fail its calls.
 
+mod annotations;
 mod devices;
 mod driver_calls;
 mod events;

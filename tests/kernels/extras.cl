@@ -32,3 +32,5 @@ kernel void geometry(global uint *out) {
     out[2 + axis] = get_global_size(axis);
   }
 }
+
+kernel void increment_bytes(global uchar *bytes) { bytes[get_global_id(0)] += 1; }

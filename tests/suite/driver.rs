@@ -19,6 +19,10 @@ use ze_testing::{Need, Settings, Target};
 const WORDS: usize = 256;
 const ROUNDS: u32 = 20;
 
+const EXTRAS: &[u8] = include_bytes!("../kernels/extras.spv");
+/// A GPU without images refuses the whole module.
+const WITH_IMAGES: &[u8] = include_bytes!("../kernels/driver.spv");
+
 /// On the fake, it has two devices with two parts each.
 fn rig_of_many() -> Rig {
     let setup = Setup::new(Immediate, Deferred);
@@ -36,11 +40,10 @@ fn needed<T>(thing: Option<T>, what: &str) -> T {
     thing.unwrap_or_else(|| panic!("cannot run on this backend: there is no {what}"))
 }
 
-fn kernel(rig: &Rig, name: &str) -> Result<Kernel> {
+fn kernel(rig: &Rig, spirv: &[u8], name: &str) -> Result<Kernel> {
     rig.require(Need::Spirv);
     // SAFETY: clang built the code.
-    unsafe { Context::module(rig, Code::spirv(include_bytes!("../kernels/driver.spv"))) }?
-        .kernel(name)
+    unsafe { Context::module(rig, Code::spirv(spirv)) }?.kernel(name)
 }
 
 /// One queue for each group of engines.
@@ -246,7 +249,7 @@ fn every_engine_fills_and_copies_at_any_offset() -> Result<()> {
 #[test]
 fn a_kernel_takes_a_slice_at_any_offset() -> Result<()> {
     let rig = rig();
-    let (increment, queue) = (kernel(&rig, "increment_bytes")?, rig.queue()?);
+    let (increment, queue) = (kernel(&rig, EXTRAS, "increment_bytes")?, rig.queue()?);
     let mut bytes = queue.upload(&[0_u8; 8])?;
     for start in 0..8 {
         let rest = bytes.slice_mut(start..)?;
@@ -312,7 +315,7 @@ fn a_sampler_clamps_as_its_name_says(
 ) -> Result<()> {
     let rig = rig();
     rig.require(Need::Images);
-    let (outside, queue) = (kernel(&rig, "outside")?, rig.queue()?);
+    let (outside, queue) = (kernel(&rig, WITH_IMAGES, "outside")?, rig.queue()?);
     let sampler = rig.sampler(addressing, Filter::Nearest, Coordinates::Pixels)?;
     let (mut image, mut out) = (rig.image([2, 1])?, rig.host_buffer::<u32>(1)?);
     queue.copy_to_image(&queue.upload(&[7_u32, 8])?, &mut image)?;

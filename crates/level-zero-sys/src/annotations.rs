@@ -45,7 +45,7 @@ pub struct zex_check_argument_t {
     pub kind: u32,
     /// The bytes of a value, or those that a pointer may reach.
     pub size: usize,
-    /// The bits of a number, or the address of a pointer.
+    /// The bits of a number.
     pub value: u64,
 }
 

@@ -102,6 +102,10 @@ named_enum! {
     Unsupported = "unsupported",
     /// A limit cut checking or reporting short. It is an error if findings may have been lost.
     Incomplete = "incomplete",
+    /// A kernel's argument has another type than its parameter.
+    ArgumentType = "argument-type",
+    /// A kernel wrote through an argument that was passed as read-only.
+    ReadOnlyWrite = "read-only-write",
 }
 
 named_enum! {

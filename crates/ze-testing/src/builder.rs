@@ -54,7 +54,7 @@ impl<'a> GpuBuilder<'a> {
     /// Changes the context's settings.
     ///
     /// On the fake, two differ from the runtime's defaults. Memory is not reused, so that a kernel
-    /// which passes the end of a buffer or follows a stale pointer is caught; and waits are not
+    /// which follows a stale pointer is always caught; and waits are not
     /// sliced, so that a deadlock is. `ZE_TEST_REUSE_MEMORY=1` turns reuse back on.
     pub fn context(self, configure: impl FnOnce(ContextBuilder) -> ContextBuilder + 'a) -> Self {
         let earlier = self.configure;

@@ -25,7 +25,7 @@ impl Verdict {
         let mut report = Report::default();
         report.balance = ledger.balance();
 
-        // For a pooled object the ledger knows its last user, and the checker only its first. So the
+        // The ledger names the test's own line, with no need of debug information. So the
         // checker's leaks count only for the kinds of which it has seen more.
         let is_explained = |checker: &dyn Checked, kind| {
             checker.live(kind).cast_signed() <= report.balance.live(kind)

@@ -75,8 +75,9 @@ pub(crate) fn zeDriverGetExtensionFunctionAddress(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let (name, out) = (name.text(call)?, out.required(call)?);
-    let is_listed =
-        extensions(&call.driver.settings).any(|it| it.functions.contains(&name.as_str()));
+    // No driver lists the checker's own extension, so that the lists stay those of Intel's.
+    let is_listed = name.starts_with("zexCheck")
+        || extensions(&call.driver.settings).any(|it| it.functions.contains(&name.as_str()));
     let Some(address) = (call.driver.lookup)(&name).filter(|_| is_listed) else {
         let cause = format!("no extension of this driver has a function `{name}`");
         return Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, &cause));

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use ze_validate::tracker::{Kernel, Parameter, Signature};
+use ze_validate::tracker::{Kernel, Number, Parameter, Signature};
 
 use super::module::zeModuleGetNativeBinary;
 use super::prelude::*;
@@ -34,8 +34,14 @@ pub(crate) fn signature(call: &mut Call, module: Id, name: &str) -> Outcome<Sign
         ze_spirv::Parameter::Sampler => Parameter::Sampler,
         value => Parameter::Value { size: value.size() },
     });
+    let numbers = kernel.numbers().iter().map(|number| match (*number)? {
+        ze_spirv::Number::Integer => Some(Number::Integer),
+        ze_spirv::Number::Float => Some(Number::Float),
+        _ => None,
+    });
     Ok(Signature {
         name: name.into(),
+        numbers: numbers.collect(),
         parameters: Some(parameters.collect()),
         required_group_size: kernel.required_group_size(),
         modules: linkage.parts.iter().map(|part| part.owner).collect(),

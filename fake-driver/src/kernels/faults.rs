@@ -6,13 +6,13 @@ use ze_validate::diagnostics::FindingBuilder;
 use ze_validate::names::kernel_name;
 use ze_validate::order::Work;
 use ze_validate::rules::wording::with_region;
-use ze_validate::tracker::{Region, Regions};
+use ze_validate::tracker::{Launch, Region, Regions};
 
+use super::annotated;
 use crate::memory::was_freed;
 use crate::simulator::Call;
 
-pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work) {
-    let (rule, problem, region) = classify(&call.tracker.regions, &fault.kind);
+pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launch) {
     let [x, y, z] = fault.work_item;
     let site = Site::new("in the kernel at", fault.frames.iter().map(frame));
     let place = match (&fault.kind, site.program_frames().next()) {
@@ -22,13 +22,16 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work) {
         }
         _ => format!(", work-item ({x}, {y}, {z})"),
     };
-    let finding =
-        FindingBuilder::new(rule, format!("{}{place}: {problem}", work.origin.what)).error();
-    let finding = finding.map(|it| it.with_site(site.label, site.frames));
-    let mut finding = finding.origin(&work.origin).help(help(rule));
-    if let Some(region) = region {
-        finding = with_region(finding, region);
-    }
+    let begin = |rule, problem| {
+        let finding = FindingBuilder::new(rule, format!("{}{place}: {problem}", work.origin.what));
+        let finding = finding.map(|it| it.with_site(site.label.clone(), site.frames.clone()));
+        finding.error().origin(&work.origin)
+    };
+    let explained = annotated::explain(&call.tracker, launch, &fault.kind, begin);
+    let mut finding = explained.unwrap_or_else(|| {
+        let (rule, problem, region) = classify(&call.tracker.regions, &fault.kind);
+        region.into_iter().fold(begin(rule, problem).help(help(rule)), with_region)
+    });
     if let FaultKind::Unmapped { address, .. } = fault.kind {
         finding = finding.note(format!("the address is {address:#x}"));
     }

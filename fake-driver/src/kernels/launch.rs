@@ -15,7 +15,7 @@ use ze_validate::system::with_large_stack;
 use ze_validate::tracker::Launch;
 
 use super::memory::{Cancelled, KernelMemory};
-use super::{arguments, faults};
+use super::{annotated, arguments, faults};
 use crate::modules::Code;
 use crate::simulator::Call;
 
@@ -49,6 +49,7 @@ pub(crate) fn run(
         .offset(launch.offset)
         .sub_group_size(SUB_GROUP_SIZE)
         .arguments(Vec::from_iter(launch.arguments.iter().map(arguments::convert)))
+        .slices(annotated::slices(launch))
         .data(linkage.data())
         .step_limit(steps);
     let mut memory = KernelMemory::new(call, launch, work.submitted);
@@ -65,7 +66,7 @@ pub(crate) fn run(
         Err(cause) if cause.is::<Cancelled>() => return Vec::new(),
         Err(cause) => panic::resume_unwind(cause),
     };
-    outcome.faults.iter().for_each(|fault| faults::report(call, fault, work));
+    outcome.faults.iter().for_each(|fault| faults::report(call, fault, work, launch));
     let accesses = Vec::from_iter(outcome.touched.iter().flat_map(footprints));
     accesses.iter().for_each(|(_, bytes)| ordering::touched(call, work, launch, bytes));
     accesses

@@ -64,7 +64,10 @@ impl Memory for KernelMemory<'_> {
         let block = Arc::clone(state.driver.memory.block_of(&state.tracker, region)?);
         let first = self.run_of(regions, region, |it| it.base() - 1).last()?;
         let all = || self.run_of(regions, first, |it| it.range.end);
-        let range = first.base()..all().last()?.range.end;
+        let range = match region.is_reserved {
+            true => first.base()..all().last()?.range.end,
+            false => state.tracker.reach(region, address as usize, self.launch.appended),
+        };
         let allocation =
             Allocation::new(self.resolved.len(), range.start as u64, range.len() as u64)
                 .resident(all().any(|it| self.launch.may_reach(it, self.submitted)))

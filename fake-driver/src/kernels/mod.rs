@@ -1,5 +1,6 @@
 //! Running launches with `ze-spirv`, and telling the checker what they did.
 
+mod annotated;
 mod arguments;
 mod faults;
 mod launch;

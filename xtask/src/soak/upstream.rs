@@ -26,27 +26,28 @@ const BUGS: [Bug; 5] = [
     },
     Bug {
         name: "intel/llvm#6073, only a wait cleans up after a command",
-        file: "queue/mod.rs",
+        file: "queue/submit.rs",
         right: "if self.track.make_room(",
         wrong: "if false && self.track.make_room(",
     },
     Bug {
         name: "intel/llvm#8792, borrowed memory keeps its context",
-        file: "memory/storage.rs",
-        right: "self.heap.disown(block.size)",
-        wrong: "{ self.heap.disown(block.size); std::mem::forget(block) }",
+        file: "memory/supplier.rs",
+        right: "Memory::Whole(_) | Memory::Global(..) => None,",
+        wrong: "borrowed @ Memory::Whole(_) => { std::mem::forget(borrowed); None }
+                Memory::Global(..) => None,",
     },
     Bug {
         name: "intel/llvm#3334, a list that was waited for is never released",
-        file: "queue/engine.rs",
+        file: "progress/engine.rs",
         right: "self.spare.push(",
         wrong: "std::mem::forget(",
     },
     Bug {
         name: "intel/llvm#17375, memory is freed under a later indirect kernel",
         file: "memory/reclaimer.rs",
-        right: "let Some(deadline) = patience else { return Some(block) };",
-        wrong: "let Some(deadline) = None else { return unsafe { block.free(FreeCall::Plain) } };",
+        right: "return Some(block);",
+        wrong: "return unsafe { block.free(FreeCall::Plain) };",
     },
 ];
 

@@ -61,7 +61,7 @@ impl ContextBuilder {
     /// then rounded up to 256 bytes or by less than a quarter, and small buffers share the driver's allocations.
     ///
     /// Without reuse each buffer is an allocation of its exact size, which goes back to the driver as
-    /// soon as that is safe. So a checker sees a kernel pass its end, or follow a stale pointer.
+    /// soon as that is safe. So a stale pointer never comes to mean another buffer.
     pub fn reuse_memory(self, reuse_memory: bool) -> Self {
         Self { reuse_memory, ..self }
     }

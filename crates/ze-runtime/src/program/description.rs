@@ -40,7 +40,7 @@ pub(super) fn describe(values: &[Value], uses: &[Use<'_>]) -> Arc<[zex_check_arg
 /// A kernel cannot tell two pointers with one address apart, so each may do what any of them may.
 fn pointer(address: u64, uses: &[Use<'_>]) -> zex_check_argument_t {
     let mut pointer =
-        zex_check_argument_t { kind: ZEX_CHECK_ARGUMENT_READ_ONLY, size: 0, value: address };
+        zex_check_argument_t { kind: ZEX_CHECK_ARGUMENT_READ_ONLY, size: 0, value: 0 };
     for used in uses {
         if let Use::Memory(storage, span) = used
             && (storage.pointer().addr() + span.start) as u64 == address

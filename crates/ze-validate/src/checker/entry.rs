@@ -33,6 +33,8 @@ pub enum Class {
     CleanUp,
     /// Describes the driver or a device, even a lost one.
     Discovery,
+    /// Tells the checker what the program knows. It is no call of the driver, and is not counted.
+    Annotation,
     /// Everything else.
     Work,
 }
@@ -47,7 +49,9 @@ impl Entry {
             &["Destroy", "MemFree", "Unmap", "CloseIpc", "PutIpc", "LastErrorDescription"];
         const DISCOVERY: &[&str] = &["zeInit", "zeDriverGet", "zeDeviceGet", "zes"];
         const ORDERING: &[&str] = &["Append", "UpdateMutable", "Begin", "CounterBasedOpen"];
-        let class = if has_any(name, CLEAN_UP) {
+        let class = if has(name, "zexCheck") {
+            Class::Annotation
+        } else if has_any(name, CLEAN_UP) {
             Class::CleanUp
         } else if has_any(name, DISCOVERY) && !has(name, "GetStatus") {
             Class::Discovery

@@ -214,6 +214,7 @@ impl Driver for Hardware {
         Ok(Signature {
             name: name.into(),
             parameters: properties.map(|it| vec![Parameter::Unknown; it.numKernelArgs as usize]),
+            numbers: Vec::new(),
             required_group_size: required.filter(|size| !size.contains(&0)),
             modules: vec![module],
             code: Box::new(()),

@@ -129,6 +129,36 @@ shim!(None, Function::ALL.len(), |_| None, fn zexCounterBasedEventCreate2(
     phEvent: *mut ze_event_handle_t
 ) -> ze_result_t);
 
+/// Defines the shims of the checker's own extension, which has no function in the driver.
+macro_rules! annotations {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $returns:ty;)*) => {
+        $(shim!(None, 0, |_| None, fn $name($($parameter: $type),*) -> $returns);)*
+
+        fn annotation(name: &str) -> Option<*mut c_void> {
+            match name {
+                $(stringify!($name) => Some($name::<false> as *mut c_void),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+annotations! {
+    fn zexCheckTakeBlock(
+        hContext: ze_context_handle_t,
+        ptr: *const c_void,
+        size: usize,
+        isIdle: ze_bool_t
+    ) -> ze_result_t;
+    fn zexCheckReturnBlock(hContext: ze_context_handle_t, ptr: *const c_void) -> ze_result_t;
+    fn zexCheckTakeEvent(hEvent: ze_event_handle_t) -> ze_result_t;
+    fn zexCheckDescribeArguments(
+        hKernel: ze_kernel_handle_t,
+        count: u32,
+        pArguments: *const annotations::zex_check_argument_t
+    ) -> ze_result_t;
+}
+
 pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| table(|_| true));
 
 /// The shims of the functions that `is_wanted`.
@@ -155,11 +185,17 @@ unsafe extern "C" fn extension_address(
 ) -> ze_result_t {
     // SAFETY: the caller's promises are passed on.
     let result = unsafe { zeDriverGetExtensionFunctionAddress::<false>(driver, name, out) };
-    if result != ZE_RESULT_SUCCESS || INSIDE.get().is_some() {
+    if name.is_null() || out.is_null() || INSIDE.get().is_some() {
         return result;
     }
-    // SAFETY: the driver has read the name and written the address.
+    // SAFETY: the caller vouches for both, and neither is null.
     let (name, address) = unsafe { (CStr::from_ptr(name).to_string_lossy(), &mut *out) };
+    if result != ZE_RESULT_SUCCESS {
+        // If the driver is itself the fake, it has these and sees more with them.
+        let Some(own) = annotation(&name) else { return result };
+        *address = own;
+        return ZE_RESULT_SUCCESS;
+    }
     let (slot, shim) = match Function::from_name(&name) {
         Some(function) => (function as usize, address_of::<true>(function)),
         None if name == "zexCounterBasedEventCreate2" => {

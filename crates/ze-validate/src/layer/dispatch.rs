@@ -80,6 +80,9 @@ pub fn run<D: Driver>(checker: &Checker<D>, request: &Request<D>) -> Outcome<usi
     let busy = exclusive.map(|it| Busy::mark(checker.number(), it, is_released).ok_or(it));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
         let mut call = Call::new(checker, entry, Some(mark), request.below);
+        if entry.class == Class::Annotation {
+            return (request.handler)(&mut call).map(|()| 0);
+        }
         begin(&mut call)?;
         if let Some(Err(handle)) = busy
             && let Identity::Object(id) = call.driver.identify(handle)

@@ -4,7 +4,9 @@
 //! at it beside the tracker, and objects if it is a mistake. No family changes the tracker or knows
 //! of another, so a new rule is a new file and a line in `judge`.
 
+mod argument_types;
 mod arguments;
+mod blocks;
 mod bounds;
 mod deadlock;
 mod events;
@@ -31,10 +33,12 @@ pub(crate) fn judge(step: &Step, scene: &mut Scene) {
     lifetime::check(step, scene);
     lists::check(step, scene);
     bounds::check(step, scene);
+    blocks::check(step, scene);
     frees::check(step, scene);
     in_flight::check(step, scene);
     ownership::check(step, scene);
     arguments::check(step, scene);
+    argument_types::check(step, scene);
     events::check(step, scene);
     races::check(step, scene);
     deadlock::check(step, scene);

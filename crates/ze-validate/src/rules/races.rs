@@ -6,6 +6,7 @@ use ze_report::Rule;
 
 use super::scene::{Scene, Then};
 use super::step::Step;
+use super::wording::block_of;
 use crate::diagnostics::FindingBuilder;
 use crate::order::Race;
 use crate::tracker::MOST_RANGES;
@@ -36,7 +37,7 @@ fn raced(scene: &mut Scene, Race { sides, bytes }: &Race) {
     }
     let is_tolerated =
         first.timeline == second.timeline && first.position <= second.after_in_practice;
-    let (first, second) = (&first.origin, &second.origin);
+    let (submitted, first, second) = (second.submitted, &first.origin, &second.origin);
     let message = format!(
         "{} {second_verb} memory that {} {first_verb}, and nothing orders them",
         second.what, first.what
@@ -46,6 +47,14 @@ fn raced(scene: &mut Scene, Race { sides, bytes }: &Race) {
         .site("first appended at", first.appended_at);
     let Range { start, end } = *bytes;
     let finding = match scene.tracker.regions.at(start) {
+        Some(region)
+            if let Some(blocks) = scene.tracker.blocks(region, submitted)
+                && let Some(block) = blocks.at(start).filter(|it| it.taken.tick < submitted) =>
+        {
+            let (start, end) = (start - block.range.start, end - block.range.start);
+            let note = format!("both touch bytes {start}..{end} of {}", block_of(region, block));
+            finding.object(region.owner).site("allocated at", block.taken.site).note(note)
+        }
         Some(region) => {
             let (start, end) = (start - region.base(), end - region.base());
             let note = format!("both touch bytes {start}..{end} of {region}");

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use ze_report::{ObjectKind, Rule};
 
 use crate::diagnostics::FindingBuilder;
-use crate::names::Id;
-use crate::tracker::{Objects, Region};
+use crate::names::{Bytes, Id};
+use crate::tracker::{Block, Objects, Region};
 
 /// The labels for where an object began and ended.
 pub(super) fn labels(id: Id) -> (&'static str, &'static str) {
@@ -33,6 +33,17 @@ pub fn with_life(finding: FindingBuilder, objects: &Objects, id: Id) -> FindingB
 pub fn with_region(finding: FindingBuilder, region: &Region) -> FindingBuilder {
     let freed = region.freed.map(|freed| freed.site);
     finding.object(region.owner).site("freed at", freed).site("allocated at", region.allocated)
+}
+
+/// A block of `region`, in words.
+pub fn block_of(region: &Region, block: &Block) -> String {
+    format!("{} of {} memory", Bytes(block.range.len()), region.kind)
+}
+
+/// Like [`with_region`], for a block that the program's allocator has made of it.
+pub fn with_block(finding: FindingBuilder, region: &Region, block: &Block) -> FindingBuilder {
+    let freed = block.returned.map(|returned| returned.site);
+    finding.object(region.owner).site("freed at", freed).site("allocated at", block.taken.site)
 }
 
 pub(super) fn used_after_free(user: impl Display, region: &Region) -> FindingBuilder {

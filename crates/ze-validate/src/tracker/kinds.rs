@@ -4,11 +4,13 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+use level_zero_sys::annotations::zex_check_argument_t;
 use level_zero_sys::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use ze_report::ObjectKind;
 
+use super::blocks::Blocks;
 use super::command::Command;
 use super::image::{Image, Sampler};
 use super::launch::{Argument, Signature};
@@ -193,6 +195,8 @@ pub struct Kernel {
     pub device: Device,
     /// Each with the object that it names.
     pub arguments: Vec<Option<(Argument, Option<Id>)>>,
+    /// What the program means by them. Filled by an annotation; drained by the next launch.
+    pub descriptions: Vec<zex_check_argument_t>,
     pub group_size: [u32; 3],
     pub offset: [u64; 3],
     /// `ze_kernel_indirect_access_flags_t`.
@@ -206,6 +210,7 @@ pub struct Kernel {
 pub struct Allocation {
     pub kind: MemoryKind,
     pub size: usize,
+    pub blocks: Blocks,
 }
 
 /// What `zeMemOpenIpcHandle` made.

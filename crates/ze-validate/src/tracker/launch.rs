@@ -1,8 +1,10 @@
 //! A kernel with the settings that it had when it was appended.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
+use level_zero_sys::annotations::*;
 use smallvec::SmallVec;
 
 use super::image::{Image, Sampler};
@@ -15,6 +17,8 @@ pub struct Signature {
     pub name: Arc<str>,
     /// `None` if not even their number is known.
     pub parameters: Option<Vec<Parameter>>,
+    /// The type of each parameter that is a single number, as far as the driver tells.
+    pub numbers: Vec<Option<Number>>,
     pub required_group_size: Option<[u32; 3]>,
     /// The modules whose code it may run, its own among them.
     pub modules: Vec<Id>,
@@ -36,6 +40,12 @@ pub enum Parameter {
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Number {
+    Integer,
+    Float,
+}
+
 impl Parameter {
     /// The size of the value, pointer or handle in bytes.
     pub fn size(self) -> usize {
@@ -53,12 +63,60 @@ pub enum Argument {
     Sampler(Sampler),
 }
 
+/// The bytes that the program has lent to a kernel through a pointer.
+#[derive(Debug)]
+pub struct Slice {
+    /// The first argument that is this pointer.
+    pub argument: usize,
+    pub range: Range<usize>,
+    /// The block or the allocation that it is a part of.
+    pub buffer: Range<usize>,
+    pub is_writable: bool,
+    /// Whether a later argument is the same pointer.
+    pub is_repeated: bool,
+}
+
+impl Slice {
+    /// One for each address that is only ever given as a described pointer.
+    #[inline]
+    pub(super) fn of(
+        arguments: &[Option<(Argument, Option<Id>)>],
+        descriptions: &[zex_check_argument_t],
+        buffer_at: impl Fn(usize) -> Option<Range<usize>>,
+    ) -> Vec<Self> {
+        const POINTERS: [u32; 2] = [ZEX_CHECK_ARGUMENT_READ_ONLY, ZEX_CHECK_ARGUMENT_READ_WRITE];
+        let address = |index: usize| match arguments[index] {
+            Some((Argument::Pointer(address), _)) => Some(address),
+            _ => None,
+        };
+        let slice = |argument| {
+            let start = address(argument)?;
+            let (mut size, mut is_writable, mut is_repeated) = (0, false, false);
+            for index in (0..arguments.len()).filter(|&index| address(index) == Some(start)) {
+                let is_new =
+                    |it: &&zex_check_argument_t| index >= argument && POINTERS.contains(&it.kind);
+                let description = descriptions.get(index).filter(is_new)?;
+                size = description.size.max(size);
+                is_writable |= description.kind == ZEX_CHECK_ARGUMENT_READ_WRITE;
+                is_repeated |= index > argument;
+            }
+            let (range, buffer) = (start..start.checked_add(size)?, buffer_at(start)?);
+            Some(Self { argument, range, buffer, is_writable, is_repeated })
+        };
+        (0..descriptions.len()).filter_map(slice).collect()
+    }
+}
+
 #[derive(Debug)]
 pub struct Launch {
     pub signature: Arc<Signature>,
     pub group_size: [u32; 3],
     pub offset: [u64; 3],
     pub arguments: Vec<Argument>,
+    /// No two have the same start.
+    pub slices: Vec<Slice>,
+    /// The tick at which it was appended.
+    pub appended: u64,
     /// The owners of the memory that its arguments and its modules name.
     pub named: SmallVec<[Id; 4]>,
     /// `ze_kernel_indirect_access_flags_t`.

@@ -1,5 +1,6 @@
 //! What the program has made and submitted so far. It judges nothing: that is for the rules.
 
+mod blocks;
 mod command;
 mod image;
 mod kinds;
@@ -14,13 +15,14 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use blocks::{Block, Blocks, Moment};
 pub use command::{Command, CopiedRows, HostFunction, Operation, Submission};
 pub use image::{Image, Sampler, Shape};
 pub use kinds::{
     Allocation, BuildLog, Context, Engine, Event, Fence, IpcMemory, Kernel, List, Module, Physical,
     Pool, Queue, QueueGroup, QueueOptions, Reservation, Tracked, Visibility,
 };
-pub use launch::{Argument, Dispatch, GroupCounts, Launch, Parameter, Signature};
+pub use launch::{Argument, Dispatch, GroupCounts, Launch, Number, Parameter, Signature, Slice};
 pub use objects::{Key, Object, Objects, Provenance};
 pub(crate) use races::MOST_RANGES;
 pub use races::Races;
@@ -168,6 +170,32 @@ impl Tracker {
         }
         targets.extend(self.indirect_launches[region.kind as usize].targets_since(region.born));
         Goal::Work(targets)
+    }
+
+    /// The blocks of `region`, if they say what a command that was appended at `tick` may use.
+    #[inline]
+    pub fn blocks(&self, region: &Region, tick: u64) -> Option<&Blocks> {
+        let Allocation { blocks, .. } = self.objects.body(region.owner)?;
+        blocks.are_known_at(tick).then_some(blocks)
+    }
+
+    /// The bytes around `address` in `region` that belong together, for a command that was appended
+    /// at `tick`: its block, or else all. They do not hold `address` if it is no block's.
+    pub fn reach(&self, region: &Region, address: usize, tick: u64) -> Range<usize> {
+        match self.blocks(region, tick) {
+            Some(blocks) => blocks.at(address).map_or(address..address, |block| block.reach(tick)),
+            None => region.range.clone(),
+        }
+    }
+
+    /// What the next launch of `kernel` is lent, by the descriptions of its arguments.
+    #[inline]
+    pub(crate) fn slices(&self, kernel: &Kernel) -> Vec<Slice> {
+        let buffer_at = |address| {
+            let region = self.regions.at(address).filter(|region| !region.is_reserved)?;
+            Some(self.reach(region, address, self.tick))
+        };
+        Slice::of(&kernel.arguments, &kernel.descriptions, buffer_at)
     }
 
     /// The live reservation that holds `address`.

@@ -11,6 +11,7 @@ use ze_report::{Finding, Frame, Rule};
 
 use crate::gpu::*;
 
+mod annotated;
 mod calls;
 mod work;
 

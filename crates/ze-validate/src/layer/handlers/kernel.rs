@@ -28,6 +28,7 @@ pub fn zeKernelCreate<D: Driver>(
     let kernel = Kernel {
         device,
         arguments: vec![None; signature.parameters.as_ref().map_or(0, Vec::len)],
+        descriptions: Vec::new(),
         group_size: signature.required_group_size.unwrap_or([1; 3]),
         offset: [0; 3],
         indirect: 0,
@@ -151,6 +152,7 @@ pub fn zeKernelSetArgumentValue<D: Driver>(
             kernel.arguments.resize(index + 1, Some((Argument::Local(0), None)));
         }
         kernel.arguments[index] = Some(argument);
+        kernel.descriptions.clear();
     })
 }
 

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 use super::kernel::{check_group_size, read_argument};
 use super::prelude::*;
 use crate::names::What;
-use crate::tracker::{Argument, Dispatch, GroupCounts, Kernel, Launch, Parameter};
+use crate::tracker::{Argument, Dispatch, GroupCounts, Kernel, Launch, Parameter, Tracker};
 
 const COUNTS_SIZE: usize = size_of::<ze_group_count_t>();
 
 /// The settings that `kernel` has now. An argument that was never set is all zeroes.
-fn snapshot(kernel: &Kernel) -> Launch {
+fn snapshot(tracker: &Tracker, kernel: &Kernel) -> Launch {
     let mut named = SmallVec::from_slice(&kernel.signature.modules);
     named.extend(kernel.arguments.iter().filter_map(|argument| argument.as_ref()?.1));
     named.sort_unstable();
@@ -33,6 +33,8 @@ fn snapshot(kernel: &Kernel) -> Launch {
         group_size: kernel.group_size,
         offset: kernel.offset,
         arguments: arguments.collect(),
+        slices: tracker.slices(kernel),
+        appended: tracker.tick(),
         named,
         indirect: kernel.indirect | forced,
     }
@@ -52,7 +54,8 @@ fn prepare(
     }
     call.judge(Step::UseOn { id: kernel.id, device: engine.device })?;
     call.judge(Step::Launch { kernel })?;
-    let launch = snapshot(&call.tracker.objects[kernel]);
+    let launch = snapshot(&call.tracker, &call.tracker.objects[kernel]);
+    call.tracker.objects[kernel].descriptions.clear();
     for &id in launch.named.iter().chain([&kernel.id]) {
         if handles::check_alive(call, id)? {
             call.judge(Step::UseIn { id, context: engine.context })?;

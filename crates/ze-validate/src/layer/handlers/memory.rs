@@ -35,7 +35,13 @@ fn allocate(
     objects::check_cap(call, ObjectKind::Memory)?;
     call.forward()?;
     let base = out.address();
-    let owner = objects::record(call, base, Some(context), Allocation { kind, size }).id;
+    let owner = objects::record(
+        call,
+        base,
+        Some(context),
+        Allocation { kind, size, blocks: Default::default() },
+    )
+    .id;
     regions::add(call, owner, base..base.saturating_add(size), (kind, device));
     Ok(())
 }

@@ -5,6 +5,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the C API's")]
 
+mod annotations;
 mod context;
 mod copy;
 mod event;
@@ -20,6 +21,7 @@ mod queue;
 mod synchronization;
 mod virtual_memory;
 
+pub use annotations::*;
 pub use context::*;
 pub use copy::*;
 pub use event::*;
