@@ -1,6 +1,7 @@
 //! The tests that need the fake: to choose its kind of driver, hold its device or fail its calls.
 
 mod annotations;
+mod detached;
 mod devices;
 mod driver_calls;
 mod events;

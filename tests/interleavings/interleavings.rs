@@ -272,3 +272,23 @@ fn blocks_are_reused_in_flight_across_queues() {
         race(|| chain(1), || chain(2))
     });
 }
+
+#[test]
+fn detached_launches_are_given_an_event_by_whoever_asks() {
+    explore(FreePolicy::Deferred, |world| {
+        // SAFETY: clang built the code.
+        let module =
+            unsafe { world.context.module(Code::spirv(include_bytes!("../kernels/suite.spv"))) }?;
+        let (queue, add) = (world.queue()?, module.kernel("add_scalar")?);
+        let count = || {
+            let mut word = queue.upload(&[0_u32])?;
+            for _ in 0..2 {
+                // SAFETY: the arguments match, and the one work-item changes the one word.
+                unsafe { queue.launch_detached(Launch::new(&add, 1).arg(&mut word).arg(1_u32)) }?;
+            }
+            assert_eq!(world.queue()?.read(&word)?, [2]);
+            Ok(())
+        };
+        race(count, count)
+    });
+}

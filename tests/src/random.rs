@@ -154,6 +154,9 @@ impl<'a> Program<'a> {
             }
             (1 | 2, _) => {
                 model.iter_mut().for_each(|word| *word = word.wrapping_add(value));
+                if self.rng.bool() {
+                    return self.common.kernels.add_detached(queue, target, value);
+                }
                 self.common.kernels.add(queue, target, value)?
             }
             (_, Some(source)) => {

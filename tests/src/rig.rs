@@ -184,6 +184,20 @@ impl Kernels {
         unsafe { queue.launch(Launch::new(&self.add_scalar, words.len()).arg(words).arg(value)) }
     }
 
+    /// Like [`add`](Self::add), with no event.
+    #[track_caller]
+    pub fn add_detached<'a>(
+        &'a self,
+        queue: &Queue,
+        words: impl Into<SliceMut<'a, u32>>,
+        value: u32,
+    ) -> Result<()> {
+        let words = words.into();
+        let launch = Launch::new(&self.add_scalar, words.len()).arg(words).arg(value);
+        // SAFETY: the arguments match, and each work-item changes its own word.
+        unsafe { queue.launch_detached(launch) }
+    }
+
     /// Reads the word at each address by indirect access, without telling the runtime which
     /// buffers those are.
     ///

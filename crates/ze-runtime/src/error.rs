@@ -95,10 +95,12 @@ impl Error {
         Self(Arc::new(Cause::Plain(kind, message.to_string())))
     }
 
+    #[cold]
     pub(crate) fn misuse(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Misuse, message)
     }
 
+    #[cold]
     pub(crate) fn closed() -> Self {
         Self::new(ErrorKind::Closed, "the context has been closed")
     }
@@ -119,6 +121,7 @@ impl Error {
         Self(Arc::new(Cause::Detailed { failure: self, detail }))
     }
 
+    #[cold]
     pub(crate) fn poisoned_by(failure: Self) -> Self {
         Self(Arc::new(Cause::Poisoned(failure)))
     }

@@ -72,3 +72,17 @@ pub fn a_covering_launch_runs_in_place(rig: &Rig) -> Result<()> {
     rig.expect(queue.read(&x)?, [5; COUNT]);
     Ok(())
 }
+
+pub fn detached_launches_are_ordered_like_others(rig: &Rig) -> Result<()> {
+    let (first, second, kernels) = (rig.queue()?, rig.queue()?, rig.kernels()?);
+    let (mut words, mut on_host) = (first.upload(&[0_u32; 4])?, rig.host_buffer::<u32>(4)?);
+    for queue in [&first, &first, &first, &second, &second, &first] {
+        kernels.add_detached(queue, &mut words, 1)?;
+    }
+    second.copy(&words, &mut on_host)?;
+    kernels.add_detached(&first, &mut on_host, 10)?;
+    // This one is left for the end of the context.
+    kernels.add_detached(&first, &mut words, 1)?;
+    rig.expect(on_host.read()?, [16; 4]);
+    Ok(())
+}

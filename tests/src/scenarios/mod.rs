@@ -54,7 +54,8 @@ macro_rules! for_each_scenario {
                 groups_share_local_memory
                 a_declared_indirect_read_is_ordered
                 a_native_binary_loads_again
-                a_covering_launch_runs_in_place;
+                a_covering_launch_runs_in_place
+                detached_launches_are_ordered_like_others;
             lifetimes:
                 everything_is_dropped_in_flight
                 a_buffer_dropped_under_an_indirect_kernel_keeps_its_bytes

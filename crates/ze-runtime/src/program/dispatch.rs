@@ -57,7 +57,8 @@ impl Dispatch<'_> {
         let size = grid
             .group_size
             .map_or_else(|| state.suggest_group_size(grid.extent_to_divide()), Ok)?;
-        let groups = [0, 1, 2].map(|axis| grid.items[axis].div_ceil(size[axis]));
+        let count = |axis: usize| grid.items[axis].div_ceil(size[axis]);
+        let groups = [count(0), count(1), count(2)];
         let most = kernel.device.max_group_count();
         if (0..3).any(|axis| groups[axis] > most[axis]) {
             return Err(Error::misuse(format_args!(

@@ -50,8 +50,8 @@ pub struct Launch<'a> {
 
 #[derive(Debug, Default)]
 struct Arguments<'a> {
-    values: SmallVec<[Value; 6]>,
-    uses: SmallVec<[Use<'a>; 6]>,
+    values: SmallVec<[Value; 8]>,
+    uses: SmallVec<[Use<'a>; 8]>,
     /// The first index that `repeat_arg` was given before it had an argument.
     missing: Option<usize>,
 }
@@ -136,6 +136,7 @@ impl<'a> Launch<'a> {
         self
     }
 
+    #[inline]
     fn check(&self, queue: &Queue) -> Result<Grid> {
         let (kernel, device) = (&*self.kernel.0, queue.context().device());
         let refuse = |problem: String| {
@@ -198,13 +199,41 @@ impl Queue {
     ///   may conflict with the access until the launch is complete. Dropping the buffer is fine.
     #[track_caller]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<Event> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_launch(launch, false) }
+    }
+
+    /// Runs a kernel with no event of its own, which is cheaper. It is ordered and keeps things alive
+    /// as any command does.
+    ///
+    /// Whatever has to wait for it may also wait for up to 31 detached launches that follow it on this
+    /// queue. Those never include one that waits for an event or can reach the host's memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`launch`](Self::launch).
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[track_caller]
+    pub unsafe fn launch_detached(&self, launch: Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_launch(launch, true) }.map(drop)
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[track_caller]
+    unsafe fn submit_launch(&self, launch: Launch<'_>, is_detached: bool) -> Result<Event> {
         let grid = launch.check(self)?;
         let Launch { kernel, mut arguments, .. } = launch;
         let Arguments { values, uses, .. } = &mut *arguments;
         uses.push(Use::Object(&kernel.0));
         let access = kernel.0.indirect_access;
         let (is_indirect, flushes) = (access != IndirectAccess::NONE, access.reaches_host());
-        let needs = Needs { is_indirect, flushes, ..Needs::new(uses) };
+        let needs = Needs { is_indirect, flushes, is_detached, ..Needs::new(uses) };
         if grid.items.contains(&0) {
             // SAFETY: a barrier names nothing but its events.
             return unsafe { self.submit(needs, &Operation::Barrier) };
@@ -226,9 +255,11 @@ impl Queue {
 }
 
 impl Extent {
+    #[inline]
     fn narrow(self) -> Result<[u32; 3], String> {
-        match self.sizes.map(u32::try_from) {
-            [Ok(x), Ok(y), Ok(z)] => Ok([x, y, z]),
+        let [x, y, z] = self.sizes;
+        match (x.try_into(), y.try_into(), z.try_into()) {
+            (Ok(x), Ok(y), Ok(z)) => Ok([x, y, z]),
             _ => Err(format!("{:?} has more than {} items on an axis", self.sizes, u32::MAX)),
         }
     }

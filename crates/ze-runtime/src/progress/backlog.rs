@@ -2,30 +2,39 @@
 //!
 //! Commands have positions 1, 2, 3.. and complete in that order. Each owns its claims. It
 //! retires once, when the host has seen it complete, whether or not any user waits for it.
+//!
+//! A *silent* command signals no event, so the next event of the queue has to speak for it. A run of
+//! them is given one as soon as anyone asks about it, and before any other kind of command. So a wait
+//! for a silent command covers only others like it, and none of those waits for anything.
 
 use std::collections::VecDeque;
 use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 
+use level_zero_sys::Handle;
 use smallvec::SmallVec;
 
 use super::Lease;
-use super::command::{Claims, Command, Hold, IndirectLaunch, Traits};
+use super::command::{Claims, Held, Hold, IndirectLaunch, Kept, Source, Traits, Wait};
 use super::engine::Engine;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::raw::{Edges, RawFence, RawList};
+use crate::raw::{Edges, Operation, RawFence, RawList};
 use crate::{Error, Result};
 
 /// With this many commands in flight, the next one waits for a quarter of them.
 pub(super) const DEPTH: usize = 512;
+/// Every this-many-th command signals, which bounds how much later work a wait can cover.
+const SIGNAL_INTERVAL: u64 = 32;
 
 #[derive(Debug)]
 pub(super) struct Backlog {
     /// Dropped only if nothing is pending.
     pub(super) engine: ManuallyDrop<Engine>,
-    /// Filled by `push`; drained from the front by `pass`.
-    pub(super) pending: VecDeque<Command>,
+    /// The event of each command, or None if it is silent. Filled by `push`; drained from the front
+    /// by `pass`.
+    pub(super) pending: VecDeque<Option<Lease>>,
+    owned: Owned,
     /// The position of the last command that has left `pending`.
     pub(super) retired: u64,
     pub(super) last_indirect: u64,
@@ -33,9 +42,25 @@ pub(super) struct Backlog {
     pub(super) last_unflushed: u64,
     pub(super) depth: usize,
     pub(super) closed: bool,
-    /// A driver writes a command's waits before the part that can fail, and leaves them there. So
-    /// an append that fails puts its waits and gates here, and the next command takes them over.
-    stranded: (Vec<Lease>, Vec<Lease>),
+    /// While the last command is silent, the event that `signal_last` would give it.
+    unsent_signal: Option<Lease>,
+}
+
+/// What the pending commands own besides their events.
+#[derive(Debug, Default)]
+struct Owned {
+    waits: Kept<Wait>,
+    objects: Kept<Held>,
+    launches: Kept<IndirectLaunch>,
+}
+
+/// What some commands owned until they retired. Dropping it takes other locks.
+#[derive(Debug, Default)]
+pub(super) struct Retired {
+    pub(super) signals: SmallVec<[Lease; 1]>,
+    _waits: SmallVec<[Wait; 1]>,
+    _objects: SmallVec<[Held; 1]>,
+    _launches: SmallVec<[IndirectLaunch; 1]>,
 }
 
 /// Something to wait for, without the lock, that proves a position complete.
@@ -61,7 +86,8 @@ impl Backlog {
             last_unflushed: 0,
             depth: DEPTH,
             closed: false,
-            stranded: Default::default(),
+            owned: Owned::default(),
+            unsent_signal: None,
         }
     }
 
@@ -73,60 +99,117 @@ impl Backlog {
         self.pending.len() >= self.depth
     }
 
-    pub(super) fn command(&self, position: u64) -> Option<&Command> {
+    /// None unless the command is pending.
+    fn signal_at(&self, position: u64) -> Option<&Option<Lease>> {
         self.pending.get(position.checked_sub(self.retired + 1)? as usize)
     }
 
-    /// The claim of the last launch with indirect access, while that is pending.
+    /// The epoch of the last launch with indirect access, while that is pending.
     #[inline]
-    pub(super) fn last_launch(&mut self) -> Option<&mut Option<IndirectLaunch>> {
-        let index = self.last_indirect.checked_sub(self.retired + 1)?;
-        Some(&mut self.pending.get_mut(index as usize)?.claims.indirect)
+    pub(super) fn launch_epoch(&self) -> Option<u64> {
+        self.owned.launches.newest().map(|launch| launch.epoch)
     }
 
-    /// Appends a command with `record`. It takes the claims unless the command is sure not to run,
-    /// which a failure that poisons the context is not.
+    /// The user events that pending commands wait for.
+    pub(super) fn gates(&self) -> impl Iterator<Item = &Lease> {
+        let waits = self.owned.waits.iter();
+        waits.filter(|wait| matches!(wait.source, Source::User)).map(|wait| &wait.event)
+    }
+
+    /// Appends a command with `record`. It takes the claim of a launch unless the command is sure not
+    /// to run, which a failure that poisons the context is not.
     #[inline]
     pub(super) fn push<'a>(
         &mut self,
         claims: &mut Claims,
         (signal, traits, origin): (&Lease, Traits, Origin),
-        objects: impl Iterator<Item = &'a dyn Hold> + Clone,
+        objects: impl Iterator<Item = &'a dyn Hold>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<()> {
         if self.closed {
             return Err(Error::closed());
         }
-        let (list, is_ordered) = self.engine.list(origin)?;
-        if !is_ordered {
-            claims.waits.extend(self.pending.back().map(|previous| previous.signal.clone()));
+        let joins_run = traits.may_be_silent
+            && claims.waits.is_empty()
+            && self.engine.in_order_list().is_some();
+        if !joins_run && self.unsent_signal.is_some() {
+            self.signal_last()?;
         }
+        let position = self.last() + 1;
+        let is_silent = joins_run && !position.is_multiple_of(SIGNAL_INTERVAL);
+        let (list, is_ordered) = self.engine.list(origin)?;
+        if !is_ordered && let Some(Some(previous)) = self.pending.back() {
+            claims.waits.push(Wait::for_command(previous.clone()));
+        }
+        // A driver writes a command's waits before the part that can fail, and leaves them there. So
+        // if this append fails, they belong to the next command, which has the same position.
         let mut waits = SmallVec::<[_; 4]>::new();
-        claims.waits.iter().for_each(|event| waits.push(event.raw().handle()));
-        let recorded = record(list, Edges { waits: &waits, signal: signal.raw().handle() });
-        let (waits, gates) = &mut self.stranded;
+        while let Some(wait) = claims.waits.pop() {
+            waits.push(wait.event.raw().handle());
+            self.owned.waits.push(position, wait);
+        }
+        let handle = if is_silent { Handle::NULL } else { signal.raw().handle() };
+        let recorded = record(list, Edges { waits: &waits, signal: handle });
         if recorded.is_err() && signal.raw().context().caller().check_health().is_ok() {
-            waits.extend(claims.waits.drain(..));
-            gates.append(&mut claims.gates);
             return recorded;
         }
-        if !waits.is_empty() {
-            claims.waits.extend(waits.drain(..));
-            claims.gates.append(gates);
-        }
 
-        let position = self.last() + 1;
-        claims.hold(objects, self.pending.back_mut().map(|previous| &mut previous.claims));
+        for object in objects {
+            match self.owned.objects.newest() {
+                Some(held) if object.is_kept_by(held) => self.owned.objects.extend_newest(position),
+                _ => self.owned.objects.push(position, object.hold()),
+            }
+        }
         if traits.is_indirect {
-            claims.indirect = claims.indirect.take().or_else(|| self.last_launch()?.take());
+            match claims.indirect.take() {
+                Some(launch) => self.owned.launches.push(position, launch),
+                None => self.owned.launches.extend_newest(position),
+            }
             self.last_indirect = position;
         }
         if !traits.flushes {
             self.last_unflushed = position;
         }
-        signal.will_fire();
-        self.pending.push_back(Command { signal: signal.clone(), claims: mem::take(claims) });
+        if is_silent {
+            self.unsent_signal = Some(signal.clone());
+            self.pending.push_back(None);
+        } else {
+            signal.will_fire();
+            self.unsent_signal = None;
+            self.pending.push_back(Some(signal.clone()));
+        }
         recorded.map(|()| self.engine.recorded(position))
+    }
+
+    /// Makes sure that the device has the command at `position`, and an event that speaks for it.
+    pub(super) fn flush_through(&mut self, position: u64) -> Result<()> {
+        if self.signal_at(position).is_some() && self.next_signal(position).is_none() {
+            self.signal_last()?;
+        }
+        self.engine.flush_through(position)
+    }
+
+    /// Gives the last command an event, if it is silent.
+    fn signal_last(&mut self) -> Result<()> {
+        let (Some(signal), Some(last), Some(list)) =
+            (&self.unsent_signal, self.pending.back_mut(), self.engine.in_order_list())
+        else {
+            return Ok(());
+        };
+        list.caller().check_health()?;
+        let edges = Edges { signal: signal.raw().handle(), ..Edges::NONE };
+        // SAFETY: the list is immediate, and the event is kept until the last command retires.
+        unsafe { list.append(&Operation::Barrier, edges) }?;
+        signal.will_fire();
+        *last = self.unsent_signal.take();
+        Ok(())
+    }
+
+    /// The first event that speaks for the pending command at `position`, and whose it is.
+    pub(super) fn next_signal(&self, position: u64) -> Option<(u64, &Lease)> {
+        (position..)
+            .map_while(|position| Some((position, self.signal_at(position)?)))
+            .find_map(|(position, signal)| Some((position, signal.as_ref()?)))
     }
 
     /// The position that the host must see complete before `position` has retired.
@@ -148,9 +231,10 @@ impl Backlog {
         }
     }
 
-    /// Never one past `position`: a later command may wait for something that comes after this wait.
+    /// Never one past `position` and its silent run: a later command may wait for something that
+    /// comes after this wait.
     pub(super) fn next_towards(&mut self, position: u64) -> Result<Option<Milestone>> {
-        self.engine.flush_through(position)?;
+        self.flush_through(position)?;
         let fence = match &*self.engine {
             Engine::Immediate { .. } => None,
             Engine::Batched(_) => self.oldest(1).filter(|oldest| oldest.position <= position),
@@ -159,29 +243,33 @@ impl Backlog {
     }
 
     fn event_at(&self, position: u64) -> Option<Milestone> {
-        Some(Milestone { position, proof: Proof::Event(self.command(position)?.signal.clone()) })
+        let (position, signal) = self.next_signal(position)?;
+        Some(Milestone { position, proof: Proof::Event(signal.clone()) })
     }
 
-    /// The host has seen the milestone. Gives the commands that retire with it.
-    pub(super) fn pass(
-        &mut self,
-        Milestone { position, proof }: Milestone,
-    ) -> SmallVec<[Command; 1]> {
+    /// The host has seen the milestone. Gives what the commands that retire with it owned.
+    pub(super) fn pass(&mut self, Milestone { position, proof }: Milestone) -> Retired {
         let is_fence = matches!(proof, Proof::Fence(_));
         drop(proof);
         match &mut *self.engine {
             // The driver may use all that a list names until the whole list has run.
-            Engine::Batched(_) if !is_fence => return SmallVec::new(),
+            Engine::Batched(_) if !is_fence => return Retired::default(),
             Engine::Batched(batcher) => batcher.retire(position),
             Engine::Immediate { .. } => {}
         }
         let count = position.saturating_sub(self.retired);
-        let retired = self.pending.drain(..count as usize).collect();
+        let mut signals = SmallVec::with_capacity(count as usize);
+        self.pending.drain(..count as usize).flatten().for_each(|signal| signals.push(signal));
         self.retired += count;
         if self.pending.len() < DEPTH {
             self.depth = DEPTH;
         }
-        retired
+        Retired {
+            signals,
+            _waits: self.owned.waits.release_through(self.retired),
+            _objects: self.owned.objects.release_through(self.retired),
+            _launches: self.owned.launches.release_through(self.retired),
+        }
     }
 }
 
@@ -192,7 +280,8 @@ impl Drop for Backlog {
             unsafe { ManuallyDrop::drop(&mut self.engine) };
         } else {
             // Only a poisoned context ends with work pending, and that work may still run.
-            mem::forget((mem::take(&mut self.pending), mem::take(&mut self.stranded)));
+            mem::forget((mem::take(&mut self.pending), mem::take(&mut self.owned)));
+            mem::forget(self.unsent_signal.take());
         }
     }
 }

@@ -3,13 +3,15 @@
 //! Memory is not among that. A block knows the commands that use it, and the heap keeps it until
 //! they have retired.
 
+use std::collections::VecDeque;
 use std::fmt::Debug;
+use std::ptr;
 use std::sync::Arc;
-use std::{mem, ptr};
 
 use smallvec::SmallVec;
 
 use super::Lease;
+use super::gates::ClosedGate;
 
 /// Anything that must outlive a command.
 pub(crate) type Held = Arc<dyn Debug + Send + Sync>;
@@ -44,19 +46,26 @@ pub(crate) struct IndirectLaunch {
     pub(crate) epoch: u64,
 }
 
+/// An event that a command waits for.
 #[derive(Debug)]
-pub(super) struct Command {
-    pub(super) signal: Lease,
-    pub(super) claims: Claims,
+pub(crate) struct Wait {
+    pub(crate) event: Lease,
+    pub(crate) source: Source,
 }
 
-/// All that a command owns but its own event.
+/// Who signals an event that a command waits for.
+#[derive(Debug)]
+pub(crate) enum Source {
+    Command,
+    User,
+    /// Nobody tells us when native code has, so it counts as closed until the command retires.
+    Foreign(#[expect(dead_code, reason = "it is only kept alive")] ClosedGate),
+}
+
+/// What a new command is to own, besides its own event and its objects.
 #[derive(Debug, Default)]
 pub(crate) struct Claims {
-    pub(crate) waits: SmallVec<[Lease; 1]>,
-    /// The user events among the waits.
-    pub(crate) gates: Vec<Lease>,
-    pub(crate) held: SmallVec<[Held; 1]>,
+    pub(crate) waits: Vec<Wait>,
     pub(crate) indirect: Option<IndirectLaunch>,
 }
 
@@ -65,26 +74,57 @@ pub(crate) struct Claims {
 pub(crate) struct Traits {
     pub(crate) is_indirect: bool,
     pub(crate) flushes: bool,
+    /// Whether a wait for it may cover later commands like it, and the other way round.
+    pub(crate) may_be_silent: bool,
 }
 
-impl Claims {
-    /// Takes a share in `objects`. If the command before it holds the same, it takes those over: it
-    /// retires no sooner than that one, and a loop over one kernel then counts nothing.
+/// Things that a queue's commands own, each with the position of the last that needs it, in that order.
+#[derive(Debug)]
+pub(super) struct Kept<T>(VecDeque<(u64, T)>);
+
+impl Wait {
+    pub(crate) fn for_command(event: Lease) -> Self {
+        Self { event, source: Source::Command }
+    }
+}
+
+impl<T> Kept<T> {
     #[inline]
-    pub(super) fn hold<'a>(
-        &mut self,
-        objects: impl Iterator<Item = &'a dyn Hold> + Clone,
-        previous: Option<&mut Self>,
-    ) {
-        let is_same = |previous: &&mut Self| {
-            self.held.is_empty()
-                && previous.held.len() == objects.clone().count()
-                && objects.clone().zip(&previous.held).all(|(object, held)| object.is_kept_by(held))
-        };
-        match previous.filter(is_same) {
-            Some(previous) => mem::swap(&mut self.held, &mut previous.held),
-            None => objects.for_each(|object| self.held.push(object.hold())),
+    pub(super) fn push(&mut self, position: u64, thing: T) {
+        self.0.push_back((position, thing));
+    }
+
+    #[inline]
+    pub(super) fn newest(&self) -> Option<&T> {
+        self.0.back().map(|(_, thing)| thing)
+    }
+
+    /// Hands the newest on to a later command. So a loop over one kernel adds and counts nothing.
+    #[inline]
+    pub(super) fn extend_newest(&mut self, position: u64) {
+        if let Some((last, _)) = self.0.back_mut() {
+            *last = position;
         }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, thing)| thing)
+    }
+
+    /// Takes out what no command after `position` needs.
+    #[inline]
+    pub(super) fn release_through(&mut self, position: u64) -> SmallVec<[T; 1]> {
+        let mut released = SmallVec::new();
+        while let Some((_, thing)) = self.0.pop_front_if(|(last, _)| *last <= position) {
+            released.push(thing);
+        }
+        released
+    }
+}
+
+impl<T> Default for Kept<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
     }
 }
 

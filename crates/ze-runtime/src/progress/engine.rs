@@ -45,6 +45,7 @@ struct Batch {
 
 impl Engine {
     /// The list for the next command, and whether the list itself puts it after the previous one.
+    #[inline]
     pub(super) fn list(&mut self, origin: Origin) -> Result<(&mut RawList, bool)> {
         match self {
             Self::Immediate { list, in_order } => Ok((list, *in_order)),
@@ -52,7 +53,14 @@ impl Engine {
         }
     }
 
+    /// The list, if it is always open and an event on it covers all earlier commands.
+    #[inline]
+    pub(super) fn in_order_list(&mut self) -> Option<&mut RawList> {
+        if let Self::Immediate { list, in_order: true } = self { Some(list) } else { None }
+    }
+
     /// The command at `position` has gone into the list.
+    #[inline]
     pub(super) fn recorded(&mut self, position: u64) {
         if let Self::Batched(batcher) = self
             && let Some(batch) = &mut batcher.recording
@@ -76,19 +84,13 @@ impl Engine {
 
     /// Whether the list holds so much for its fills that it should run dry once, for `tidy`.
     pub(super) fn take_wish_to_idle(&mut self) -> bool {
-        match self {
-            Self::Immediate { list, in_order: true } => list.take_fills_if_above(UNTIDY_FILLS),
-            _ => false,
-        }
+        self.in_order_list().is_some_and(|list| list.take_fills_if_above(UNTIDY_FILLS))
     }
 
     /// Intel's driver keeps what an immediate list needed for its fills, and its kernels' `printf`
     /// output, until the list itself is seen idle. Drivers with in-order lists can all be asked.
     pub(super) fn tidy(&mut self) -> Result<()> {
-        match self {
-            Self::Immediate { list, in_order: true } => list.query().map(drop),
-            _ => Ok(()),
-        }
+        self.in_order_list().map_or(Ok(()), |list| list.query().map(drop))
     }
 
     pub(crate) fn trim(&mut self) {

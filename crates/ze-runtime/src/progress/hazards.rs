@@ -141,15 +141,18 @@ impl Hazards {
         command: &Ticket,
     ) -> &'a mut QueueUses {
         let known = queues.iter_mut().position(|uses| uses.last.advance_to(command));
-        let index = known.unwrap_or_else(|| {
-            queues.retain(|uses| !uses.last.is_known_retired());
-            let only = if queues.is_empty() { command.queue().get() } else { SEVERAL_QUEUES };
-            self.only_queue.store(only, Relaxed);
-            let (reads, writes) = Default::default();
-            queues.push(QueueUses { last: command.clone(), inherited: 0, reads, writes });
-            queues.len() - 1
-        });
+        let index = known.unwrap_or_else(|| self.add_queue(queues, command));
         &mut queues[index]
+    }
+
+    #[cold]
+    fn add_queue(&self, queues: &mut SmallVec<[QueueUses; 1]>, command: &Ticket) -> usize {
+        queues.retain(|uses| !uses.last.is_known_retired());
+        let only = if queues.is_empty() { command.queue().get() } else { SEVERAL_QUEUES };
+        self.only_queue.store(only, Relaxed);
+        let (reads, writes) = Default::default();
+        queues.push(QueueUses { last: command.clone(), inherited: 0, reads, writes });
+        queues.len() - 1
     }
 
     fn select(&self, selected: &mut Tickets, position: impl Fn(&QueueUses) -> Option<u64>) {

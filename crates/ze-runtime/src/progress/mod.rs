@@ -19,7 +19,7 @@ mod track;
 
 pub(crate) use clock::Clock;
 pub use clock::Timing;
-pub(crate) use command::{Claims, Held, Hold, IndirectLaunch, LaunchCounter, Traits};
+pub(crate) use command::{Claims, Held, Hold, IndirectLaunch, LaunchCounter, Source, Traits, Wait};
 pub(crate) use engine::{Batcher, Engine};
 pub(crate) use event_pool::{EventPool, Lease};
 pub(crate) use gates::Gates;

@@ -36,8 +36,8 @@ impl Appender<'_> {
     /// The epoch of the last launch with indirect access, if that is pending. Another launch of that
     /// epoch needs no claim of its own.
     #[inline]
-    pub(crate) fn launch_epoch(&mut self) -> Option<u64> {
-        self.backlog.last_launch()?.as_ref().map(|launch| launch.epoch)
+    pub(crate) fn launch_epoch(&self) -> Option<u64> {
+        self.backlog.launch_epoch()
     }
 
     /// Puts a command after all earlier ones. `record` appends it with the edges that it is given.
@@ -47,7 +47,7 @@ impl Appender<'_> {
         mut self,
         claims: &mut Claims,
         command: (&Lease, Traits, Origin),
-        objects: impl Iterator<Item = &'a dyn Hold> + Clone,
+        objects: impl Iterator<Item = &'a dyn Hold>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
         note: impl FnOnce(&Ticket),
     ) -> Result<Ticket> {
@@ -190,14 +190,14 @@ impl Track {
     pub(crate) fn flush(&self) -> Result<()> {
         let mut state = self.state.lock();
         let last = state.last();
-        state.engine.flush_through(last)
+        state.flush_through(last)
     }
 
     /// The event that a command of another queue must wait for, unless `position` has retired.
     pub(super) fn signal_of(&self, position: u64) -> Result<Option<Lease>> {
         let mut state = self.state.lock();
-        state.engine.flush_through(position)?;
-        Ok(state.command(position).map(|command| command.signal.clone()))
+        state.flush_through(position)?;
+        Ok(state.next_signal(position).map(|(_, signal)| signal.clone()))
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -220,10 +220,7 @@ impl Track {
 
     /// Signals every user event that a pending command waits for.
     pub(super) fn open_gates(&self) -> Result<()> {
-        let state = self.state.lock();
-        let gates =
-            Vec::from_iter(state.pending.iter().flat_map(|it| it.claims.gates.iter().cloned()));
-        drop(state);
+        let gates = Vec::from_iter(self.state.lock().gates().cloned());
         gates.iter().try_for_each(Lease::signal_from_host)
     }
 
@@ -235,7 +232,7 @@ impl Track {
             if !test(&milestone)? {
                 return Ok(false);
             }
-            let is_goal = milestone.position == position;
+            let is_goal = milestone.position >= position;
             self.pass(milestone);
             if is_goal {
                 return Ok(true);
@@ -252,6 +249,6 @@ impl Track {
         drop(state);
         // The device has written these events, so each reset misses the cache. Together, with no
         // atomic operation between them, the misses overlap.
-        retired.iter().for_each(|command| command.signal.reset_if_last());
+        retired.signals.iter().for_each(Lease::reset_if_last);
     }
 }

@@ -9,7 +9,7 @@ use level_zero_sys::Handle;
 use crate::ledger::Origin;
 use crate::memory::Storage;
 use crate::progress::{Access, Hazards, Hold, Span};
-use crate::raw::{MemoryKind, RawContext};
+use crate::raw::{MemoryKind, Place, RawContext};
 use crate::{Context, Device, Error, Event, Result, Slice, SliceMut};
 
 /// What a command needs besides its work.
@@ -22,6 +22,8 @@ pub(crate) struct Needs<'a> {
     pub(crate) flushes: bool,
     /// False if it must not wait for room, even on a queue that may.
     pub(crate) may_block: bool,
+    /// Whether its [`Event`] is dropped unseen.
+    pub(crate) is_detached: bool,
     pub(crate) origin: Origin,
 }
 
@@ -41,6 +43,17 @@ pub(crate) trait Object: Hold {
     fn home(&self) -> (&Arc<RawContext>, &Device, &'static str);
 }
 
+/// What [`Needs::check`] has learned on its way.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Survey {
+    /// Whether it uses something that a graph uses too.
+    pub(super) is_aliased: bool,
+    /// Whether it can reach the host's memory.
+    pub(super) reaches_host: bool,
+    /// Whether the host may read what it writes.
+    pub(super) must_flush: bool,
+}
+
 impl<'a> Needs<'a> {
     #[inline]
     #[track_caller]
@@ -51,6 +64,7 @@ impl<'a> Needs<'a> {
             is_indirect: false,
             flushes: false,
             may_block: true,
+            is_detached: false,
             origin: Location::caller(),
         }
     }
@@ -64,7 +78,7 @@ impl<'a> Needs<'a> {
     }
 
     #[inline]
-    pub(super) fn objects(&self) -> impl Iterator<Item = &'a dyn Hold> + Clone + use<'a> {
+    pub(super) fn objects(&self) -> impl Iterator<Item = &'a dyn Hold> + use<'a> {
         self.uses.iter().filter_map(|used| match *used {
             Use::Object(object) => Some(object as &dyn Hold),
             _ => None,
@@ -80,13 +94,6 @@ impl<'a> Needs<'a> {
         })
     }
 
-    /// Whether the host may read what it writes.
-    #[inline]
-    pub(super) fn must_flush(&self) -> bool {
-        self.flushes
-            || self.memory().any(|(it, span)| span.access == Access::Write && !is_on_device(it))
-    }
-
     pub(super) fn spans_host_and_device(&self) -> bool {
         self.memory().any(|(it, _)| is_on_device(it))
             && self.memory().any(|(it, _)| !is_on_device(it))
@@ -94,26 +101,37 @@ impl<'a> Needs<'a> {
 
     /// Fails unless a queue of `context`, on its device, can use all of it.
     #[inline]
-    pub(super) fn check(&self, context: &Context) -> Result<()> {
+    pub(super) fn check(&self, context: &Context) -> Result<Survey> {
         self.after
             .iter()
             .try_for_each(|event| check_context(event.lease.raw().context(), context))?;
-        self.uses.iter().try_for_each(|used| match *used {
-            Use::Memory(storage, span) => self.check_memory(storage, span, context),
-            Use::Object(object) => check_object(object, context),
-            Use::Order(..) => Ok(()),
-        })
+        let mut survey =
+            Survey { is_aliased: false, reaches_host: self.flushes, must_flush: self.flushes };
+        for used in self.uses {
+            match *used {
+                Use::Memory(storage, span) => {
+                    let allocation = storage.allocation();
+                    let Place { kind, device } = allocation.place();
+                    check_context(allocation.context(), context)?;
+                    if device != context.device().native() && !device.is_null() {
+                        self.check_peer(storage, span, context)?;
+                    }
+                    survey.is_aliased |= storage.hazards().is_aliased();
+                    survey.reaches_host |= kind != MemoryKind::Device;
+                    survey.must_flush |= kind != MemoryKind::Device && span.access == Access::Write;
+                }
+                Use::Object(object) => check_object(object, context)?,
+                Use::Order(hazards, _) => survey.is_aliased |= hazards.is_aliased(),
+            }
+        }
+        Ok(survey)
     }
 
     /// Lets a kernel follow pointers into a peer's memory, too.
-    #[inline]
-    fn check_memory(&self, storage: &Storage, span: Span, context: &Context) -> Result<()> {
+    #[cold]
+    fn check_peer(&self, storage: &Storage, span: Span, context: &Context) -> Result<()> {
         let (raw, device) = (&context.shared.raw, context.device());
-        check_context(storage.allocation().context(), context)?;
         let home = storage.allocation().place().device;
-        if home.is_null() || home == device.native() {
-            return Ok(());
-        }
         if !raw.can_access(device.native(), home)? {
             return Err(Error::misuse(format_args!(
                 "{device} cannot reach a buffer of another device; copy it through a host buffer"
@@ -145,7 +163,7 @@ fn check_context(other: &Arc<RawContext>, context: &Context) -> Result<()> {
 fn check_object(object: &dyn Object, context: &Context) -> Result<()> {
     let (home, device, what) = object.home();
     check_context(home, context)?;
-    if device.contains(context.device()) {
+    if device == context.device() || device.contains(context.device()) {
         return Ok(());
     }
     Err(Error::misuse(format_args!(

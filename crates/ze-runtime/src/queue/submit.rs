@@ -4,8 +4,10 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::Needs;
+use super::caches::CatchUp;
+use super::needs::Survey;
 use crate::event::Signaller;
-use crate::progress::{Claims, Ticket, Tickets, Traits};
+use crate::progress::{Claims, Source, Ticket, Tickets, Traits, Wait};
 use crate::raw::{Edges, Operation, RawList};
 use crate::{Error, Event, Queue, Result};
 
@@ -58,17 +60,29 @@ impl Queue {
     ) -> Result<Event> {
         let shared = &*self.context.shared;
         shared.raw.caller().check_health()?;
-        needs.check(&self.context)?;
+        let survey = needs.check(&self.context)?;
         let may_block = needs.may_block && self.context.may_block;
         self.make_room(may_block)?;
         if needs.is_indirect && may_block {
             shared.heap.yield_to_frees();
         }
-        let is_aliased = needs.accesses().any(|(hazards, _)| hazards.is_aliased());
-        let _one_at_a_time = is_aliased.then(|| shared.aliased_submissions.lock());
+        let _one_at_a_time = survey.is_aliased.then(|| shared.aliased_submissions.lock());
 
         let catch_up = if self.runs_kernels { None } else { self.catch_up.lock().clone() };
-        let Some(catch_up) = catch_up else { return self.append(needs, needs, record) };
+        match catch_up {
+            None => self.append(&needs, &needs, survey, record),
+            Some(catch_up) => self.append_after_flush(&catch_up, needs, survey, record),
+        }
+    }
+
+    #[cold]
+    fn append_after_flush(
+        &self,
+        catch_up: &CatchUp,
+        needs: Needs<'_>,
+        survey: Survey,
+        record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
+    ) -> Result<Event> {
         let is_last = catch_up.is_last();
         catch_up.flusher.make_room(false)?;
         let flush = Needs { uses: &[], flushes: true, ..needs };
@@ -76,8 +90,10 @@ impl Queue {
         let barrier = |list: &mut RawList, edges: Edges<'_>| unsafe {
             list.append(&Operation::Barrier, edges)
         };
-        let flushed = catch_up.flusher.append(needs, flush, barrier)?;
-        let event = self.append(Needs { uses: &[], after: &[&flushed], ..needs }, needs, record)?;
+        let flushed =
+            catch_up.flusher.append(&needs, &flush, flush.check(&self.context)?, barrier)?;
+        let event =
+            self.append(&Needs { uses: &[], after: &[&flushed], ..needs }, &needs, survey, record)?;
         let _finished = self.catch_up.lock().take_if(|_| is_last);
         Ok(event)
     }
@@ -96,8 +112,9 @@ impl Queue {
     #[inline]
     fn append(
         &self,
-        follows: Needs<'_>,
-        needs: Needs<'_>,
+        follows: &Needs<'_>,
+        needs: &Needs<'_>,
+        survey: Survey,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<Event> {
         let shared = &*self.context.shared;
@@ -105,15 +122,20 @@ impl Queue {
         let (mut claims, mut dependencies) = (Claims::default(), Tickets::default());
         self.find_dependencies(follows, &mut claims, &mut dependencies)?;
 
-        let mut appender = self.track.appender();
+        let appender = self.track.appender();
         let flushing = self.flavor.flushing();
-        let must_flush = needs.must_flush() || shared.caches.flush_always();
+        let must_flush = survey.must_flush || shared.caches.flush_always();
         let flavor = if must_flush { flushing } else { self.flavor };
         let signal = shared.events(flavor).take(needs.origin)?;
         if needs.is_indirect && !appender.launch_epoch().is_some_and(|it| shared.heap.is_open(it)) {
             claims.indirect = Some(shared.heap.begin_launch());
         }
-        let traits = Traits { is_indirect: needs.is_indirect, flushes: flavor == flushing };
+        let traits = Traits {
+            is_indirect: needs.is_indirect,
+            flushes: flavor == flushing,
+            // The host waits for a command on its memory in particular, which may itself be polling it.
+            may_be_silent: needs.is_detached && !survey.reaches_host,
+        };
         let note =
             |ticket: &Ticket| needs.accesses().for_each(|(it, span)| it.record(span, ticket));
         let command = (&signal, traits, needs.origin);
@@ -128,7 +150,7 @@ impl Queue {
     #[inline]
     fn find_dependencies(
         &self,
-        needs: Needs<'_>,
+        needs: &Needs<'_>,
         claims: &mut Claims,
         commands: &mut Tickets,
     ) -> Result<()> {
@@ -138,17 +160,21 @@ impl Queue {
         if needs.is_indirect {
             heap.add_inherited(queue, commands);
         }
-        for command in commands.iter() {
-            if !self.followed.lock().covers(command) {
-                claims.waits.extend(command.pending_signal()?);
-            }
+        commands.iter().try_for_each(|command| self.follow(command, claims))
+    }
+
+    #[inline(never)]
+    fn follow(&self, command: &Ticket, claims: &mut Claims) -> Result<()> {
+        if !self.followed.lock().covers(command) {
+            claims.waits.extend(command.pending_signal()?.map(Wait::for_command));
         }
         Ok(())
     }
 
+    #[inline(never)]
     fn put_after(&self, event: &Event, claims: &mut Claims, commands: &mut Tickets) -> Result<()> {
         let gates = self.context.shared.heap.gates();
-        match &event.signaller {
+        let source = match &event.signaller {
             Signaller::Command(ticket) if ticket.queue() == self.track.id() => return Ok(()),
             Signaller::Command(ticket) => {
                 commands.add(ticket);
@@ -158,12 +184,11 @@ impl Queue {
             Signaller::User => {
                 // Before the device waits for it, or another thread might begin to wait for the device.
                 event.lease.hold_gate(|| gates.close());
-                claims.gates.push(event.lease.clone());
+                Source::User
             }
-            // Nobody tells us when it is signalled, so it counts as closed until the command retires.
-            Signaller::Foreign => claims.held.push(Arc::new(gates.close())),
-        }
-        claims.waits.push(event.lease.clone());
+            Signaller::Foreign => Source::Foreign(gates.close()),
+        };
+        claims.waits.push(Wait { event: event.lease.clone(), source });
         Ok(())
     }
 }
