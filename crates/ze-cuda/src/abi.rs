@@ -139,6 +139,7 @@ impl<T: Copy> Array<T> {
     /// # Safety
     ///
     /// `count` must be the length that came with the array.
+    #[inline]
     pub(crate) unsafe fn objects<O: FromC<T>>(&self, count: u32) -> Result<SmallVec<O>> {
         if count == 0 {
             return Ok(SmallVec::new());
@@ -274,12 +275,15 @@ thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
 }
 
+#[inline]
 fn respond(call: impl FnOnce() -> Result) -> ze_result_t {
-    let failure = match panic::catch_unwind(AssertUnwindSafe(call)) {
-        Ok(Ok(())) => return ZE_RESULT_SUCCESS,
-        Ok(Err(failure)) => failure,
-        Err(_) => Failure::new(ZE_RESULT_ERROR_UNKNOWN, "ze-cuda panicked"),
-    };
+    let answer = || call().map_or_else(refuse, |()| ZE_RESULT_SUCCESS);
+    panic::catch_unwind(AssertUnwindSafe(answer))
+        .unwrap_or_else(|_| refuse(Failure::new(ZE_RESULT_ERROR_UNKNOWN, "ze-cuda panicked")))
+}
+
+#[cold]
+fn refuse(failure: Failure) -> ze_result_t {
     if failure.code != ZE_RESULT_NOT_READY {
         // A thread that is ending has nowhere to keep the cause, and still gets the code.
         let _ = LAST_ERROR

@@ -18,6 +18,7 @@ use crate::work::Work;
 
 type Waits = Array<ze_event_handle_t>;
 
+#[inline]
 fn append(list: &List, work: Work, signal: Option<&Event>, count: u32, waits: Waits) -> Result {
     // SAFETY: every append passes the count that came with the array.
     list.push(&unsafe { waits.objects::<&Event>(count) }?, work, signal)
@@ -119,6 +120,7 @@ pub(crate) fn fill(
     append(list, Work::Launch(fill), signal, count, waits)
 }
 
+#[inline]
 pub(crate) fn launch(
     list: &List,
     kernel: &Kernel,

@@ -50,6 +50,7 @@ impl Primary {
     }
 
     /// Directs this thread's CUDA calls to the GPU.
+    #[inline]
     pub(crate) fn enter(&self) -> Result {
         // SAFETY: the context is never released.
         unsafe { cuda!(cuCtxSetCurrent(self.context)) }

@@ -43,6 +43,7 @@ impl Failure {
     pub(crate) const NOT_READY: Self =
         Self { code: ZE_RESULT_NOT_READY, cause: Cow::Borrowed("the work is not complete") };
 
+    #[cold]
     pub(crate) fn new(code: ze_result_t, cause: impl Into<Cow<'static, str>>) -> Self {
         Self { code, cause: cause.into() }
     }
@@ -64,11 +65,16 @@ macro_rules! cuda {
     };
 }
 
+#[inline]
 pub(crate) fn check(function: &'static str, result: CUresult) -> Result {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(function, result)) }
+}
+
+#[cold]
+fn failure(function: &'static str, result: CUresult) -> Failure {
     match result {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_NOT_READY => Err(Failure::NOT_READY),
-        _ => Err(Failure::new(translate(result), format!("{function} returned {result:?}"))),
+        CUresult::CUDA_ERROR_NOT_READY => Failure::NOT_READY,
+        _ => Failure::new(translate(result), format!("{function} returned {result:?}")),
     }
 }
 

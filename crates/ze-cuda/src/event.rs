@@ -85,10 +85,12 @@ impl Event {
     }
 
     /// Marks the start of the work that the event times.
+    #[inline]
     pub(crate) fn enqueue_start(&self, stream: CUstream) -> Result {
         self.enqueue_stamp(stream, &self.slot().start)
     }
 
+    #[inline]
     pub(crate) fn enqueue_signal(&self, stream: CUstream) -> Result {
         self.enqueue_stamp(stream, &self.slot().end)?;
         if let Some(counter) = self.counter {
@@ -104,6 +106,7 @@ impl Event {
         })
     }
 
+    #[inline]
     fn enqueue_stamp(&self, stream: CUstream, time: &AtomicU64) -> Result {
         if !self.timed {
             return Ok(());
@@ -124,6 +127,7 @@ impl Event {
         }
     }
 
+    #[inline]
     fn check_plain(&self) -> Result {
         ensure!(
             self.counter.is_none(),
@@ -189,6 +193,7 @@ pub(crate) fn destroy(event: Box<Event>) -> Result {
     if event.slot().gate.is_closed() { signal(&event) } else { Ok(()) }
 }
 
+#[inline]
 pub(crate) fn signal(event: &Event) -> Result {
     event.check_plain()?;
     let Slot { word, gate, .. } = event.slot();
@@ -196,6 +201,7 @@ pub(crate) fn signal(event: &Event) -> Result {
     Ok(())
 }
 
+#[inline]
 pub(crate) fn reset(event: &Event) -> Result {
     event.check_plain()?;
     event.slot().word.store(0, Release);

@@ -28,6 +28,7 @@ const CLOSED: u8 = 2;
 pub(crate) struct Gate(AtomicU8);
 
 impl Gate {
+    #[inline]
     pub(crate) fn reset(&self) {
         // A closed gate stays closed. Only a reset leaves `PROMISED`, so nothing comes in between.
         if self.0.load(Acquire) == PROMISED {
@@ -61,6 +62,7 @@ impl Gates {
     }
 
     /// Runs `signal`, which signals the event or submits a command that will.
+    #[inline]
     pub(crate) fn open<T>(&self, gate: &Gate, signal: impl FnOnce() -> T) -> T {
         // The gate is touched first: whoever sees the signal may at once destroy the event.
         let was_closed = gate.0.swap(PROMISED, AcqRel) == CLOSED;

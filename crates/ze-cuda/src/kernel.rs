@@ -1,5 +1,6 @@
 //! Kernels: a CUDA function with the settings that Level Zero keeps between launches.
 
+use std::cell::UnsafeCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ops::Range;
 use std::slice;
@@ -16,7 +17,7 @@ use crate::arguments::Arguments;
 use crate::context::Primary;
 use crate::error::{Failure, Result};
 use crate::module::Module;
-use crate::work::Launch;
+use crate::work::{Bytes, Launch};
 
 pub(crate) struct Kernel {
     primary: &'static Primary,
@@ -28,13 +29,20 @@ pub(crate) struct Kernel {
     most_groups: [u32; 3],
     /// The local memory that is left for arguments.
     most_local_bytes: u32,
-    arguments: Arguments,
-    group_size: [AtomicU32; 3],
+    parameters: u32,
+    /// The specification has the caller order the calls that set and launch a kernel.
+    settings: UnsafeCell<Settings>,
     /// Only remembered: a CUDA kernel can reach every allocation anyway.
     indirect_access: AtomicU32,
 }
 
+struct Settings {
+    arguments: Arguments,
+    group_size: [u32; 3],
+}
+
 impl Kernel {
+    #[inline]
     pub(crate) fn launch(&self, groups: [u32; 3]) -> Result<Launch> {
         let Self { name, function, most_groups, most_local_bytes, .. } = self;
         ensure!(
@@ -42,13 +50,15 @@ impl Kernel {
             ZE_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
             "{name:?} was given {groups:?} groups, and the most are {most_groups:?}"
         );
-        let (parameters, local_bytes) = self.arguments.pack();
+        // SAFETY: nothing sets the kernel while it is launched.
+        let &Settings { ref arguments, group_size } = unsafe { &*self.settings.get() };
+        let (parameters, local_bytes) = arguments.packed();
         ensure!(
             local_bytes <= *most_local_bytes,
             ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE,
             "{name:?} was given {local_bytes} bytes of local memory, and the most is {most_local_bytes}"
         );
-        let group_size = self.group_size.each_ref().map(|side| side.load(Relaxed));
+        let parameters = Bytes::from_slice(parameters);
         Ok(Launch { function: *function, groups, group_size, local_bytes, parameters })
     }
 }
@@ -100,8 +110,8 @@ pub(crate) fn create(
         ],
         most_groups: primary.gpu.most_groups()?,
         most_local_bytes: attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
-        arguments,
-        group_size: [1; 3].map(AtomicU32::new),
+        parameters: arguments.count(),
+        settings: UnsafeCell::new(Settings { arguments, group_size: [1; 3] }),
         indirect_access: AtomicU32::new(0),
     };
     out.write(kernel.into_handle());
@@ -118,7 +128,7 @@ pub(crate) fn properties(kernel: &Kernel, properties: &mut ze_kernel_properties_
     let warp = kernel.primary.gpu.attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
     *properties = ze_kernel_properties_t {
         pNext: properties.pNext,
-        numKernelArgs: kernel.arguments.count(),
+        numKernelArgs: kernel.parameters,
         maxSubgroupSize: warp,
         maxNumSubgroups: kernel.most_items / warp,
         localMemSize: attribute(kernel.function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
@@ -128,6 +138,7 @@ pub(crate) fn properties(kernel: &Kernel, properties: &mut ze_kernel_properties_
     Ok(())
 }
 
+#[inline]
 pub(crate) fn set_argument(
     kernel: &Kernel,
     index: u32,
@@ -136,7 +147,8 @@ pub(crate) fn set_argument(
 ) -> Result {
     // SAFETY: a value that is not null has `size` bytes.
     let value = (!value.is_null()).then(|| unsafe { slice::from_raw_parts(value.cast(), size) });
-    kernel.arguments.set(index, size, value)
+    // SAFETY: nothing else sets or launches the kernel meanwhile.
+    unsafe { &mut *kernel.settings.get() }.arguments.set(index, size, value)
 }
 
 pub(crate) fn set_group_size(kernel: &Kernel, x: u32, y: u32, z: u32) -> Result {
@@ -149,7 +161,8 @@ pub(crate) fn set_group_size(kernel: &Kernel, x: u32, y: u32, z: u32) -> Result 
         kernel.largest_group,
         kernel.most_items
     );
-    kernel.group_size.iter().zip(size).for_each(|(stored, side)| stored.store(side, Relaxed));
+    // SAFETY: nothing else sets or launches the kernel meanwhile.
+    unsafe { &mut *kernel.settings.get() }.group_size = size;
     Ok(())
 }
 

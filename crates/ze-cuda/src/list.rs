@@ -23,22 +23,29 @@ enum Mode {
 }
 
 impl List {
+    #[inline]
     pub(crate) fn push(&self, waits: &[&Event], work: Work, signal: Option<&Event>) -> Result {
-        let waits = waits.iter().copied();
         match &self.mode {
-            Mode::Immediate(stream) => stream.submit(|it| it.command(waits, &work, signal)),
+            Mode::Immediate(stream) => {
+                stream.submit(|it| it.command(waits.iter().copied(), &work, signal))
+            }
             Mode::Regular(recording) => {
-                let is_node = match work {
-                    // CUDA stages the program's own memory on the calling thread.
-                    Work::Copy { to, from, .. } => {
-                        self.primary.reaches(to)? && self.primary.reaches(from)?
-                    }
-                    Work::Nothing | Work::Launch(_) => true,
-                };
-                let (waits, signal) = (waits.copied().collect(), signal.copied());
-                recording.lock().push(Command { waits, work, signal, is_node })
+                let command = self.to_command(waits, work, signal)?;
+                recording.lock().push(command)
             }
         }
+    }
+
+    fn to_command(&self, waits: &[&Event], work: Work, signal: Option<&Event>) -> Result<Command> {
+        let is_node = match work {
+            // CUDA stages the program's own memory on the calling thread.
+            Work::Copy { to, from, .. } => {
+                self.primary.reaches(to)? && self.primary.reaches(from)?
+            }
+            Work::Nothing | Work::Launch(_) => true,
+        };
+        let (waits, signal) = (waits.iter().map(|&&event| event).collect(), signal.copied());
+        Ok(Command { waits, work, signal, is_node })
     }
 
     pub(crate) fn stream(&self) -> Result<&Stream> {

@@ -49,6 +49,7 @@ impl Stream {
 
     /// A caller takes an ordinary failure to mean that nothing will run, and may try again. Work
     /// cannot be taken out of a stream, so a failure after some has gone in loses the stream.
+    #[inline]
     pub(crate) fn submit(&self, commands: impl FnOnce(&mut Submission) -> Result) -> Result {
         if let Some(lost) = self.lost.get() {
             return Err(lost.clone());
@@ -57,15 +58,15 @@ impl Stream {
         let mut submission = Submission { stream: self.raw, has_begun: false };
         match commands(&mut submission) {
             Ok(()) if self.synchronous => self.synchronize(u64::MAX),
-            Err(Failure { cause, .. }) if submission.has_begun => {
-                let cause = format!("only a part of the work was submitted, because {cause}");
-                Err(self
-                    .lost
-                    .get_or_init(|| Failure::new(ZE_RESULT_ERROR_DEVICE_LOST, cause))
-                    .clone())
-            }
+            Err(failure) if submission.has_begun => Err(self.lose(&failure)),
             outcome => outcome,
         }
+    }
+
+    #[cold]
+    fn lose(&self, Failure { cause, .. }: &Failure) -> Failure {
+        let cause = format!("only a part of the work was submitted, because {cause}");
+        self.lost.get_or_init(|| Failure::new(ZE_RESULT_ERROR_DEVICE_LOST, cause)).clone()
     }
 
     pub(crate) fn synchronize(&self, timeout: u64) -> Result {
@@ -83,6 +84,7 @@ impl Drop for Stream {
 }
 
 impl Submission {
+    #[inline]
     pub(crate) fn command<'a>(
         &mut self,
         waits: impl IntoIterator<Item = &'a Event>,
@@ -96,11 +98,13 @@ impl Submission {
         })
     }
 
+    #[inline]
     pub(crate) fn wait<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) -> Result {
         events.into_iter().try_for_each(|event| event.enqueue_wait(self.stream))
     }
 
     /// Signals the event after what `commands` submits, and times that if the event is timed.
+    #[inline]
     pub(crate) fn signal_after(
         &mut self,
         event: Option<&Event>,
@@ -113,6 +117,7 @@ impl Submission {
     }
 
     /// Submits something that must not happen twice.
+    #[inline]
     pub(crate) fn run(&mut self, enqueue: impl FnOnce(CUstream) -> Result) -> Result {
         enqueue(self.stream)?;
         self.has_begun = true;

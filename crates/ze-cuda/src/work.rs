@@ -33,6 +33,7 @@ pub(crate) struct Launch {
 }
 
 impl Work {
+    #[inline]
     pub(crate) fn enqueue(&self, stream: CUstream) -> Result {
         match *self {
             Self::Nothing => Ok(()),
@@ -46,6 +47,7 @@ impl Work {
 }
 
 impl Launch {
+    #[inline]
     pub(crate) fn enqueue(&self, stream: CUstream) -> Result {
         let &Self { function, groups: [gx, gy, gz], group_size: [x, y, z], local_bytes, .. } = self;
         let none = ptr::null_mut();
@@ -57,6 +59,7 @@ impl Launch {
     }
 
     /// Lends the parameters in the form that CUDA calls `extra`.
+    #[inline]
     pub(crate) fn with_extra<T>(&self, call: impl FnOnce(*mut *mut c_void) -> T) -> T {
         let mut size = self.parameters.len();
         let mut extra: [*mut c_void; 5] = [
