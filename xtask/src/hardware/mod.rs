@@ -5,6 +5,7 @@ mod bundle;
 mod process;
 mod programs;
 mod suite;
+mod verdict;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -23,7 +24,7 @@ pub(crate) struct Options {
     filter: Option<String>,
     #[command(flatten)]
     choice: Choice,
-    /// End a test that runs longer than this
+    /// End a process of tests that runs longer than this
     #[arg(long, value_name = "SECONDS", default_value = "120")]
     time_limit: NonZero<u64>,
     /// How many tests run at once [default: the number of cores, at most 8]

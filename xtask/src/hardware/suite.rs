@@ -1,18 +1,21 @@
 //! Runs each test of the suite in a process of its own, so that one that hangs or loses the device
 //! takes no other with it, and a leak that Intel's checker prints at exit has a test's name.
+//!
+//! CUDA takes seconds to start, one process at a time. So on `cuda` the tests that `cargo test` would
+//! run share a process, and another takes over if that one ends early.
 
 use std::path::Path;
+use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::backend::Target;
+use super::backend::{Backend, Target};
 use super::process::{Ending, run_limited};
+use super::verdict::Verdict;
 
-/// How the fixture starts the message of a test that needs what the backend lacks.
-const CANNOT_RUN: &str = "cannot run on this backend: ";
 /// Tests in a module of this name measure the whole device, so nothing runs beside them.
 const ALONE: &str = "alone";
 /// Tests in a module of this name make mistakes on purpose, which Intel's checkers would fail.
@@ -23,32 +26,6 @@ const INTEL_CHECKERS: [&str; 3] = [
     "ZE_ENABLE_PARAMETER_VALIDATION",
     "ZEL_ENABLE_BASIC_LEAK_CHECKER",
 ];
-
-#[derive(Debug, PartialEq, Eq)]
-enum Verdict {
-    Passed,
-    CannotRun { reason: String },
-    Failed { how: String, output: String },
-}
-
-impl Verdict {
-    fn of(ending: Ending, output: String) -> Self {
-        let reason = output.lines().find_map(|line| line.strip_prefix(CANNOT_RUN));
-        let how = match (ending, reason) {
-            // Any other end is a crash, perhaps while the test unwound.
-            (Ending::Failed(status), Some(reason)) if status.code() == Some(101) => {
-                return Self::CannotRun { reason: reason.to_owned() };
-            }
-            (Ending::Succeeded, _) if output.contains("---> LEAK") => "leaked".to_owned(),
-            (Ending::Succeeded, _) if output.contains("test result: ok. 1 passed") => {
-                return Self::Passed;
-            }
-            (Ending::Succeeded, _) => "did not run".to_owned(),
-            (ending, _) => ending.to_string(),
-        };
-        Self::Failed { how, output }
-    }
-}
 
 pub(super) struct Run<'a> {
     pub(super) program: &'a Path,
@@ -63,19 +40,24 @@ fn is_in(test: &str, module: &str) -> bool {
 
 impl Run<'_> {
     pub(super) fn all(&self, filter: Option<&str>) -> Result<()> {
-        let names = self.list(filter)?;
+        let names = self.list(&[], filter)?;
         ensure!(!names.is_empty(), "no test's name contains `{}`", filter.unwrap_or_default());
         let (alone, together): (Vec<_>, Vec<_>) =
             names.iter().map(String::as_str).partition(|name| is_in(name, ALONE));
-        let mut verdicts = self.several(&together, self.jobs);
+        let ignored = self.list(&["--ignored"], filter)?;
+        let (sharing, apart): (Vec<_>, Vec<_>) = together.into_iter().partition(|&name| {
+            self.target.backend == Backend::Cuda && !ignored.iter().any(|it| it == name)
+        });
+        let mut verdicts = self.in_one_process(&sharing)?;
+        verdicts.extend(self.several(&apart, self.jobs));
         verdicts.extend(self.several(&alone, 1));
         verdicts.sort_by_key(|&(name, _)| name);
         self.summarize(&verdicts)
     }
 
-    fn list(&self, filter: Option<&str>) -> Result<Vec<String>> {
+    fn list(&self, options: &[&str], filter: Option<&str>) -> Result<Vec<String>> {
         let mut command = self.target.command(self.program);
-        command.args(["--list", "--format=terse", "--"]).args(filter);
+        command.args(options).args(["--list", "--format=terse", "--"]).args(filter);
         let (ending, output) = run_limited(command, self.time_limit)?;
         ensure!(ending == Ending::Succeeded, "listing the tests {ending}:\n{output}");
         Ok(output
@@ -96,25 +78,39 @@ impl Run<'_> {
         })
     }
 
-    fn one(&self, name: &str) -> Verdict {
+    fn in_one_process<'n>(&self, names: &[&'n str]) -> Result<Vec<(&'n str, Verdict)>> {
+        let mut verdicts = Vec::new();
+        while let rest @ [_, ..] = &names[verdicts.len()..] {
+            let mut command = self.command(rest);
+            command.arg("--test-threads=1");
+            let (ending, output) = run_limited(command, self.time_limit)?;
+            for (&name, verdict) in rest.iter().zip(Verdict::of_each(ending, &output, rest)) {
+                announce(name, &verdict);
+                verdicts.push((name, verdict));
+            }
+        }
+        Ok(verdicts)
+    }
+
+    fn command(&self, names: &[&str]) -> Command {
         let mut command = self.target.command(self.program);
         // Uncaptured, so that a test that hangs still shows how far it came. `cargo test` ignores
         // those that need a certain GPU; here they say so themselves.
-        command.args(["--exact", name, "--nocapture", "--include-ignored"]);
-        if self.target.backend.uses_loader() && !is_in(name, PLANTED) {
+        command.args(["--exact", "--nocapture", "--include-ignored"]).args(names);
+        if self.target.backend.uses_loader() && !names.iter().any(|it| is_in(it, PLANTED)) {
             command.envs(INTEL_CHECKERS.map(|name| (name, "1")));
         }
-        let verdict = match run_limited(command, self.time_limit) {
+        command
+    }
+
+    fn one(&self, name: &str) -> Verdict {
+        let verdict = match run_limited(self.command(&[name]), self.time_limit) {
             Ok((ending, output)) => Verdict::of(ending, output),
             Err(error) => {
                 Verdict::Failed { how: "did not start".to_owned(), output: format!("{error:#}") }
             }
         };
-        match &verdict {
-            Verdict::Passed => println!("test {name} ... ok"),
-            Verdict::CannotRun { .. } => println!("test {name} ... cannot run"),
-            Verdict::Failed { .. } => println!("test {name} ... FAILED"),
-        }
+        announce(name, &verdict);
         verdict
     }
 
@@ -151,39 +147,10 @@ impl Run<'_> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::os::unix::process::ExitStatusExt;
-    use std::process::ExitStatus;
-
-    use super::*;
-
-    const PASSED: &str = "test result: ok. 1 passed; 0 failed";
-
-    fn how_it_failed(ending: Ending, output: &str) -> String {
-        match Verdict::of(ending, output.to_owned()) {
-            Verdict::Failed { how, .. } => how,
-            verdict => panic!("not a failure: {verdict:?}"),
-        }
-    }
-
-    #[test]
-    fn only_a_test_that_ran_and_leaked_nothing_passes() {
-        assert_eq!(Verdict::of(Ending::Succeeded, PASSED.to_owned()), Verdict::Passed);
-        assert_eq!(how_it_failed(Ending::Succeeded, "test result: ok. 0 passed"), "did not run");
-        let leaked = format!("{PASSED}\n zeMemFree = 1 ---> LEAK = 1");
-        assert_eq!(how_it_failed(Ending::Succeeded, &leaked), "leaked");
-    }
-
-    #[test]
-    fn a_missing_need_is_listed_unless_the_process_then_crashed_or_hung() {
-        let output = "thread 't' panicked at t.rs:1:1:\ncannot run on this backend: no images\n";
-        let panicked = Ending::Failed(ExitStatus::from_raw(101 << 8));
-        let reason = "no images".to_owned();
-        assert_eq!(Verdict::of(panicked, output.to_owned()), Verdict::CannotRun { reason });
-        let crashed = Ending::Failed(ExitStatus::from_raw(11));
-        assert_eq!(how_it_failed(crashed, output), "failed with signal: 11 (SIGSEGV)");
-        let hung = Ending::TimedOut(Duration::from_secs(2));
-        assert_eq!(how_it_failed(hung, output), "was ended after 2s");
+fn announce(name: &str, verdict: &Verdict) {
+    match verdict {
+        Verdict::Passed => println!("test {name} ... ok"),
+        Verdict::CannotRun { .. } => println!("test {name} ... cannot run"),
+        Verdict::Failed { .. } => println!("test {name} ... FAILED"),
     }
 }
