@@ -1,5 +1,6 @@
-// As much of OpenCL C as suite.cl uses, so that clang compiles it as CUDA with no CUDA toolkit.
+// As much of OpenCL C as our kernels use, so that clang compiles them as CUDA with no CUDA toolkit.
 
+typedef unsigned char uchar;
 typedef unsigned int uint;
 typedef unsigned long ulong;
 typedef unsigned long size_t;
@@ -18,6 +19,8 @@ DEVICE size_t get_local_id(uint d) { return BY_DIMENSION(tid, d); }
 DEVICE size_t get_local_size(uint d) { return BY_DIMENSION(ntid, d); }
 DEVICE size_t get_group_id(uint d) { return BY_DIMENSION(ctaid, d); }
 DEVICE size_t get_global_id(uint d) { return get_group_id(d) * get_local_size(d) + get_local_id(d); }
+DEVICE size_t get_global_size(uint d) { return BY_DIMENSION(nctaid, d) * get_local_size(d); }
+DEVICE int clamp(int x, int low, int high) { return x < low ? low : x > high ? high : x; }
 DEVICE void barrier(uint) { __syncthreads(); }
 
 // ze-cuda passes an argument in local memory as a 32-bit offset into this array.

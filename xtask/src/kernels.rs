@@ -67,7 +67,7 @@ fn build(source: &Path, extension: &str, output: &Path) -> Result<()> {
     clang.args(WARNINGS.split(' '));
     if extension == "ptx" {
         if source.extension().is_some_and(|it| it == "cl") {
-            clang.args(["-include", "nvptx.h"]);
+            clang.arg("-include").arg(workspace::root().join("tests/kernels/nvptx.h"));
         }
         return workspace::run(clang.args(CUDA.split(' ')).arg(name).arg("-o").arg(output));
     }

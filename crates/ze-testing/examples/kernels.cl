@@ -1,4 +1,4 @@
-// The kernels of the examples. `cargo xtask kernels` builds kernels.spv from this file.
+// The kernels of the examples. `cargo xtask kernels` builds kernels.spv and kernels.ptx from this file.
 
 kernel void add(global uint *words, uint value) { words[get_global_id(0)] += value; }
 
