@@ -3,10 +3,13 @@
 /// How memory that a running kernel may use is freed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Policy {
-    /// Without waiting, where the API can.
+    /// Without waiting.
     Deferred,
     Blocking,
 }
+
+/// The most blocks that one launch reads.
+pub(crate) const MOST_READ: usize = 1000;
 
 pub(crate) trait Contender: Sized {
     /// The second part of each benchmark's name.
@@ -14,9 +17,6 @@ pub(crate) trait Contender: Sized {
 
     /// Device memory.
     type Block;
-
-    /// Whether [`Self::free`] waits for the kernel.
-    fn free_blocks(&self) -> bool;
 
     /// A function for one thread, which takes an event and gives it back. With `signal`, the host
     /// signals it in between, so that a pool must reset it.
@@ -37,8 +37,21 @@ pub(crate) trait Contender: Sized {
     /// event that tells when it is done. It reads a word `rounds` times and writes the sum to `out`.
     fn launch(&mut self, out: &mut Self::Block, rounds: u32);
 
+    /// The same with no event.
+    fn launch_detached(&mut self, out: &mut Self::Block, rounds: u32);
+
     /// Launches, waits for that launch's event and recycles the event.
     fn launch_and_wait(&mut self, out: &mut Self::Block, rounds: u32);
+
+    /// Like `launch`, with one item for each of `blocks`, which reads that block. The device must be
+    /// idle.
+    fn launch_reading(&mut self, blocks: &[Self::Block], out: &mut Self::Block, rounds: u32);
+
+    /// Records so many short launches, each after the one before.
+    fn record(&mut self, out: &mut Self::Block, launches: u32);
+
+    /// Runs what was recorded, with one event at its end.
+    fn replay(&mut self);
 
     /// Waits for every launch, and cleans up after them.
     fn finish(&mut self);

@@ -6,7 +6,7 @@ use std::ptr;
 
 use cudarc::driver::sys::{self, *};
 
-use crate::contender::{Contender, Policy};
+use crate::contender::{Contender, MOST_READ, Policy};
 
 /// Calls a CUDA function, which must succeed.
 macro_rules! cu {
@@ -32,6 +32,14 @@ fn check(function: &str, result: CUresult) {
 
 const NO_TIMING: u32 = CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
 
+/// By default the pool gives its memory back at every wait.
+pub(crate) fn keep_freed_memory(device: CUdevice) {
+    let pool = cu_new!(cuDeviceGetDefaultMemPool(device));
+    let mut keep_everything = u64::MAX;
+    let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    cu!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep_everything).cast()));
+}
+
 pub(crate) struct Cuda {
     policy: Policy,
     device: CUdevice,
@@ -41,6 +49,9 @@ pub(crate) struct Cuda {
     watch: CUfunction,
     /// Device memory with one address: its own.
     addresses: CUdeviceptr,
+    /// Pinned memory for the addresses of the blocks that a launch reads.
+    table: *mut c_void,
+    graph: Option<CUgraphExec>,
     /// One is enough, since recording it again needs no reset.
     event: CUevent,
 }
@@ -52,10 +63,7 @@ impl Cuda {
         let context = cu_new!(cuDevicePrimaryCtxRetain(device));
         cu!(cuCtxSetCurrent(context));
 
-        let pool = cu_new!(cuDeviceGetDefaultMemPool(device));
-        let mut keep_everything = u64::MAX;
-        let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-        cu!(cuMemPoolSetAttribute(pool, threshold, (&raw mut keep_everything).cast()));
+        keep_freed_memory(device);
 
         let ptx = CString::new(crate::PTX).expect("PTX is text");
         let module = cu_new!(cuModuleLoadData(ptx.as_ptr().cast()));
@@ -70,18 +78,23 @@ impl Cuda {
             module,
             watch: cu_new!(cuModuleGetFunction(module, c"watch".as_ptr())),
             addresses,
+            table: cu_new!(cuMemAllocHost_v2(MOST_READ * size_of::<CUdeviceptr>())),
+            graph: None,
             event: cu_new!(cuEventCreate(NO_TIMING)),
         }
+    }
+
+    fn enqueue(&self, table: CUdeviceptr, items: u32, out: CUdeviceptr, rounds: u32) {
+        let arguments: [*const c_void; 3] =
+            [(&raw const table).cast(), (&raw const out).cast(), (&raw const rounds).cast()];
+        let (arguments, extra) = (arguments.as_ptr().cast_mut().cast(), ptr::null_mut());
+        cu!(cuLaunchKernel(self.watch, items, 1, 1, 1, 1, 1, 0, self.stream, arguments, extra));
     }
 }
 
 impl Contender for Cuda {
     const NAME: &'static str = "cuda";
     type Block = CUdeviceptr;
-
-    fn free_blocks(&self) -> bool {
-        self.policy == Policy::Blocking
-    }
 
     /// CUDA's events are born complete, so there is nothing to signal.
     fn event_churner(&self, _signal: bool) -> impl FnMut() + Send {
@@ -110,31 +123,41 @@ impl Contender for Cuda {
     }
 
     fn launch(&mut self, out: &mut Self::Block, rounds: u32) {
-        let mut arguments: [*mut c_void; 3] = [
-            (&raw mut self.addresses).cast(),
-            ptr::from_mut(out).cast(),
-            (&raw const rounds).cast_mut().cast(),
-        ];
-        let arguments = arguments.as_mut_ptr();
-        cu!(cuLaunchKernel(
-            self.watch,
-            1,
-            1,
-            1,
-            1,
-            1,
-            1,
-            0,
-            self.stream,
-            arguments,
-            ptr::null_mut()
-        ));
+        self.enqueue(self.addresses, 1, *out, rounds);
         cu!(cuEventRecord(self.event, self.stream));
+    }
+
+    fn launch_detached(&mut self, out: &mut Self::Block, rounds: u32) {
+        self.enqueue(self.addresses, 1, *out, rounds);
     }
 
     fn launch_and_wait(&mut self, out: &mut Self::Block, rounds: u32) {
         self.launch(out, rounds);
         cu!(cuEventSynchronize(self.event));
+    }
+
+    fn launch_reading(&mut self, blocks: &[Self::Block], out: &mut Self::Block, rounds: u32) {
+        assert!(blocks.len() <= MOST_READ);
+        // SAFETY: the table has room, and the device is idle.
+        unsafe { self.table.cast::<CUdeviceptr>().copy_from(blocks.as_ptr(), blocks.len()) };
+        self.enqueue(self.table.addr() as CUdeviceptr, blocks.len() as u32, *out, rounds);
+        cu!(cuEventRecord(self.event, self.stream));
+    }
+
+    fn record(&mut self, out: &mut Self::Block, launches: u32) {
+        let (mode, mut graph) =
+            (CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, ptr::null_mut());
+        cu!(cuStreamBeginCapture_v2(self.stream, mode));
+        (0..launches).for_each(|_| self.enqueue(self.addresses, 1, *out, 1));
+        cu!(cuStreamEndCapture(self.stream, &mut graph));
+        self.graph = Some(cu_new!(cuGraphInstantiateWithFlags(graph, 0)));
+        cu!(cuGraphDestroy(graph));
+    }
+
+    fn replay(&mut self) {
+        let graph = self.graph.expect("it has been recorded");
+        cu!(cuGraphLaunch(graph, self.stream));
+        cu!(cuEventRecord(self.event, self.stream));
     }
 
     fn finish(&mut self) {
@@ -145,6 +168,10 @@ impl Contender for Cuda {
 impl Drop for Cuda {
     fn drop(&mut self) {
         self.finish();
+        if let Some(graph) = self.graph {
+            cu!(cuGraphExecDestroy(graph));
+        }
+        cu!(cuMemFreeHost(self.table));
         cu!(cuEventDestroy_v2(self.event));
         cu!(cuStreamDestroy_v2(self.stream));
         cu!(cuMemFree_v2(self.addresses));

@@ -1,14 +1,16 @@
-//! The plain Level Zero calls, as a careful C programmer would make them.
+//! The plain Level Zero calls, as a good C programmer would make them: on an in-order immediate
+//! list with one counter-based event, where the driver has those.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use level_zero_sys::*;
 use ze_runtime::Device;
 
-use crate::contender::{Contender, Policy};
+use crate::contender::{Contender, MOST_READ, Policy};
+use crate::groups::Work;
 
-/// How many launches may be in flight, which is the size of the runtime's event pools.
+/// How many launches may be in flight with plain events, which is the size of the runtime's event pools.
 const EVENTS: u32 = 256;
 
 /// Calls a function of the table, which must succeed.
@@ -45,14 +47,30 @@ pub(crate) struct Driver<'a> {
     kernel: ze_kernel_handle_t,
     /// Device memory with one address: its own.
     addresses: *mut c_void,
+    /// Host memory for the addresses of the blocks that a launch reads.
+    address_table: *mut c_void,
+    recorded: Option<ze_command_list_handle_t>,
     pool: ze_event_pool_handle_t,
+    /// Whether the one event is counter-based, so that each launch can signal it with no reset.
+    has_counter: bool,
     events: Vec<ze_event_handle_t>,
     /// How many of `events`, from the front, launches are using.
     in_flight: usize,
+    /// Whether launches with no event may be in flight.
+    has_detached: bool,
 }
 
 impl<'a> Driver<'a> {
+    /// Whether the driver can do the same work as the others.
+    pub(crate) fn can_do(table: &'a Table, device: &Device, work: Work) -> bool {
+        match work {
+            Work::Replay => lists(device, ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
+            _ => !work.defers_frees() || Self::new(table, device, Policy::Blocking).can_defer(),
+        }
+    }
+
     pub(crate) fn new(table: &'a Table, device: &Device, policy: Policy) -> Self {
+        let lists_counters = lists(device, ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
         let (driver, device) = (device.driver().native(), device.native());
         let context = ze_new!(table, zeContextCreate(driver, &Default::default()));
         let version: ze_api_version_t = ze_new!(table, zeDriverGetApiVersion(driver));
@@ -64,20 +82,33 @@ impl<'a> Driver<'a> {
         };
         let module = load_kernels(table, context, device);
         let watch = ze_kernel_desc_t { pKernelName: c"watch".as_ptr(), ..Default::default() };
-        let pool = create_pool(table, context);
+        let has_counter = in_order && lists_counters;
+        let (pool, events) =
+            (create_pool(table, context, has_counter), if has_counter { 1 } else { EVENTS });
+        let table_size = MOST_READ * size_of::<u64>();
         let mut this = Self {
             table,
             device,
             context,
             list: ze_new!(table, zeCommandListCreateImmediate(context, device, &queue)),
             in_order,
-            free_policy: ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
+            free_policy: match policy {
+                Policy::Deferred => ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE,
+                Policy::Blocking => ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE,
+            },
             module,
             kernel: ze_new!(table, zeKernelCreate(module, &watch)),
             addresses: ptr::null_mut(),
+            address_table: ze_new!(
+                table,
+                zeMemAllocHost(context, &Default::default(), table_size, 0)
+            ),
+            recorded: None,
             pool,
-            events: (0..EVENTS).map(|index| create_event(table, pool, index)).collect(),
+            has_counter,
+            events: (0..events).map(|index| create_event(table, pool, index)).collect(),
             in_flight: 0,
+            has_detached: false,
         };
         ze!(table, zeKernelSetIndirectAccess(this.kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
         ze!(table, zeKernelSetGroupSize(this.kernel, 1, 1, 1));
@@ -91,10 +122,6 @@ impl<'a> Driver<'a> {
         );
         this.in_flight = 1;
         this.finish();
-
-        if policy == Policy::Deferred && this.can_defer() {
-            this.free_policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE;
-        }
         this
     }
 
@@ -116,19 +143,53 @@ impl<'a> Driver<'a> {
         let value = ptr::from_ref(value).cast();
         ze!(self.table, zeKernelSetArgumentValue(self.kernel, index, size_of::<T>(), value));
     }
+
+    fn set_arguments(&self, addresses: *mut c_void, out: *mut c_void, rounds: u32) {
+        self.set_argument(0, &addresses);
+        self.set_argument(1, &out);
+        self.set_argument(2, &rounds);
+    }
+
+    /// The event for the next command to signal, and the number and list of those to wait for.
+    fn edges(&mut self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
+        if self.has_counter {
+            self.in_flight = 0;
+        } else if self.in_flight == self.events.len() {
+            self.finish();
+        }
+        let waits = u32::from(!self.in_order && self.in_flight > 0);
+        self.in_flight += 1;
+        (
+            self.events[self.in_flight - 1],
+            waits,
+            &raw mut self.events[self.in_flight.saturating_sub(2)],
+        )
+    }
+
+    fn append_without_event(&self, list: ze_command_list_handle_t) {
+        let (one, none) = (&row_of(1), ptr::null_mut());
+        ze!(
+            self.table,
+            zeCommandListAppendLaunchKernel(list, self.kernel, one, Handle::NULL, 0, none)
+        );
+    }
+
+    fn append_launch(&mut self, items: u32) {
+        let (groups, (signal, count, waits)) = (row_of(items), self.edges());
+        ze!(
+            self.table,
+            zeCommandListAppendLaunchKernel(self.list, self.kernel, &groups, signal, count, waits)
+        );
+    }
 }
 
 impl Contender for Driver<'_> {
     const NAME: &'static str = "driver";
     type Block = *mut c_void;
 
-    fn free_blocks(&self) -> bool {
-        self.free_policy == ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE
-    }
-
     fn event_churner(&self, signal: bool) -> impl FnMut() + Send {
         // `zeEventCreate` is not thread-safe on one pool.
-        let own = OwnPool { table: self.table, pool: create_pool(self.table, self.context) };
+        let own = OwnPool { table: self.table, pool: create_pool(self.table, self.context, false) };
         move || own.churn(signal)
     }
 
@@ -149,21 +210,52 @@ impl Contender for Driver<'_> {
     }
 
     fn launch(&mut self, out: &mut Self::Block, rounds: u32) {
-        if self.in_flight == self.events.len() {
-            self.finish();
+        self.set_arguments(self.addresses, *out, rounds);
+        self.append_launch(1);
+    }
+
+    fn launch_detached(&mut self, out: &mut Self::Block, rounds: u32) {
+        if !self.in_order {
+            return self.launch(out, rounds);
         }
-        self.set_argument(0, &self.addresses);
-        self.set_argument(1, out);
-        self.set_argument(2, &rounds);
-        let one = ze_group_count_t { groupCountX: 1, groupCountY: 1, groupCountZ: 1 };
-        let signal = self.events[self.in_flight];
-        let waits = u32::from(!self.in_order && self.in_flight > 0);
-        let previous = &raw mut self.events[self.in_flight.saturating_sub(1)];
+        self.set_arguments(self.addresses, *out, rounds);
+        self.append_without_event(self.list);
+        self.has_detached = true;
+    }
+
+    fn launch_reading(&mut self, blocks: &[Self::Block], out: &mut Self::Block, rounds: u32) {
+        assert!(blocks.len() <= MOST_READ);
+        // SAFETY: the table has room, and the device is idle.
+        unsafe {
+            self.address_table.cast::<Self::Block>().copy_from(blocks.as_ptr(), blocks.len());
+        };
+        self.set_arguments(self.address_table, *out, rounds);
+        self.append_launch(blocks.len() as u32);
+    }
+
+    fn record(&mut self, out: &mut Self::Block, launches: u32) {
+        let (table, none) = (self.table, ptr::null_mut());
+        // Intel's driver patches an in-order list at each run, so barriers are the cheaper order.
+        let list =
+            ze_new!(table, zeCommandListCreate(self.context, self.device, &Default::default()));
+        self.set_arguments(self.addresses, *out, 1);
+        for _ in 0..launches {
+            self.append_without_event(list);
+            ze!(table, zeCommandListAppendBarrier(list, Handle::NULL, 0, none));
+        }
+        ze!(table, zeCommandListClose(list));
+        self.recorded = Some(list);
+    }
+
+    fn replay(&mut self) {
+        let mut list = self.recorded.expect("it has been recorded");
+        let (signal, count, waits) = self.edges();
         ze!(
             self.table,
-            zeCommandListAppendLaunchKernel(self.list, self.kernel, &one, signal, waits, previous)
+            zeCommandListImmediateAppendCommandListsExp(
+                self.list, 1, &mut list, signal, count, waits
+            )
         );
-        self.in_flight += 1;
     }
 
     fn launch_and_wait(&mut self, out: &mut Self::Block, rounds: u32) {
@@ -172,11 +264,14 @@ impl Contender for Driver<'_> {
     }
 
     fn finish(&mut self) {
+        if std::mem::take(&mut self.has_detached) {
+            ze!(self.table, zeCommandListHostSynchronize(self.list, u64::MAX));
+        }
         let used = &self.events[..std::mem::take(&mut self.in_flight)];
         if let Some(&last) = used.last() {
             ze!(self.table, zeEventHostSynchronize(last, u64::MAX));
         }
-        for &event in used {
+        for &event in used.iter().filter(|_| !self.has_counter) {
             ze!(self.table, zeEventHostReset(event));
         }
     }
@@ -186,7 +281,10 @@ impl Drop for Driver<'_> {
     fn drop(&mut self) {
         self.finish();
         self.free_idle(self.addresses);
-        ze!(self.table, zeCommandListDestroy(self.list));
+        self.free_idle(self.address_table);
+        for list in self.recorded.into_iter().chain([self.list]) {
+            ze!(self.table, zeCommandListDestroy(list));
+        }
         for &event in &self.events {
             ze!(self.table, zeEventDestroy(event));
         }
@@ -218,8 +316,25 @@ impl Drop for OwnPool<'_> {
     }
 }
 
-fn create_pool(table: &Table, context: ze_context_handle_t) -> ze_event_pool_handle_t {
+fn lists(device: &Device, extension: &CStr) -> bool {
+    device.driver().extensions().iter().any(|known| known.as_bytes() == extension.to_bytes())
+}
+
+fn row_of(groups: u32) -> ze_group_count_t {
+    ze_group_count_t { groupCountX: groups, groupCountY: 1, groupCountZ: 1 }
+}
+
+fn create_pool(
+    table: &Table,
+    context: ze_context_handle_t,
+    counter_based: bool,
+) -> ze_event_pool_handle_t {
+    let counter = ze_event_pool_counter_based_exp_desc_t {
+        flags: ZE_EVENT_POOL_COUNTER_BASED_EXP_FLAG_IMMEDIATE,
+        ..Default::default()
+    };
     let desc = ze_event_pool_desc_t {
+        pNext: if counter_based { (&raw const counter).cast() } else { ptr::null() },
         flags: ZE_EVENT_POOL_FLAG_HOST_VISIBLE,
         count: EVENTS,
         ..Default::default()

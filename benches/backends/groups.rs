@@ -9,14 +9,32 @@ use std::vec::Drain;
 
 use criterion::Bencher;
 
-use crate::contender::{Contender, Policy};
+use crate::contender::{Contender, MOST_READ, Policy};
 
 pub(crate) const SMALL: usize = 4 << 10;
+/// The launches of the graph in `replay`.
+const RECORDED: u32 = 100;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Statistic {
     Typical,
     Percentile99,
+}
+
+/// Whether each launch has an event.
+#[derive(Clone, Copy)]
+pub(crate) enum Signal {
+    Each,
+    Detached,
+}
+
+impl Signal {
+    fn launch<C: Contender>(self, contender: &mut C, out: &mut C::Block) {
+        match self {
+            Self::Each => contender.launch(out, 1),
+            Self::Detached => contender.launch_detached(out, 1),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -25,8 +43,9 @@ pub(crate) enum Work {
     EventCycle,
     FreeInFlight(Policy, Statistic),
     AllocFree { bytes: usize },
-    Launch { live: usize },
-    SteadyState,
+    Launch { live: usize, signal: Signal },
+    SteadyState(Signal),
+    Replay,
 }
 
 /// Takes one sample each time it is called. It keeps what is slow to set up between samples.
@@ -40,14 +59,19 @@ impl Work {
         }
     }
 
+    /// Whether it frees under a kernel without waiting. A contender that cannot would do other work.
+    pub(crate) fn defers_frees(self) -> bool {
+        matches!(self, Self::FreeInFlight(Policy::Deferred, _) | Self::SteadyState(_))
+    }
+
     /// The runtime's limit on the bytes of dropped buffers, where it is not the default. It is less
     /// than a full queue would hold, so that it has to act.
     pub(crate) fn cache_limit(self) -> Option<usize> {
-        matches!(self, Self::SteadyState).then_some(1 << 20)
+        matches!(self, Self::SteadyState(_)).then_some(1 << 20)
     }
 
     pub(crate) fn prepare<'a>(self, contender: impl Contender + 'a) -> Sampler<'a> {
-        let live = if let Self::Launch { live } = self { live } else { 1 };
+        let live = if let Self::Launch { live, .. } = self { live } else { 1 };
         let mut bench = Bench::new(contender, live);
         match self {
             Self::EventChurn { threads, signal } => {
@@ -56,10 +80,13 @@ impl Work {
             Self::EventCycle => {
                 timed(move |count| bench.repeat(count, |it, out| it.launch_and_wait(out, 1)))
             }
-            Self::FreeInFlight(_, statistic) => {
-                let rounds = bench.rounds_for(Duration::from_millis(10));
+            Self::FreeInFlight(policy, statistic) => {
+                // A thousand quick frees end long before the kernel. After one that blocks, it has ended.
+                let batch = if policy == Policy::Blocking { 1 } else { MOST_READ };
+                let rounds = bench.rounds_for(Duration::from_millis(10), batch);
                 timed(move |count| {
-                    let seconds = (0..count).map(|_| bench.free_in_flight(rounds, statistic)).sum();
+                    let seconds =
+                        (0..count).map(|_| bench.free_in_flight(rounds, batch, statistic)).sum();
                     Duration::from_secs_f64(seconds)
                 })
             }
@@ -69,21 +96,25 @@ impl Work {
                     it.free_idle(black_box(block));
                 })
             }),
-            Self::Launch { .. } => {
-                timed(move |count| bench.repeat(count, |it, out| it.launch(out, 1)))
+            Self::Launch { signal, .. } => {
+                timed(move |count| bench.repeat(count, |it, out| signal.launch(it, out)))
             }
-            Self::SteadyState => timed(move |count| {
+            Self::SteadyState(signal) => timed(move |count| {
                 bench.repeat(count, |it, _| {
                     let mut block = it.allocate(SMALL);
-                    it.launch(&mut block, 1);
+                    signal.launch(it, &mut block);
                     it.free(block);
                 })
             }),
+            Self::Replay => {
+                bench.contender.record(&mut bench.live[0], RECORDED);
+                timed(move |count| bench.repeat(count, |it, _| it.replay()) / RECORDED)
+            }
         }
     }
 }
 
-fn timed<'a>(mut run: impl FnMut(u64) -> Duration + 'a) -> Sampler<'a> {
+pub(crate) fn timed<'a>(mut run: impl FnMut(u64) -> Duration + 'a) -> Sampler<'a> {
     Box::new(move |bencher| bencher.iter_custom(&mut run))
 }
 
@@ -124,14 +155,22 @@ impl<C: Contender> Bench<C> {
         took.mul_f64(count as f64 / done as f64)
     }
 
-    /// How many rounds keep the kernel busy for `duration`.
-    fn rounds_for(&mut self, duration: Duration) -> u32 {
+    /// How many rounds keep a kernel that reads `batch` blocks busy for `duration`.
+    fn rounds_for(&mut self, duration: Duration, batch: usize) -> u32 {
         /// Reached on a simulator that executes nothing.
         const MOST: u32 = 1 << 26;
 
         let mut rounds = 1 << 8;
         loop {
-            let time = |_| self.repeat(1, |it, out| it.launch(out, rounds));
+            let time = |_| {
+                self.under_kernel(rounds, batch, |contender, blocks| {
+                    let start = Instant::now();
+                    contender.finish();
+                    let took = start.elapsed();
+                    blocks.for_each(|block| contender.free_idle(block));
+                    took
+                })
+            };
             let took = (0..3).map(time).min().expect("there are three times");
             if took >= duration / 4 {
                 return (f64::from(rounds) * duration.div_duration_f64(took)).ceil() as u32;
@@ -143,10 +182,8 @@ impl<C: Contender> Bench<C> {
         }
     }
 
-    /// The seconds that a free takes while a kernel of so many rounds is running.
-    fn free_in_flight(&mut self, rounds: u32, statistic: Statistic) -> f64 {
-        // A thousand quick frees end long before the kernel. After one that blocks, it has ended.
-        let batch = if self.contender.free_blocks() { 1 } else { 1000 };
+    /// The seconds that a free takes while a kernel of so many rounds is reading the block.
+    fn free_in_flight(&mut self, rounds: u32, batch: usize, statistic: Statistic) -> f64 {
         match statistic {
             // Reading the clock takes as long as a quick free, so they are timed together.
             Statistic::Typical => self.under_kernel(rounds, batch, |contender, blocks| {
@@ -154,20 +191,15 @@ impl<C: Contender> Bench<C> {
                 blocks.for_each(|block| contender.free(block));
                 start.elapsed().as_secs_f64() / batch as f64
             }),
-            Statistic::Percentile99 => {
-                let mut times = Vec::with_capacity(batch);
-                while times.len() < 100 {
-                    self.under_kernel(rounds, batch, |contender, blocks| {
-                        times.extend(blocks.map(|block| {
-                            let start = Instant::now();
-                            contender.free(block);
-                            start.elapsed()
-                        }));
-                    });
-                }
+            Statistic::Percentile99 => self.under_kernel(rounds, batch, |contender, blocks| {
+                let mut times = Vec::from_iter(blocks.map(|block| {
+                    let start = Instant::now();
+                    contender.free(block);
+                    start.elapsed()
+                }));
                 times.sort();
-                times[times.len() * 99 / 100 - 1].as_secs_f64()
-            }
+                times[(batch * 99).div_ceil(100) - 1].as_secs_f64()
+            }),
         }
     }
 
@@ -178,7 +210,7 @@ impl<C: Contender> Bench<C> {
         free: impl FnOnce(&mut C, Drain<C::Block>) -> T,
     ) -> T {
         let mut blocks: Vec<_> = (0..count).map(|_| self.contender.allocate(SMALL)).collect();
-        self.contender.launch(&mut self.live[0], rounds);
+        self.contender.launch_reading(&blocks, &mut self.live[0], rounds);
         let result = free(&mut self.contender, blocks.drain(..));
         self.contender.finish();
         result
@@ -198,7 +230,7 @@ fn work_a_shift(
     ready: &Barrier,
     start: &OnceLock<Instant>,
 ) -> (u64, Duration) {
-    const SHIFT: Duration = Duration::from_millis(20);
+    const SHIFT: Duration = Duration::from_millis(5);
     const BETWEEN_LOOKS_AT_THE_CLOCK: u64 = 256;
 
     operation();

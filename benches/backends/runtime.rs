@@ -3,13 +3,13 @@
 use std::hint::black_box;
 
 use ze_runtime::{
-    Code, Context, Device, DeviceBuffer, Event, FreePolicy, IndirectAccess, Kernel, Launch, Queue,
+    Code, Context, Device, DeviceBuffer, Event, FreePolicy, Graph, HostBuffer, IndirectAccess,
+    Kernel, Launch, Queue,
 };
 
-use crate::contender::{Contender, Policy};
+use crate::contender::{Contender, MOST_READ, Policy};
 
 pub(crate) struct Runtime {
-    policy: Policy,
     /// The most memory that the context may ever hold.
     ceiling: usize,
     context: Context,
@@ -17,6 +17,9 @@ pub(crate) struct Runtime {
     watch: Kernel,
     /// Device memory with one address: its own.
     addresses: DeviceBuffer<u64>,
+    /// The addresses of the blocks that a launch reads.
+    table: HostBuffer<u64>,
+    graph: Option<Graph>,
 }
 
 impl Runtime {
@@ -26,7 +29,7 @@ impl Runtime {
     }
 
     fn try_new(device: &Device, policy: Policy, limit: Option<usize>) -> ze_runtime::Result<Self> {
-        const LIVE_BYTES: usize = 16 << 10;
+        const LIVE_BYTES: usize = 32 << 10;
 
         let mut builder = Context::builder(device).free_policy(match policy {
             Policy::Deferred => FreePolicy::Deferred,
@@ -50,23 +53,24 @@ impl Runtime {
         queue.fill(&mut addresses, address)?;
         queue.finish()?;
         let ceiling = limit.map_or(usize::MAX, |limit| limit + LIVE_BYTES);
-        Ok(Self { policy, ceiling, context, queue, watch, addresses })
+        let table = context.host_buffer(MOST_READ)?;
+        Ok(Self { ceiling, context, queue, watch, addresses, table, graph: None })
     }
 
-    fn submit(&self, out: &mut DeviceBuffer<u8>, rounds: u32) -> Event {
-        let launch = Launch::new(&self.watch, 1).arg(&self.addresses).arg(out).arg(rounds);
-        // SAFETY: the one item follows an address in a live buffer, and writes the start of `out`.
-        unsafe { self.queue.launch(launch) }.expect("a launch must succeed")
+    /// Its one item follows an address in a live buffer, and writes the start of `out`.
+    fn one_item<'a>(&'a self, out: &'a mut DeviceBuffer<u8>, rounds: u32) -> Launch<'a> {
+        Launch::new(&self.watch, 1).arg(&self.addresses).arg(out).arg(rounds)
+    }
+
+    fn submit(&self, queue: &Queue, out: &mut DeviceBuffer<u8>, rounds: u32) -> Event {
+        // SAFETY: see `one_item`.
+        unsafe { queue.launch(self.one_item(out, rounds)) }.expect("a launch must succeed")
     }
 }
 
 impl Contender for Runtime {
     const NAME: &'static str = "runtime";
     type Block = DeviceBuffer<u8>;
-
-    fn free_blocks(&self) -> bool {
-        self.policy == Policy::Blocking
-    }
 
     fn event_churner(&self, signal: bool) -> impl FnMut() + Send {
         let context = &self.context;
@@ -88,11 +92,40 @@ impl Contender for Runtime {
     }
 
     fn launch(&mut self, out: &mut Self::Block, rounds: u32) {
-        self.submit(out, rounds);
+        self.submit(&self.queue, out, rounds);
+    }
+
+    fn launch_detached(&mut self, out: &mut Self::Block, rounds: u32) {
+        // SAFETY: see `one_item`.
+        unsafe { self.queue.launch_detached(self.one_item(out, rounds)) }
+            .expect("a launch must succeed");
     }
 
     fn launch_and_wait(&mut self, out: &mut Self::Block, rounds: u32) {
-        self.submit(out, rounds).wait().expect("a wait must succeed");
+        self.submit(&self.queue, out, rounds).wait().expect("a wait must succeed");
+    }
+
+    fn launch_reading(&mut self, blocks: &[Self::Block], out: &mut Self::Block, rounds: u32) {
+        let table = self.table.write().expect("the device is idle");
+        table.iter_mut().zip(blocks).for_each(|(entry, block)| *entry = block.address());
+        let launch = Launch::new(&self.watch, blocks.len()).group_size(1);
+        let launch =
+            blocks.iter().fold(launch, Launch::reads).arg(&self.table).arg(out).arg(rounds);
+        // SAFETY: each item follows the address of a block, and writes its own word of `out`.
+        unsafe { self.queue.launch(launch) }.expect("a launch must succeed");
+    }
+
+    fn record(&mut self, out: &mut Self::Block, launches: u32) {
+        let graph = self.queue.record(|queue| {
+            (0..launches).for_each(|_| drop(self.submit(queue, out, 1)));
+            Ok(())
+        });
+        self.graph = Some(graph.expect("recording must succeed"));
+    }
+
+    fn replay(&mut self) {
+        let graph = self.graph.as_ref().expect("it has been recorded");
+        self.queue.replay(graph).expect("a replay must succeed");
     }
 
     fn finish(&mut self) {

@@ -31,17 +31,10 @@ struct Estimates {
 #[derive(Deserialize)]
 struct Estimate {
     point_estimate: f64,
-    confidence_interval: Interval,
-}
-
-#[derive(Deserialize)]
-struct Interval {
-    lower_bound: f64,
-    upper_bound: f64,
 }
 
 impl Criterion<'_> {
-    /// The medians of the benchmarks that match `filter`, in the order in which they ran.
+    /// The times of the benchmarks that match `filter`, in the order in which they ran.
     pub(super) fn measure(&self, filter: Option<&str>) -> Result<Vec<Entry>> {
         if filter.is_none() {
             println!("Measuring, which takes a minute or two");
@@ -65,10 +58,15 @@ fn collect(folder: &Path, entries: &mut Vec<Entry>) -> Result<()> {
     let description = folder.join("new/benchmark.json");
     if description.is_file() {
         let Benchmark { full_id } = read(&description)?;
-        let Estimates { median } = read(&folder.join("new/estimates.json"))?;
-        let Interval { lower_bound, upper_bound } = median.confidence_interval;
-        let noise = (upper_bound - lower_bound) / 2.0;
-        entries.push(Entry { name: full_id, nanoseconds: median.point_estimate, noise });
+        let mut medians = Vec::new();
+        for child in fs::read_dir(folder)? {
+            let child = child?;
+            if child.file_name().to_string_lossy().starts_with("turn-") {
+                let Estimates { median } = read(&child.path().join("estimates.json"))?;
+                medians.push(median.point_estimate);
+            }
+        }
+        entries.extend(over_turns(full_id, medians));
     }
     for child in fs::read_dir(folder)? {
         let child = child?.path();
@@ -79,7 +77,30 @@ fn collect(folder: &Path, entries: &mut Vec<Entry>) -> Result<()> {
     Ok(())
 }
 
+/// The median of the turns, with half the range of their middle half as its noise.
+fn over_turns(name: String, mut times: Vec<f64>) -> Option<Entry> {
+    times.sort_by(f64::total_cmp);
+    let (nanoseconds, quarter) = (*times.get(times.len() / 2)?, times.len() / 4);
+    Some(Entry {
+        name,
+        nanoseconds,
+        noise: (times[times.len() - 1 - quarter] - times[quarter]) / 2.0,
+    })
+}
+
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let parse = || anyhow::Ok(serde_json::from_slice(&fs::read(path)?)?);
     parse().with_context(|| format!("cannot read criterion's {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_disturbed_turn_moves_neither_the_time_nor_the_noise() {
+        let times = vec![12.0, 900.0, 10.0, 13.0, 14.0, 11.0, 15.0];
+        let entry = over_turns("launch/runtime".to_owned(), times).unwrap();
+        assert_eq!((entry.nanoseconds, entry.noise), (13.0, 2.0));
+    }
 }

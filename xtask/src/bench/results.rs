@@ -24,7 +24,7 @@ pub(super) struct Entry {
     pub(super) name: String,
     /// The median time of one operation.
     pub(super) nanoseconds: f64,
-    /// Half the width of the median's 95% confidence interval.
+    /// How far it may be off, to either side.
     pub(super) noise: f64,
 }
 

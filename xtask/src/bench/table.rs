@@ -10,8 +10,8 @@ use crate::hardware::Backend;
 enum Goal {
     /// This many times as fast as the entry of that kind.
     Faster(f64, &'static str),
-    /// At most this multiple of the `driver` entry.
-    AtMost(f64),
+    /// At most this multiple of the entry of that kind.
+    AtMost(f64, &'static str),
     /// At most this multiple of the group's first `runtime` entry.
     Flat(f64),
     /// Fewer nanoseconds than this.
@@ -22,13 +22,16 @@ fn goals(backend: Backend, runtime: &Entry) -> &'static [Goal] {
     let title = runtime.title();
     let (group, case) = title.split_once('/').unwrap_or((&title, ""));
     match (backend, group, case) {
-        (Backend::Cuda, "event_churn", "") => &[Goal::Faster(5.0, "cuda")],
+        (Backend::Cuda, "event_churn", "signalled") => &[Goal::Faster(6.0, "cuda")],
         (Backend::Cuda, "event_churn", _) if case.ends_with("_threads") => &[Goal::Flat(1.0)],
-        (Backend::Cuda, "event_cycle", _) | (Backend::Cuda, "launch", "") => &[Goal::AtMost(1.15)],
-        (Backend::Cuda, "launch", _) => &[Goal::AtMost(1.15), Goal::Flat(1.1)],
-        (Backend::Cuda, "free_in_flight", "") | (Backend::Cuda, "alloc_free", _) => {
-            &[Goal::Faster(8.0, "cuda")]
-        }
+        (Backend::Cuda, "event_cycle", _) => &[Goal::AtMost(1.15, "driver")],
+        (Backend::Cuda, "launch", "" | "detached") => &[Goal::AtMost(1.05, "cuda")],
+        (Backend::Cuda, "launch", _) => &[Goal::Flat(1.1)],
+        (Backend::Cuda, "steady_state", _) => &[Goal::Faster(1.2, "cuda")],
+        (Backend::Cuda, "replay", _) => &[Goal::AtMost(1.15, "cuda")],
+        (Backend::Cuda, "network", "" | "own_stream") => &[Goal::Faster(1.5, "cuda")],
+        (Backend::Cuda, "alloc_free", _) => &[Goal::Faster(9.0, "cuda")],
+        (Backend::Cuda, "free_in_flight", "") => &[Goal::Faster(14.0, "cuda")],
         (Backend::Cuda, "free_in_flight", "p99") => &[Goal::Under(1000.0)],
         (Backend::IntelSim, "event_churn", "") => &[Goal::Faster(2.5, "driver")],
         (Backend::IntelSim, "alloc_free", _) => &[Goal::Faster(15.0, "driver")],
@@ -44,8 +47,8 @@ impl Goal {
             Self::Faster(times, kind) => {
                 (format!("{times}× faster than {kind}"), reference(kind)? / times)
             }
-            Self::AtMost(times) => {
-                (format!("at most {times}× driver"), reference("driver")? * times)
+            Self::AtMost(times, kind) => {
+                (format!("at most {times}× {kind}"), reference(kind)? * times)
             }
             Self::Flat(times) => {
                 let first = results.get(&format!("{}/runtime", runtime.group()))?;
@@ -137,12 +140,16 @@ mod tests {
     #[test]
     fn a_row_has_the_ratios_and_the_verdict() {
         let expected = "\
-| benchmark        | runtime | driver  | runtime is   | cuda   | runtime is   | target                   |
-| ---------------- | ------- | ------- | ------------ | ------ | ------------ | ------------------------ |
-| event_churn      | 20.0 ns | 40.0 ns | 2.00× faster | 200 ns | 10.0× faster | 5× faster than cuda: met |
-| alloc_free/64MiB | 50.0 ns | 100 µs  | 2000× faster |        |              |                          |
+| benchmark             | runtime | driver  | runtime is   | cuda   | runtime is   | target                   |
+| --------------------- | ------- | ------- | ------------ | ------ | ------------ | ------------------------ |
+| event_churn/signalled | 20.0 ns | 40.0 ns | 2.00× faster | 200 ns | 10.0× faster | 6× faster than cuda: met |
+| alloc_free/64MiB      | 50.0 ns | 100 µs  | 2000× faster |        |              |                          |
 ";
-        assert_eq!(render(&sample(), Backend::Cuda), expected);
+        let mut results = sample();
+        for entry in results.entries.iter_mut().filter(|it| it.group() == "event_churn") {
+            entry.name += "/signalled";
+        }
+        assert_eq!(render(&results, Backend::Cuda), expected);
     }
 
     #[test]
