@@ -111,8 +111,8 @@ fn an_address_may_be_a_number_and_a_vector_must_have_its_size() {
 
 #[test]
 fn a_write_through_a_shared_borrow_is_found() {
-    let expected = "error[read-only-write]: kernel `shift`, work-item (0, 0, 0)..typed.cl:11: \
-        write to argument 1, which was passed as read-only";
+    let expected = "error[read-only-write]: write to argument 1, which was passed as read-only, \
+        in kernel `shift`, work-item (0, 0, 0)..typed.cl:11";
     assert_finds(&[expected], |bench| {
         let (from, to) = (bench.words(4)?, bench.words(4)?);
         bench.run(Launch::new(&bench.shift, 4).arg(&from).arg(&to).arg(0))
@@ -145,12 +145,15 @@ fn running_in_place_is_right_with_one_borrow_and_doubtful_with_two() {
 
 #[test]
 fn a_kernel_that_leaves_its_slice_is_found_and_still_gets_its_values() {
-    assert_finds(&["error[out-of-bounds]..write at offset 8 of argument 1, which has 8 B"], |it| {
-        let (from, mut to) = (it.words(4)?, it.queue.zeros::<u32>(4)?);
-        it.run(Launch::new(&it.shift, 3).arg(&from).arg(to.slice_mut(..2)?).arg(0))
-    });
     assert_finds(
-        &["warning[out-of-bounds]..read at offset -4 of argument 0, which has 8 B"],
+        &["error[out-of-bounds]: 4-byte write at offset 8 of argument 1, which has 8 B,"],
+        |it| {
+            let (from, mut to) = (it.words(4)?, it.queue.zeros::<u32>(4)?);
+            it.run(Launch::new(&it.shift, 3).arg(&from).arg(to.slice_mut(..2)?).arg(0))
+        },
+    );
+    assert_finds(
+        &["warning[out-of-bounds]: 4-byte read at offset -4 of argument 0, which has 8 B,"],
         |it| {
             let (from, mut to) = (it.words(4)?, it.words(2)?);
             it.run(Launch::new(&it.shift, 2).arg(from.slice(2..)?).arg(&mut to).arg(-1))?;

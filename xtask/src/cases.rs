@@ -15,10 +15,25 @@ use crate::ze_check::{self, Tally};
 /// A verdict depends neither on the schedule nor on the way in which the fake is attached.
 const WAYS: [&[&str]; 4] = [&[], &["--schedule=eager"], &["--seed=1"], &["--as-driver"]];
 
+const ON_DEVICE: &[&str] = &["--on-device"];
+
+/// Starts Intel's driver with no GPU, in a mode that executes nothing and writes a capture file.
+const INTEL_SIM: [(&str, &str); 5] = [
+    ("NOTHING_RUNS", "1"),
+    ("NEOReadDebugKeys", "1"),
+    ("SetCommandStreamReceiver", "1"),
+    ("UseAubStream", "0"),
+    ("ProductFamilyOverride", "tgllp"),
+];
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
     /// Run only the cases whose paths contain this, such as "order/" or "leak"
     filter: Option<String>,
+
+    /// Run the top-level cases on Intel's installed driver, which needs no GPU for them
+    #[arg(long)]
+    intel_sim: bool,
 
     /// Use this ze-check instead of building one
     #[arg(long, value_name = "FILE")]
@@ -33,8 +48,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut tally = Tally::default();
     for source in sources(&case::folder())? {
         let name = source.strip_prefix(case::folder())?.with_extension("").display().to_string();
-        if name.contains(options.filter.as_deref().unwrap_or_default()) {
-            tally.record(&name, Case::read(source).and_then(|case| check(&ze_check, &case)));
+        let case = Case::read(source).context(name.clone())?;
+        let ways = if options.intel_sim { &[ON_DEVICE][..] } else { &WAYS };
+        let ways = Vec::from_iter(ways.iter().copied().filter(|way| case.allows(way)));
+        // The folders hold what only a simulator can see.
+        let is_left_out = ways.is_empty() || (options.intel_sim && name.contains('/'));
+        if !is_left_out && name.contains(options.filter.as_deref().unwrap_or_default()) {
+            tally.record(&name, check(&ze_check, &case, &ways));
         }
     }
     tally.finish()
@@ -55,16 +75,17 @@ fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn check(ze_check: &Path, case: &Case) -> Result<()> {
+fn check(ze_check: &Path, case: &Case, ways: &[&[&str]]) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let program = scratch.path().join("case");
     workspace::run(&mut case.compiler(&program))?;
 
-    for way in WAYS.into_iter().filter(|way| case.allows(way)) {
+    for &way in ways {
         let run = |variant: &str| {
             let mut command = Command::new(ze_check);
-            command.arg("--timeout=60").args(way).args(&case.options);
+            command.current_dir(&scratch).arg("--timeout=60").args(way).args(&case.options);
             command.env("KERNELS", case.kernels());
+            command.envs(INTEL_SIM.into_iter().filter(|_| way == ON_DEVICE));
             ze_check::run(&mut command, &[program.as_path(), variant.as_ref()])
         };
         case.judge(run).with_context(|| format!("with {way:?}"))?;

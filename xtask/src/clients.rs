@@ -87,7 +87,6 @@ impl<'a> Clients<'a> {
     fn run(&self, check: &Check) -> Result<()> {
         let mut command = Command::new(&self.ze_check);
         command.current_dir(sources()).envs(check.environment.iter().copied());
-        command.args(check.needs_touched_access().then_some("--indirect-access=touched"));
         command.arg("--timeout=300").args(&self.options.ze_check_options);
         let (prefix, mut program) = match check.program {
             Program::SyclLs => (&self.compiler, vec![self.compiler.join("bin/sycl-ls")]),
@@ -97,7 +96,6 @@ impl<'a> Clients<'a> {
                 (&self.compiler, vec![self.compile("icx", source, &flags)?])
             }
             Program::Python(script) => {
-                command.args(["--suppressions", "python/exit-caches.toml"]);
                 (&self.python, vec![self.python.join("bin/python"), script.into()])
             }
         };

@@ -43,7 +43,7 @@ impl Checked {
     }
 
     pub(crate) fn expect_clean(&self) -> Result<()> {
-        self.expect(0, self.report.is_clean(), "no error")
+        self.expect(0, self.report.findings.is_empty(), "no error and no warning")
     }
 }
 

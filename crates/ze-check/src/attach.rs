@@ -38,9 +38,8 @@ pub(crate) fn as_driver(command: &mut Command, scratch: &Scratch) {
     command.env("ZE_ENABLE_ALT_DRIVERS", scratch.library());
 }
 
-/// Puts the fake in the loader's place. It stays a driver too, for a loader opened by its path.
+/// Puts the library in the loader's place.
 pub(crate) fn as_loader(command: &mut Command, scratch: &Scratch) {
-    as_driver(command, scratch);
     let folder = scratch.path().as_os_str();
     // Preloading beats an RPATH. Coming last lets the user's own interposers see each call.
     let preloaded = inherited("LD_PRELOAD");

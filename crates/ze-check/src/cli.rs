@@ -10,7 +10,7 @@ use clap_complete::Shell;
 use ze_report::ObjectKind;
 use ze_report::protocol::{Effect, Fault, Request, Schedule, Trigger};
 
-use crate::values;
+use crate::{real_loader, values};
 
 const PROFILES: [&str; 5] = ["dg2", "pvc", "bmg", "lnl", "tgllp-22.43"];
 
@@ -131,6 +131,14 @@ pub(crate) struct Known {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Device")]
 pub(crate) struct Device {
+    /// Check the calls to the installed loader and its GPU, instead of simulating one
+    #[arg(long)]
+    on_device: bool,
+
+    /// Like --on-device, with this loader
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
+    loader: Option<PathBuf>,
+
     /// The GPU and driver to resemble [default: bmg]
     #[arg(long, value_name = "NAME", value_parser = PROFILES)]
     profile: Option<String>,
@@ -155,8 +163,7 @@ pub(crate) struct Device {
     #[arg(long)]
     reuse_addresses: bool,
 
-    /// Which memory a kernel with indirect access keeps from being freed [default: declared, but
-    /// touched where a default suppression says that a runtime is at fault]
+    /// Which memory a kernel with indirect access keeps from being freed [default: declared]
     #[arg(long, value_name = "WHICH")]
     indirect_access: Option<IndirectAccess>,
 
@@ -259,6 +266,7 @@ impl Cli {
         let loss = faults.lose_device.clone();
         let loss = loss.map(|trigger| Fault { trigger, effect: Effect::LoseDevice });
         Ok(Request {
+            loader: self.real_loader()?,
             profile: device.profile.clone(),
             devices: device.devices,
             sub_devices: device.sub_devices,
@@ -266,7 +274,7 @@ impl Cli {
             memory_budget: faults.memory_budget,
             faults: faults.fail.iter().cloned().chain(loss).collect(),
             reuse_addresses: device.reuse_addresses,
-            only_touched_memory: device.indirect_access.map(|it| it == IndirectAccess::Touched),
+            only_touched_memory: device.indirect_access == Some(IndirectAccess::Touched),
             live_limits: faults.max_live.clone(),
             grace: device.grace_period,
             kernel_steps: device.kernel_steps,
@@ -277,9 +285,37 @@ impl Cli {
             ..Request::default()
         })
     }
+
+    fn real_loader(&self) -> anyhow::Result<Option<PathBuf>> {
+        let Self { device, faults, process, .. } = self;
+        if !device.is_real() {
+            return Ok(None);
+        }
+        let simulated = [
+            ("--profile", device.profile.is_some()),
+            ("--devices", device.devices.is_some()),
+            ("--sub-devices", device.sub_devices.is_some()),
+            ("--schedule", device.schedule.is_some()),
+            ("--seed", device.seed.is_some()),
+            ("--reuse-addresses", device.reuse_addresses),
+            ("--kernel-steps", device.kernel_steps.is_some()),
+            ("--memory-budget", faults.memory_budget.is_some()),
+            ("--as-driver", process.as_driver),
+        ];
+        if let Some((option, _)) = simulated.into_iter().find(|&(_, is_given)| is_given) {
+            anyhow::bail!(
+                "{option} needs the simulator, so it cannot go with --on-device or --loader"
+            );
+        }
+        real_loader::find(device.loader.as_deref()).map(Some)
+    }
 }
 
 impl Device {
+    fn is_real(&self) -> bool {
+        self.on_device || self.loader.is_some()
+    }
+
     fn schedule(&self) -> anyhow::Result<Schedule> {
         Ok(match (self.schedule, self.seed) {
             (None | Some(ScheduleName::Lazy), None) => Schedule::Lazy,

@@ -13,6 +13,7 @@ mod junit;
 mod merge;
 mod other_tools;
 mod print;
+mod real_loader;
 mod runner;
 mod rust_test;
 mod sarif;

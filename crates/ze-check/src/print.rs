@@ -6,7 +6,7 @@ use std::{io, slice};
 use anstream::AutoStream;
 use clap::ColorChoice;
 use ze_report::protocol::{Refusal, Request};
-use ze_report::{Severity, Site, Style};
+use ze_report::{Severity, Style};
 
 use crate::cli::{Cli, SweepFault};
 use crate::journal::Excused;
@@ -85,15 +85,21 @@ impl<'a> Text<'a> {
             return Ok(());
         }
         writeln!(f, "note: the program failed, and these calls had returned an error")?;
-        let (earlier, last) = refusals.split_at(refusals.len().saturating_sub(MOST));
+        let is_like = |one: &&Refusal, other: &&Refusal| {
+            (&one.function, &one.result, one.line())
+                == (&other.function, &other.result, other.line())
+        };
+        let groups = Vec::from_iter(refusals.chunk_by(is_like));
+        let (earlier, last) = groups.split_at(groups.len().saturating_sub(MOST));
         if !earlier.is_empty() {
-            writeln!(f, "  ({} more before these are in the JSON report)", earlier.len())?;
+            writeln!(f, "  ({} more before these are in the JSON report)", earlier.concat().len())?;
         }
-        for Refusal { function, result, cause, frames } in last {
-            let cause = cause.as_ref().map_or(String::new(), |cause| format!(": {cause}"));
-            writeln!(f, "  {function}: {result}{cause}")?;
-            let site = Site::new("", frames.iter().cloned());
-            site.program_frames().take(1).try_for_each(|frame| writeln!(f, "    at {frame}"))?;
+        for group in last {
+            writeln!(f, "  {}: {}", group[0].function, group[0].result)?;
+            group[0].line().iter().try_for_each(|frame| writeln!(f, "    at {frame}"))?;
+            // A build log has many lines.
+            let causes = group.iter().flat_map(|it| &it.cause).flat_map(|it| it.lines());
+            causes.take(MOST).try_for_each(|cause| writeln!(f, "    {cause}"))?;
         }
         writeln!(f)
     }

@@ -134,9 +134,12 @@ impl<'a> Runner<'a> {
         let words = Vec::from_iter(debugger.chain(self.command.iter().cloned()));
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
-        match self.options.as_driver {
-            true => attach::as_driver(&mut command, &self.scratch),
-            false => attach::as_loader(&mut command, &self.scratch),
+        if !self.options.as_driver {
+            attach::as_loader(&mut command, &self.scratch);
+        }
+        // The fake is a driver in any case, for a program that has Intel's loader built in.
+        if request.loader.is_none() {
+            attach::as_driver(&mut command, &self.scratch);
         }
         attach::without_pools(&mut command);
         self.other_tools.quieten(&mut command);

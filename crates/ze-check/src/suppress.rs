@@ -134,7 +134,6 @@ mod tests {
         Finding::new(Rule::Leak, "an event leaked")
             .with_kind(ObjectKind::Event)
             .with_site("created at", [cache, main])
-            .with_note("it was never signalled")
     }
 
     #[test]
@@ -145,8 +144,6 @@ mod tests {
             ("rule = 'deadlock'\nframe = 'main'", false),
             ("message = 'an event *'", true),
             ("message = 'an event'", false),
-            ("note = '* never signalled'", true),
-            ("note = 'an event *'", false),
             ("frame = 'cache::grow'", true),
             ("frame = 'cache::*'", true),
             ("frame = 'grow'", false),

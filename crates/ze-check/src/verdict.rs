@@ -1,5 +1,7 @@
 //! What a check comes to: one report for the process tree, and the exit status.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use ze_report::protocol::{Refusal, Request, Schedule};
 use ze_report::{Finding, Report, Rule};
@@ -86,11 +88,11 @@ impl Verdict {
         }
     }
 
-    /// The calls that returned an error, each once.
+    /// The calls that returned an error, each once for a line of the program.
     pub(crate) fn refusals(&self) -> Vec<&Refusal> {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         let all = self.run.processes.iter().flat_map(|process| &process.refusals);
-        all.filter(|refusal| seen.insert(*refusal)).collect()
+        all.filter(|it| seen.insert((&it.function, &it.result, &it.cause, it.line()))).collect()
     }
 
     /// The report, with the findings of the sweep's error paths as well.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Balance, Finding, Frame, ObjectKind};
+use crate::{Balance, Finding, Frame, ObjectKind, Site};
 
 /// The environment variable that holds the [`Request`].
 pub const REQUEST_VARIABLE: &str = "ZE_CHECK_REQUEST";
@@ -40,8 +40,7 @@ pub struct Request {
     pub memory_budget: Option<u64>,
     pub faults: Vec<Fault>,
     pub reuse_addresses: bool,
-    /// `None` leaves it to the suppressions, for each free.
-    pub only_touched_memory: Option<bool>,
+    pub only_touched_memory: bool,
     pub live_limits: Vec<(ObjectKind, u64)>,
     pub grace: Option<Duration>,
     pub kernel_steps: Option<u64>,
@@ -139,6 +138,13 @@ pub struct Refusal {
     pub cause: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub frames: Vec<Frame>,
+}
+
+impl Refusal {
+    /// The program's own line.
+    pub fn line(&self) -> Option<Frame> {
+        Site::new("", self.frames.iter().cloned()).frames_to_show().first().copied().cloned()
+    }
 }
 
 /// A command or a wait. Times count from the Unix epoch, which all processes share.

@@ -18,8 +18,6 @@ pub struct Entry {
     rule: Option<Rule>,
     kind: Option<ObjectKind>,
     message: Option<String>,
-    /// One of the lines below the backtraces.
-    note: Option<String>,
     frame: Option<String>,
     library: Option<String>,
     /// How the first backtrace begins, as it is printed.
@@ -117,7 +115,6 @@ impl Entry {
             && self.unless_leaked.is_none_or(|kind| !process.leaked.contains(&kind))
             && self.caller.iter().all(is_caller)
             && self.message.iter().all(|it| WildMatch::new(it).matches(&finding.message))
-            && self.note.iter().all(|it| any_matches(it, &finding.notes))
             && self.frame.iter().all(|it| any_matches(it, frames().flat_map(frame_names)))
             && self.library.iter().all(|it| any_library_matches(it, own_libraries()))
             && self

@@ -114,12 +114,12 @@ pub fn a(noun: &str) -> String {
 
 /// A kernel's name as its source spells it. SYCL names a kernel after a type, at any length.
 pub fn kernel_name(symbol: &str) -> String {
-    const LONGEST: usize = 160;
+    const LONGEST: usize = 100;
     let name = crate::system::with_large_stack(|| addr2line::demangle_auto(symbol.into(), None));
-    let name = name.trim_start_matches("typeinfo name for ");
+    let name = ze_report::short_name(name.trim_start_matches("typeinfo name for "));
     match name.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{}...", &name[..end]),
-        None => name.to_owned(),
+        None => name,
     }
 }
 

@@ -11,7 +11,7 @@ const UNKNOWN_KIND: i64 = -2;
 
 #[unsafe(no_mangle)]
 extern "C" fn zeCheckCheckpoint() -> u64 {
-    process::ask(|fake| fake.checkpoint().into()).unwrap_or(0)
+    process::ask(|checker| checker.checkpoint()).unwrap_or(0)
 }
 
 /// # Safety
@@ -46,5 +46,5 @@ unsafe extern "C" fn zeCheckDescribeAlive(checkpoint: u64, buffer: *mut u8, size
 }
 
 fn alive(checkpoint: u64) -> Vec<Finding> {
-    process::ask(|fake| fake.alive_since(checkpoint.into())).unwrap_or_default()
+    process::ask(|checker| checker.alive_since(checkpoint)).unwrap_or_default()
 }

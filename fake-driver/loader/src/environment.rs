@@ -1,8 +1,11 @@
 //! The only place that reads the environment.
 
-use std::env;
+use std::ffi::{CStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
+use std::{env, mem};
 
 use level_zero_sys::{Function, ze_result_t};
 use ze_fake::{Fault, IndirectAccess, Schedule, Settings};
@@ -38,7 +41,7 @@ impl Environment {
             protocol::Schedule::Eager => Schedule::Eager,
             protocol::Schedule::Random(seed) => Schedule::Random(seed),
         });
-        if request.only_touched_memory == Some(true) {
+        if request.only_touched_memory {
             settings = settings.indirect_access(IndirectAccess::Touched);
         }
         let profile = request.profile.as_ref().and_then(|name| name.parse().ok());
@@ -63,7 +66,19 @@ impl Environment {
 /// What `ze-check` asks for, if it started this process.
 pub(crate) fn request() -> Option<&'static Request> {
     static REQUEST: OnceLock<Option<Request>> = OnceLock::new();
-    REQUEST.get_or_init(read_request).as_ref()
+    let is_for_us = |it: &Request| !it.loader.as_deref().is_some_and(is_this_library);
+    REQUEST.get_or_init(|| read_request().filter(is_for_us)).as_ref()
+}
+
+/// A copy of this library may be given as the real loader, and is then to act as if it were alone.
+fn is_this_library(path: &Path) -> bool {
+    // SAFETY: The call fills the structure, whose name is then null or a C string.
+    let name = unsafe {
+        let mut found: libc::Dl_info = mem::zeroed();
+        libc::dladdr(is_this_library as *const c_void, &mut found);
+        (!found.dli_fname.is_null()).then(|| CStr::from_ptr(found.dli_fname))
+    };
+    name.is_some_and(|name| name.to_bytes() == path.as_os_str().as_bytes())
 }
 
 pub(crate) fn command() -> Vec<String> {

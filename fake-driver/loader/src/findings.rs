@@ -87,6 +87,11 @@ pub(crate) fn repeated(index: usize, count: u64) {
     }
 }
 
+/// Whether the checker's finding with this index is an error that will not count.
+pub(crate) fn is_suppressed(index: usize) -> bool {
+    lock().known.get(&index).is_some_and(|known| known.finding.is_error() && !known.fails)
+}
+
 /// The errors, less the suppressed ones, that have occurred since the last call.
 pub(crate) fn take_errors() -> Vec<Finding> {
     let mut findings = lock();

@@ -1,8 +1,9 @@
 //! The software Level Zero driver as `libze_loader.so.1`.
 //!
 //! One file serves both as a loader and as a driver under Intel's loader. It holds no checking
-//! logic: it exports `ze-fake`, reads the environment, and delivers the findings. It only looks
-//! up a few symbols before the first call, since `ze-check` preloads it into every process of a tree.
+//! logic: it exports `ze-fake`, or the checker over a real loader, reads the environment, and
+//! delivers the findings. It only looks up a few symbols before the first call, since `ze-check`
+//! preloads it into every process of a tree.
 
 #![allow(non_snake_case, reason = "the names are those of the C API")]
 
@@ -10,10 +11,12 @@ mod calls;
 mod checkpoints;
 mod crash;
 mod debugger;
+mod device;
 mod environment;
 mod exit;
 mod exports;
 mod findings;
+mod in_call;
 mod interpose;
 mod journal;
 mod leaks;

@@ -5,9 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
-use ze_fake::embed::Observer;
-use ze_report::protocol::{Record, Span};
+use level_zero_sys::ze_result_t;
+use ze_report::protocol::{Record, Refusal, Span};
 use ze_report::{Finding, Frame};
+use ze_validate::Observer;
 
 use crate::{crash, environment, findings, journal};
 
@@ -28,6 +29,19 @@ impl Observer for Listener {
 
     fn repeated(&self, index: usize, count: u64) {
         findings::repeated(index, count);
+    }
+
+    fn excuses(&self, index: usize) -> bool {
+        findings::is_suppressed(index)
+    }
+
+    fn refused(&self, function: &str, result: ze_result_t, cause: Option<&str>, frames: &[Frame]) {
+        journal::note(&Record::Refused(Refusal {
+            function: function.to_owned(),
+            result: format!("{result:?}"),
+            cause: cause.map(str::to_owned),
+            frames: frames.to_vec(),
+        }));
     }
 
     fn injected(&self, function: &str, frames: &[Frame]) {

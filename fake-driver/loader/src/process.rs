@@ -1,83 +1,112 @@
 //! The one checker that a process has, from its first call to its exit.
 
-use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::{mem, ptr};
 
+use level_zero_sys::Table;
 use ze_fake::{Fake, embed};
 use ze_report::protocol::Record;
+use ze_report::{Finding, Rule, Severity};
+use ze_validate::{Checked, Layer};
 
 use crate::environment::Environment;
 use crate::observer::Listener;
-use crate::{findings, journal, leaks, standard_error, suppressions};
+use crate::{device, findings, in_call, journal, leaks, standard_error, suppressions};
 
+static LAYER: OnceLock<Layer> = OnceLock::new();
 static PRINTS_BALANCE: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
-}
 
 /// Every export reaches the fake through this. The instance is made when a call needs it.
 #[inline]
 pub(crate) fn call<R>(body: impl FnOnce() -> R) -> R {
-    embed::install(start);
-    let was_in_call = IS_IN_CALL.replace(true);
-    let result = body();
-    IS_IN_CALL.set(was_in_call);
-    result
+    embed::install(start_fake);
+    in_call::during(body)
 }
 
-pub(crate) fn is_in_call() -> bool {
-    IS_IN_CALL.get()
+/// The checked functions: the fake's, or those of a layer over the real loader.
+#[inline]
+pub(crate) fn table() -> &'static Table {
+    if device::is_in_use() {
+        LAYER.get_or_init(start_layer);
+        return Layer::table();
+    }
+    Fake::table()
 }
 
 /// Asks the checker something. `None` if that panics.
-pub(crate) fn ask<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
-    let ask = AssertUnwindSafe(|| embed::default_instance().map(question));
-    call(|| panic::catch_unwind(ask).ok().flatten())
+pub(crate) fn ask<R>(question: impl FnOnce(&dyn Checked) -> R) -> Option<R> {
+    let checker = || match device::is_in_use() {
+        true => Some(&**LAYER.get_or_init(start_layer)),
+        false => embed::default_instance().map(embed::checker),
+    };
+    call(|| panic::catch_unwind(AssertUnwindSafe(|| checker().map(question))).ok().flatten())
 }
 
 /// Like [`ask`], but it leaves the start to the program, which may still set its variables.
-pub(crate) fn ask_if_started<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
-    embed::current().and_then(|_| ask(question))
+pub(crate) fn ask_if_started<R>(question: impl FnOnce(&dyn Checked) -> R) -> Option<R> {
+    let has_started = embed::current().is_some() || LAYER.get().is_some();
+    has_started.then(|| ask(question))?
 }
 
-fn start() -> Fake {
+/// Asks the fake something that only a simulator knows.
+fn ask_simulator<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
+    embed::current().and_then(|fake| ask(|_| question(fake)))
+}
+
+fn start_fake() -> Fake {
     let environment = Environment::read();
     let fake = Fake::new(environment.settings());
-    environment.faults().for_each(|fault| fake.inject(fault));
-    embed::observe(&fake, Arc::new(Listener::default()));
+    connect(embed::checker(&fake), &environment);
+    fake
+}
+
+fn start_layer() -> Layer {
+    let environment = Environment::read();
+    let table = device::table().unwrap_or_else(|cause| {
+        let message = format!("the real loader cannot be used: {cause}");
+        let mut finding = Finding::new(Rule::Incomplete, message);
+        finding.severity = Severity::Error;
+        findings::found(usize::MAX, &finding);
+        Table::default()
+    });
+    // SAFETY: The table is that of a loader, which is never unloaded.
+    let layer = unsafe { Layer::over(table, embed::options(&environment.settings())) };
+    connect(&*layer, &environment);
+    layer
+}
+
+fn connect(checker: &dyn Checked, environment: &Environment) {
+    environment.faults().for_each(|fault| checker.inject(embed::injection(fault)));
+    checker.observe(Arc::new(Listener::default()));
     PRINTS_BALANCE.store(environment.prints_balance, Relaxed);
     // Later the process may have no file descriptor left for these.
     journal::open();
     suppressions::get();
-    fake
 }
 
 pub(crate) fn checkpoint() -> u64 {
-    ask_if_started(|checker| checker.checkpoint().into()).unwrap_or(0)
+    ask_if_started(|checker| checker.checkpoint()).unwrap_or(0)
 }
 
-/// Tells the journal, if the process has initialised Level Zero.
-pub(crate) fn note_initialization() {
-    if let (Some(true), Some(journal)) = (ask(Fake::is_initialized), journal::open()) {
-        journal.note_initialization();
-    }
+/// Tells the journal, if a call that initialises Level Zero has done so.
+pub(crate) fn note_initialization(has_succeeded: bool) {
+    let is_initialized = has_succeeded || ask(|checker| checker.is_initialized()) == Some(true);
+    journal::open().filter(|_| is_initialized).inspect(|journal| journal.note_initialization());
 }
 
 /// Runs the commands that nothing blocks, for their findings. The program does not learn of it.
 pub(crate) fn run_pending() {
-    ask_if_started(|fake| while fake.step() {});
+    ask_simulator(|fake| while fake.step() {});
 }
 
 /// The process is about to end or to become another program, with no exit handler.
 pub(crate) fn leave() {
     // A child of `vfork` shares its parent's memory, and has no journal of its own.
-    let Some(journal) = journal::begun().filter(|_| !IS_IN_CALL.get()) else { return };
-    if ask_if_started(Fake::pending).is_some_and(|commands| commands > 0) {
+    let Some(journal) = journal::begun().filter(|_| !in_call::now()) else { return };
+    if ask_simulator(Fake::pending).is_some_and(|commands| commands > 0) {
         match may_be_in_a_handler() {
             true => journal.write_from_handler(&Record::LeftPending),
             false => run_pending(),
@@ -102,22 +131,23 @@ fn may_be_in_a_handler() -> bool {
 /// Delivers the leaks.
 pub(crate) fn finish() {
     // A signal handler has called `exit`, perhaps with the fake's lock or the allocator's held.
-    if IS_IN_CALL.get() {
+    if in_call::now() {
         return;
     }
     // A forked child that never called the fake has nothing to say.
-    let has_called = ask_if_started(Fake::total_calls).is_some_and(|calls| calls > 0);
+    let has_called = ask_if_started(|checker| checker.total_calls()).is_some_and(|calls| calls > 0);
     if !has_called && journal::begun().is_none() {
         return;
     }
-    let ended = ask(|fake| {
-        let balance = fake.finish().balance;
-        let (failing, suppressed) = leaks::since(0, &|since| fake.alive_since(since.into()));
+    let ended = ask(|checker| {
+        checker.run_pending();
+        let balance = checker.balance();
+        let (failing, suppressed) = leaks::since(0, &|since| checker.alive_since(since));
         findings::finish([failing, suppressed].concat());
         if PRINTS_BALANCE.load(Relaxed) {
             standard_error::print(&balance);
         }
-        Record::Finished { balance, fallible_calls: fake.fallible_calls() }
+        Record::Finished { balance, fallible_calls: checker.fallible_calls() }
     });
     ended.iter().for_each(journal::note);
 }

@@ -5,7 +5,8 @@ use level_zero_sys::{
     ze_api_version_t, ze_result_t,
 };
 
-use crate::exports;
+use crate::device::pass_on;
+use crate::{exports, in_call};
 
 type Entry = *const ();
 
@@ -14,6 +15,7 @@ macro_rules! export_tables {
     ($($getter:ident { $($since:literal => $function:ident,)* })*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $getter(version: ze_api_version_t, table: *mut Entry) -> ze_result_t {
+            pass_on!(if in_call::now(), $getter(version, table): ze_result_t);
             // SAFETY: The caller passes this getter's table, as `version` lays it out.
             unsafe { fill(table, version, &[$(($since, exports::$function as Entry),)*]) }
         }

@@ -47,8 +47,7 @@ fn end_test(counts_leaks: bool) -> Vec<Finding> {
     let mut errors = findings::take_errors();
     if counts_leaks {
         let start = TEST_START.get();
-        let leaks =
-            process::ask_if_started(|it| leaks::since(start, &|at| it.alive_since(at.into())).0);
+        let leaks = process::ask_if_started(|it| leaks::since(start, &|at| it.alive_since(at)).0);
         errors.extend(leaks.into_iter().flatten());
     }
     origin::set_test(None, process::checkpoint());

@@ -80,6 +80,12 @@ pub(crate) fn zeDriverGetExtensionFunctionAddress(
         || extensions(&call.driver.settings).any(|it| it.functions.contains(&name.as_str()));
     let Some(address) = (call.driver.lookup)(&name).filter(|_| is_listed) else {
         let cause = format!("no extension of this driver has a function `{name}`");
+        if (call.driver.lookup)(&name).is_none() {
+            let finding = call.misuse(Rule::Unsupported, format!("the fake has no `{name}`"));
+            call.note(
+                finding.help("a GPU's driver may have it; what needs it goes unchecked here"),
+            );
+        }
         return Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, &cause));
     };
     out.set(address.as_ptr());

@@ -162,6 +162,13 @@ pub(crate) fn zeModuleCreate(
     match built {
         Ok(built) => load(call, device, built).map(|()| give_log(call, log, "")),
         Err((result, text)) => {
+            if result == ZE_RESULT_ERROR_INVALID_NATIVE_BINARY {
+                let finding =
+                    call.misuse(Rule::Unsupported, "the fake cannot run a GPU's native code");
+                call.note(
+                    finding.help("give it SPIR-V, or check on a GPU with `ze-check --on-device`"),
+                );
+            }
             give_log(call, log, &text);
             Err(call.fail(result, &text))
         }

@@ -23,7 +23,8 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
         _ => format!(", work-item ({x}, {y}, {z})"),
     };
     let begin = |rule, problem| {
-        let finding = FindingBuilder::new(rule, format!("{}{place}: {problem}", work.origin.what));
+        let finding =
+            FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
         let finding = finding.map(|it| it.with_site(site.label.clone(), site.frames.clone()));
         finding.error().origin(&work.origin)
     };

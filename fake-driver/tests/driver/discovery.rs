@@ -133,6 +133,15 @@ fn a_missing_capability_shows_in_the_version_and_the_extensions() {
 }
 
 #[test]
+fn a_name_that_the_fake_lacks_is_unsupported() {
+    let gpu = Gpu::default();
+    assert_eq!(extension_function(&gpu, c"zexNothing"), None);
+    let finding = gpu.fake.findings().remove(0);
+    assert_eq!((finding.rule, finding.is_error()), (Rule::Unsupported, false));
+    assert!(finding.message.contains("`zexNothing`"), "{finding}");
+}
+
+#[test]
 fn the_version_string_has_no_terminator() {
     type Function = unsafe extern "C" fn(ze_driver_handle_t, *mut u8, *mut usize) -> ze_result_t;
     let gpu = Gpu::default();

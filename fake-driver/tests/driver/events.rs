@@ -95,6 +95,22 @@ fn the_device_resets_an_event_only_after_its_waiters_whichever_comes_first() {
     }
 }
 
+/// This is how Unified Runtime replays a graph.
+#[test]
+fn a_wait_that_races_with_a_reset_ends_with_the_next_signal_as_on_a_gpu() {
+    breaks(&[Rule::ResetInFlight], &settings(), |gpu| {
+        let (graph, waiter, done, memory) =
+            (gpu.in_order(), gpu.in_order(), gpu.event(), gpu.memory());
+        ok!(zeEventHostSignal(done));
+        ok!(zeCommandListAppendEventReset(graph, done));
+        fill(graph, memory, done, &[]);
+        barrier(waiter, NO_EVENT, &[done]);
+        finish(waiter);
+        assert_ne!(last(memory), 0);
+        gpu.free(memory);
+    });
+}
+
 #[test]
 fn two_lists_can_take_turns_with_two_events() {
     clean(|gpu| {

@@ -74,9 +74,9 @@ fn a_finding_has_the_kernel_the_work_item_and_the_line() {
     let gpu = Gpu::default();
     run(&gpu, gpu.kernel(c"number", &[gpu.memory()]), WORDS + 64);
     let finding = gpu.fake.findings().remove(0);
-    let (start, end) = finding.message.split_once("checks.cl:5: ").expect(&finding.message);
-    assert!(start.starts_with("kernel `number`, work-item (256, 0, 0), "), "{start}");
-    assert_eq!(end, "4-byte write at offset 1024 of 1024 bytes of global memory");
+    let (fault, place) = finding.message.split_once(", in ").expect(&finding.message);
+    assert_eq!(fault, "4-byte write at offset 1024 of 1024 bytes of global memory");
+    assert_eq!(place, "kernel `number`, work-item (256, 0, 0), ./checks.cl:5");
     assert_eq!(finding.sites[0].frames[0].line, Some(5));
 }
 
@@ -357,11 +357,17 @@ fn a_failed_build_has_a_log_and_is_no_finding() {
     let (result, _, log) = build(&gpu, &module_desc(&KERNELS[..102]));
     assert_eq!(result, ZE_RESULT_ERROR_MODULE_BUILD_FAILURE);
     assert!(log.starts_with("error: malformed SPIR-V"), "{log}");
-    let native = ze_module_desc_t { format: ZE_MODULE_FORMAT_NATIVE, ..module_desc(b"\x7fELF") };
-    assert_eq!(build(&gpu, &native).0, ZE_RESULT_ERROR_INVALID_NATIVE_BINARY);
     let desc = ze_kernel_desc_t { pKernelName: c"absent".as_ptr(), ..Default::default() };
     let result = ze!(zeKernelCreate(gpu.module(KERNELS), &desc, &mut Default::default()));
     assert_eq!((result, gpu.fake.findings()), (ZE_RESULT_ERROR_INVALID_KERNEL_NAME, vec![]));
+}
+
+#[test]
+fn a_gpus_native_code_is_unsupported() {
+    let gpu = Gpu::default();
+    let native = ze_module_desc_t { format: ZE_MODULE_FORMAT_NATIVE, ..module_desc(b"\x7fELF") };
+    assert_eq!(build(&gpu, &native).0, ZE_RESULT_ERROR_INVALID_NATIVE_BINARY);
+    assert_eq!(gpu.rules(), [Rule::Unsupported].into());
 }
 
 #[test]

@@ -34,12 +34,12 @@ fn a_finding_reads_like_a_compiler_error_and_starts_at_the_callers_line() {
     assert_eq!(
         finding.to_string(),
         "\
-error[free-in-flight]: 4 KiB of device memory was freed while kernel `idle` may still use it
+error[free-in-flight]: 4 KiB of device memory was freed while kernel `idle`, which has indirect access, may still use it
   freed at      main (app.rs:3)
   allocated at  main (app.rs:1)
   submitted at  main (app.rs:2)
-  the kernel has indirect access, so it uses all such memory that exists when it is submitted
-  if a runtime declares that for you, `ze-check --indirect-access=touched` counts only real accesses
+  such a kernel uses all memory of that kind that exists when it is submitted
+  `ze-check --indirect-access=touched` counts only real accesses
   kernel `idle` was submitted to queue #1; no wait has seen it finish
   the schedule was random, seed 9
   help: wait for queue #1 first, or free with zeMemFreeExt and the blocking policy

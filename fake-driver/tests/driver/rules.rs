@@ -435,7 +435,7 @@ fn memory_that_was_freed_long_ago_is_still_known_to_be_dead() {
     finish(list);
     assert_eq!(ze!(zeMemFree(gpu.context, stale)), ZE_RESULT_ERROR_INVALID_ARGUMENT);
     let findings = gpu.fake.findings();
-    assert!(findings.iter().all(|finding| finding.message.ends_with("freed long ago")));
+    assert!(findings.iter().all(|finding| finding.message.contains("freed long ago")));
     let rules = Vec::from_iter(findings.iter().map(|finding| finding.rule));
     assert_eq!(rules, [Rule::UseAfterDestroy, Rule::UseAfterDestroy, Rule::DoubleDestroy]);
 }

@@ -1,4 +1,5 @@
-// Three bugs. `planted RULE` makes one, and the finding must name the line that is marked with RULE.
+// Bugs that no default suppression may hide. `planted BUG` makes one, and the finding must name the
+// line that is marked with BUG.
 #include "expect.hpp"
 
 #include <string>
@@ -32,13 +33,36 @@ void free_under_kernel(sycl::queue &queue) {
   queue.wait();
 }
 
+// No argument names the memory, so only running the kernel shows that it is in use.
+void free_behind_a_pointer(sycl::queue &queue) {
+  int **table = sycl::malloc_shared<int *>(1, queue);
+  int *values = *table = sycl::malloc_device<int>(count, queue);
+  queue.single_task([=] { **table = 1; });
+  sycl::free(values, queue); // planted: free-behind-a-pointer
+  queue.wait();
+  sycl::free(table, queue);
+}
+
+void double_free(sycl::queue &queue) {
+  int *values = sycl::malloc_device<int>(count, queue);
+  sycl::free(values, queue);
+  sycl::free(values, queue); // planted: double-free
+}
+
+void leak_queue(sycl::queue &queue) {
+  auto *other = new sycl::queue(queue.get_device()); other->single_task([] {}).wait(); // planted: leaked-queue
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
   EXPECT(argc == 2);
-  const std::string rule = argv[1];
+  const std::string bug = argv[1];
   sycl::queue queue(sycl::gpu_selector_v);
-  if (rule == "leak") leak(queue);
-  if (rule == "use-after-destroy") use_after_free(queue);
-  if (rule == "free-in-flight") free_under_kernel(queue);
+  if (bug == "leak") leak(queue);
+  if (bug == "use-after-destroy") use_after_free(queue);
+  if (bug == "free-in-flight") free_under_kernel(queue);
+  if (bug == "free-behind-a-pointer") free_behind_a_pointer(queue);
+  if (bug == "double-free") double_free(queue);
+  if (bug == "leaked-queue") leak_queue(queue);
 }

@@ -24,7 +24,16 @@ const SYCL_KERNELS: &[&str] =
     &["maths", "types", "algorithms", "hierarchy", "constants", "large-reductions", "streams"];
 const DPNP_GROUPS: &[&str] =
     &["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul", "loop"];
-const PLANTED: [Rule; 3] = [Rule::Leak, Rule::UseAfterDestroy, Rule::FreeInFlight];
+const SYCL_HABITS: &[&str] = &["async-malloc", "graph-replay", "read-only-buffer", "device-global"];
+/// The argument of `planted.cpp`, and the rule that it then breaks.
+const PLANTED: [(&str, Rule); 6] = [
+    ("leak", Rule::Leak),
+    ("leaked-queue", Rule::Leak),
+    ("use-after-destroy", Rule::UseAfterDestroy),
+    ("free-in-flight", Rule::FreeInFlight),
+    ("free-behind-a-pointer", Rule::FreeInFlight),
+    ("double-free", Rule::InvalidFree),
+];
 
 type Environment = &'static [(&'static str, &'static str)];
 
@@ -60,17 +69,21 @@ enum Expected {
     ListsTheDevice,
     Planted(Rule),
     DpctlLeak,
+    /// An overrun and a leak that OpenMP's memory pool would hide.
+    InThePool,
 }
 
 pub(super) fn all() -> Vec<Check> {
     use {Expected::*, Program::*};
-    let mut checks = Vec::from(["openmp/target.c", "openmp/constructs.c"].map(|source| Check {
+    let openmp =
+        [("openmp/target.c", Clean), ("openmp/constructs.c", Clean), ("openmp/pool.c", InThePool)];
+    let mut checks = Vec::from(openmp.map(|(source, expected)| Check {
         name: source.to_owned(),
         program: OpenMp(source),
         argument: None,
         // Without this a failed offload would quietly run on the host.
         environment: &[("OMP_TARGET_OFFLOAD", "MANDATORY")],
-        expected: Clean,
+        expected,
     }));
     for (adapter, environment) in ADAPTERS {
         let mut add = |name: &str, program, argument, expected| {
@@ -84,15 +97,18 @@ pub(super) fn all() -> Vec<Check> {
         for &part in SYCL_KERNELS {
             add(&format!("sycl {part}"), Sycl("sycl/kernels.cpp"), Some(part), Clean);
         }
+        for &habit in SYCL_HABITS {
+            add(&format!("sycl {habit}"), Sycl("sycl/habits.cpp"), Some(habit), Clean);
+        }
         for owner in ["keep", "transfer"] {
             add(&format!("sycl interop {owner}"), Sycl("sycl/interop.cpp"), Some(owner), Clean);
         }
-        for rule in PLANTED {
-            let name = format!("sycl planted {rule}");
+        for (bug, rule) in PLANTED {
+            let name = format!("sycl planted {bug}");
             // The second adapter frees with the blocking policy, which makes that one harmless.
             let is_harmless = (rule, adapter) == (Rule::FreeInFlight, "v2");
             let expected = if is_harmless { Clean } else { Planted(rule) };
-            add(&name, Sycl("sycl/planted.cpp"), Some(rule.name()), expected);
+            add(&name, Sycl("sycl/planted.cpp"), Some(bug), expected);
         }
         add("dpctl copy", Python("python/dpctl_copy.py"), None, Clean);
         add("dpctl leak", Python("python/dpctl_leak.py"), Some("../cases/kernels.spv"), DpctlLeak);
@@ -105,21 +121,17 @@ pub(super) fn all() -> Vec<Check> {
 }
 
 impl Check {
-    /// The first adapter frees with no regard to the indirect access that SYCL declares. These
-    /// programs free, or can with the timing of host tasks, while an unrelated kernel is in flight.
-    pub(super) fn needs_touched_access(&self) -> bool {
-        let frees_early = matches!(self.program, Program::Python("python/dpnp_against_numpy.py"))
-            || matches!(self.argument, Some("early-free" | "reductions" | "large-reductions"));
-        frees_early && self.environment.contains(&V1)
-    }
-
     pub(super) fn judge(&self, run: &Checked) -> Result<()> {
         match self.expected {
             Expected::Clean => run.expect_clean(),
             Expected::ListsTheDevice => {
                 run.expect(0, run.stdout.contains("[level_zero:gpu]"), "a Level Zero GPU")
             }
-            Expected::Planted(rule) => planted(run, rule),
+            Expected::Planted(rule) => planted(run, rule, self.argument.unwrap_or_default()),
+            Expected::InThePool => {
+                let rules = run.report.findings.iter().map(|finding| finding.rule);
+                run.expect(1, rules.eq([Rule::OutOfBounds, Rule::Leak]), "an overrun and a leak")
+            }
             Expected::DpctlLeak => {
                 let mut leaks: Vec<_> = run.report.errors().map(|it| (it.kind, it.count)).collect();
                 leaks.sort();
@@ -131,14 +143,16 @@ impl Check {
 }
 
 /// A backtrace of the finding must start at the line that the source marks.
-fn planted(run: &Checked, rule: Rule) -> Result<()> {
+fn planted(run: &Checked, rule: Rule, bug: &str) -> Result<()> {
     let source = fs::read_to_string(sources().join("sycl/planted.cpp"))?;
-    let marked = source.lines().position(|line| line.ends_with(&format!("// planted: {rule}")));
+    let marked = source.lines().position(|line| line.ends_with(&format!("// planted: {bug}")));
     let line = marked.context("no line is marked")? as u32 + 1;
     let sites = run.report.errors().filter(|it| it.rule == rule).flat_map(|it| &it.sites);
     let found = sites.filter_map(|site| site.program_frames().next()).any(|frame| {
         frame.line == Some(line)
             && frame.file.as_ref().is_some_and(|it| it.ends_with("planted.cpp"))
     });
-    run.expect(1, found, &format!("{rule} at planted.cpp:{line}"))
+    // SYCL aborts at a double free.
+    let status = if rule == Rule::InvalidFree { 134 } else { 1 };
+    run.expect(status, found, &format!("{rule} at planted.cpp:{line}"))
 }

@@ -30,6 +30,8 @@ tests! {
         let refusal = "zeMemAllocDevice: ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY";
         let run = check("--memory-budget=1").subject("abort-on-failure");
         assert_eq!(run.says(refusal).json("report.json")["refused"][0]["function"], "zeMemAllocDevice");
+        let run = check("--memory-budget=1 --num-callers=1").subject("churn abort-on-failure");
+        assert_eq!(run.says("do not fit").says("subject.rs:").stderr.matches(refusal).count(), 1);
         assert!(!check("--memory-budget=1").subject("allocate").exits(0).stderr.contains(refusal));
     }
 

@@ -10,6 +10,7 @@ macro_rules! tests {
 }
 
 mod contract;
+mod device;
 mod formats;
 mod harness;
 mod library;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
     }
     let tests = [
         contract::TESTS,
+        device::TESTS,
         library::TESTS,
         options::TESTS,
         outputs::TESTS,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ze_report::Rule::Deadlock;
+use ze_report::Rule::{Deadlock, FreeInFlight};
 
 use crate::harness::check;
 
@@ -49,6 +49,18 @@ tests! {
         check("").subject("free-under-a-kernel").exits(1).says("--indirect-access=touched");
         let run = check("--indirect-access=touched").subject("free-under-a-kernel");
         run.exits(0).says("warning[free-in-flight]");
+    }
+
+    fn suppressing_a_declared_access_hides_no_real_one() {
+        let entry = "[[suppress]]\nmessage = '* indirect access*'";
+        for schedule in ["lazy", "eager"] {
+            let known = || check(&format!("--suppressions=known --schedule={schedule}")).file("known", entry);
+            known().subject("free-under-a-kernel").exits(0).says("1 suppressed");
+            let run = known().subject("free-under-a-kernel free-behind-a-pointer");
+            run.exits(1).finds(&[(FreeInFlight, 1)]);
+            let unsuppressed = check(&format!("--schedule={schedule}")).subject("free-behind-a-pointer");
+            unsuppressed.exits(1).finds(&[(FreeInFlight, 1)]);
+        }
     }
 
     fn a_kernel_that_passes_the_step_limit_is_endless() {

@@ -67,9 +67,10 @@ impl Program {
             "describe" => self.describe(),
             "allocate" => self.allocate(),
             "copy" => self.copy(),
-            "number" => self.launch(1, |_| {}),
-            "free-under-a-kernel" => {
-                self.launch(1, |unrelated| self.free(unrelated.take().unwrap()));
+            "number" => self.launch(c"number", 1, |_| {}),
+            "free-under-a-kernel" | "free-behind-a-pointer" => {
+                let name = if step.ends_with("kernel") { c"number" } else { c"number_through" };
+                self.launch(name, 1, |unnamed| self.free(unnamed.take().unwrap()));
             }
             "deadlock" => self.deadlock(),
             "careless" => self.careless(),
@@ -201,11 +202,12 @@ impl Program {
         });
     }
 
-    /// Runs a kernel with indirect access, and gives `meanwhile` memory that it does not touch.
-    fn launch(&self, groups: u32, meanwhile: impl FnOnce(&mut Option<*mut c_void>)) {
+    /// Runs a kernel with indirect access, and gives `meanwhile` memory that it does not name.
+    /// Its argument holds a pointer to that memory, which only `number_through` follows.
+    fn launch(&self, name: &CStr, groups: u32, meanwhile: impl FnOnce(&mut Option<*mut c_void>)) {
         const KERNELS: &[u8] = include_bytes!("../../../../tests/cases/kernels.spv");
         let Self { ze, context, devices } = self;
-        let (target, unrelated) = (self.memory().unwrap(), self.memory().unwrap());
+        let (target, unnamed) = (self.memory().unwrap(), self.memory().unwrap());
         let (mut module, mut kernel) = Default::default();
         let desc = ze_module_desc_t {
             inputSize: KERNELS.len(),
@@ -215,18 +217,22 @@ impl Program {
         let groups = ze_group_count_t { groupCountX: groups, groupCountY: 1, groupCountZ: 1 };
         unsafe {
             must(ze.zeModuleCreate(*context, devices[0], &desc, &mut module, ptr::null_mut()));
-            let desc = ze_kernel_desc_t { pKernelName: c"number".as_ptr(), ..Default::default() };
+            let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
             must(ze.zeKernelCreate(module, &desc, &mut kernel));
             must(ze.zeKernelSetGroupSize(kernel, 64, 1, 1));
             must(ze.zeKernelSetArgumentValue(kernel, 0, 8, (&raw const target).cast()));
             must(ze.zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
-            let mut unrelated = Some(unrelated);
+            self.with_list(|list, event| {
+                let (source, none) = ((&raw const unnamed).cast(), ptr::null_mut());
+                must(ze.zeCommandListAppendMemoryCopy(list, target, source, 8, event, 0, none));
+            });
+            let mut unnamed = Some(unnamed);
             self.with_list(|list, event| {
                 let none = ptr::null_mut();
                 must(ze.zeCommandListAppendLaunchKernel(list, kernel, &groups, event, 0, none));
-                meanwhile(&mut unrelated);
+                meanwhile(&mut unnamed);
             });
-            unrelated.into_iter().chain([target]).for_each(|memory| self.free(memory));
+            unnamed.into_iter().chain([target]).for_each(|memory| self.free(memory));
             ze.zeKernelDestroy(kernel);
             ze.zeModuleDestroy(module);
         }

@@ -1,10 +1,10 @@
 //! One call of the API: the lock that it holds, and the ways in which it can end.
 
 use std::ffi::CString;
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use level_zero_sys::*;
 use ze_report::Rule;
@@ -39,6 +39,8 @@ pub struct Call<'a, D> {
     below: Option<Below<'a, D>>,
     returned: usize,
     is_contained: bool,
+    /// Whether the thread's last error is of this call.
+    has_cause: bool,
 }
 
 const LOCKED: &str = "a call holds the lock whenever its handler runs";
@@ -71,6 +73,7 @@ impl<'a, D> Call<'a, D> {
             below,
             returned: 0,
             is_contained: false,
+            has_cause: false,
         }
     }
 
@@ -168,13 +171,14 @@ impl<'a, D> Call<'a, D> {
 
     #[cold]
     fn uphold(&mut self, objections: Vec<Objection>) -> Outcome<bool> {
-        let mut is_contained = false;
-        for Objection { finding, then } in objections {
-            is_contained |= matches!(then, Then::Contain);
-            finding.map_or(Ok(()), |finding| self.report(finding, then))?;
-        }
-        self.is_contained |= is_contained;
-        Ok(is_contained)
+        let was_contained = mem::take(&mut self.is_contained);
+        let outcome = objections.into_iter().try_for_each(|Objection { finding, then }| {
+            self.is_contained |= matches!(then, Then::Contain);
+            finding.map_or(Ok(()), |finding| self.report(finding, then))
+        });
+        let is_contained = self.is_contained;
+        self.is_contained |= was_contained;
+        outcome.map(|()| is_contained)
     }
 
     /// Starts a finding about this call.
@@ -204,7 +208,9 @@ impl<'a, D> Call<'a, D> {
             self.set_last_error(finding.message());
         }
         finding.locate(|| self.here());
-        self.log.add(finding);
+        let index = self.log.add(finding);
+        self.is_contained |=
+            matches!(then, Then::ContainUnlessExcused) && !self.log.is_excused(index);
         outcome
     }
 
@@ -223,13 +229,22 @@ impl<'a, D> Call<'a, D> {
     #[cold]
     pub fn fail(&mut self, result: ze_result_t, cause: &str) -> ze_result_t {
         self.set_last_error(cause);
-        if let Some(observer) = self.log.observer() {
-            observer.refused(self.entry.name, result, cause);
-        }
         result
     }
 
+    /// Tells the observer that the call ends with the error `result`.
+    #[cold]
+    pub(crate) fn note_refusal(&mut self, result: ze_result_t) {
+        if self.log.observer().is_some() {
+            let (function, site, has_cause) = (self.entry.name, self.here(), self.has_cause);
+            let State { log, last_errors, .. } = &mut **self;
+            let cause = last_errors.get(&threads::token()).filter(|_| has_cause);
+            log.add_refusal(function, site, result, cause.and_then(|it| it.to_str().ok()));
+        }
+    }
+
     fn set_last_error(&mut self, cause: &str) {
+        self.has_cause = true;
         self.last_errors.insert(threads::token(), CString::new(cause).unwrap_or_default());
     }
 }

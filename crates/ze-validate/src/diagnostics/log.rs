@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use level_zero_sys::ze_result_t;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ze_report::{Finding, Frame, Rule};
 
 use super::builder::FindingBuilder;
@@ -28,8 +28,13 @@ pub trait Observer: Send + Sync {
     /// An injected fault hit a call of `function`.
     fn injected(&self, _function: &str, _frames: &[Frame]) {}
 
-    /// A call of `function` failed for this `cause`, with no finding.
-    fn refused(&self, _function: &str, _result: ze_result_t, _cause: &str) {}
+    /// Whether the finding with this index, which it has been told of, will not count.
+    fn excuses(&self, _index: usize) -> bool {
+        false
+    }
+
+    /// A call of `function` failed, for the first time in this way and from this place.
+    fn refused(&self, _function: &str, _result: ze_result_t, _cause: Option<&str>, _: &[Frame]) {}
 
     /// Whether [`Self::span`] is to be called.
     fn wants_spans(&self) -> bool {
@@ -52,13 +57,15 @@ pub struct Log {
     /// Each with its count so far. They are symbolised when someone looks.
     entries: Vec<FindingBuilder>,
     known: FxHashMap<Identity, usize>,
+    /// The failures that the observer has been told of, with their causes less the digits.
+    refusals: FxHashSet<(Site, ze_result_t, Option<String>)>,
 }
 
 impl Log {
     /// Backtraces get up to `depth` frames.
     pub(crate) fn new(depth: usize, note: Option<String>) -> Self {
-        let (entries, known) = Default::default();
-        Self { sites: Sites::new(depth), observer: None, note, entries, known }
+        let (entries, known, refusals) = Default::default();
+        Self { sites: Sites::new(depth), observer: None, note, entries, known, refusals }
     }
 
     pub(crate) fn observe(&mut self, observer: Arc<dyn Observer>) {
@@ -101,13 +108,15 @@ impl Log {
     pub(crate) fn clear(&mut self) {
         self.entries.clear();
         self.known.clear();
+        self.refusals.clear();
     }
 
-    pub(crate) fn add(&mut self, new: FindingBuilder) {
+    /// Gives the index of the finding.
+    pub(crate) fn add(&mut self, new: FindingBuilder) -> usize {
         let FindingBuilder { finding, sites } = &new;
         let identity = (
             finding.rule,
-            finding.message.replace(|letter: char| letter.is_ascii_digit(), ""),
+            without_digits(&finding.message),
             sites.iter().map(|&(_, site)| site).collect(),
             finding.sites.clone(),
         );
@@ -116,12 +125,34 @@ impl Log {
             let count = &mut known.finding.count;
             *count = count.saturating_add(finding.count);
             self.observer.iter().for_each(|observer| observer.repeated(index, *count));
-            return;
+            return index;
         }
         if let Some(observer) = self.observer() {
             system::with_large_stack(|| observer.finding(index, &self.render(&new)));
         }
         self.entries.push(new);
+        index
+    }
+
+    pub(crate) fn is_excused(&self, index: usize) -> bool {
+        self.observer().is_some_and(|observer| observer.excuses(index))
+    }
+
+    /// Tells the observer of a call that has failed at `site`.
+    pub(crate) fn add_refusal(
+        &mut self,
+        function: &str,
+        site: Site,
+        result: ze_result_t,
+        cause: Option<&str>,
+    ) {
+        if self.refusals.insert((site, result, cause.map(without_digits)))
+            && let Some(observer) = self.observer()
+        {
+            system::with_large_stack(|| {
+                observer.refused(function, result, cause, &self.frames(site));
+            });
+        }
     }
 
     /// Every finding so far, in the order in which each was first made.
@@ -157,6 +188,11 @@ impl Log {
         }
         merged
     }
+}
+
+/// Sizes and addresses would make each repeat of a mistake a new one.
+fn without_digits(text: &str) -> String {
+    text.replace(|letter: char| letter.is_ascii_digit(), "")
 }
 
 impl fmt::Debug for Log {

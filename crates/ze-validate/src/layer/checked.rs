@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use level_zero_sys::ZE_RESULT_ERROR_INVALID_ARGUMENT;
 use ze_report::{Balance, Finding, ObjectKind, Report};
 
 use super::driver::Driver;
-use crate::checker::{Call, Checker, Injection, State};
+use crate::checker::{Call, Checker, Entry, Injection, State};
 use crate::diagnostics::{Log, Observer};
 use crate::rules::{self, Scene, Step};
+use crate::system::unwind::StackMark;
 
 pub trait Checked: Send + Sync {
     /// The findings so far. Leaks are not among them, nor is what work that has not run will show.
@@ -44,6 +46,10 @@ pub trait Checked: Send + Sync {
 
     /// How many calls an injection has hit.
     fn injected_faults(&self) -> u64;
+
+    /// Judges `function` of a runtime, which is about to free `pointer`, and may abort at a wrong
+    /// one before the driver hears of it.
+    fn may_free(&self, function: &'static str, pointer: usize) -> bool;
 
     fn is_initialized(&self) -> bool;
 
@@ -101,6 +107,22 @@ impl<D: Driver> Checked for Checker<D> {
 
     fn injected_faults(&self) -> u64 {
         self.lock().calls.injected()
+    }
+
+    fn may_free(&self, function: &'static str, pointer: usize) -> bool {
+        // A real driver gives freed addresses back to the system, so they may be anyone's by now.
+        if !D::IS_EXHAUSTIVE {
+            return true;
+        }
+        let entry = Entry::new(function, None, &[]);
+        let mut call = Call::new(self, &entry, Some(StackMark::here()), None);
+        // It may be of another backend, so this is only worth telling if the program fails.
+        if call.tracker.regions.at(pointer).is_none() {
+            let cause = "the pointer is not in any allocation of Level Zero";
+            let result = call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, cause);
+            call.note_refusal(result);
+        }
+        call.judge(Step::FreeAbove(pointer)).is_ok()
     }
 
     fn is_initialized(&self) -> bool {

@@ -83,22 +83,37 @@ pub fn run<D: Driver>(checker: &Checker<D>, request: &Request<D>) -> Outcome<usi
         if entry.class == Class::Annotation {
             return (request.handler)(&mut call).map(|()| 0);
         }
-        begin(&mut call)?;
-        if let Some(Err(handle)) = busy
-            && let Identity::Object(id) = call.driver.identify(handle)
+        let contended = busy.as_ref().and_then(|mark| mark.as_ref().err().copied());
+        let outcome = handle(&mut call, request, contended);
+        if let Err(result) = outcome
+            && result != ZE_RESULT_NOT_READY
         {
-            call.judge(Step::Overlap(id))?;
+            call.note_refusal(result);
         }
-        let outcome = match (request.handler)(&mut call) {
-            Err(handles::UNTRACKED) => pass_unchecked(&mut call),
-            outcome => outcome,
-        };
-        D::end_call(&mut call);
         outcome.map(|()| call.returned())
     }));
     outcome.unwrap_or_else(|panic| {
         Err(report_panic(&mut Call::internal(checker), entry.name, &*panic))
     })
+}
+
+/// Another thread is in a call that is exclusive on the handle that is `contended`.
+#[inline]
+fn handle<D: Driver>(
+    call: &mut Call<D>,
+    request: &Request<D>,
+    contended: Option<usize>,
+) -> Outcome {
+    begin(call)?;
+    if let Some(Identity::Object(id)) = contended.map(|handle| call.driver.identify(handle)) {
+        call.judge(Step::Overlap(id))?;
+    }
+    let outcome = match (request.handler)(call) {
+        Err(handles::UNTRACKED) => pass_unchecked(call),
+        outcome => outcome,
+    };
+    D::end_call(call);
+    outcome
 }
 
 /// Counts the call. It fails if a fault is due or the device is lost.

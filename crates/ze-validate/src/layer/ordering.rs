@@ -63,8 +63,11 @@ pub fn signal<D: Driver>(call: &mut Call<D>, signal: &Signal, times: Range<u64>)
 pub fn touched<D>(call: &mut Call<D>, work: &Arc<Work>, launch: &Launch, bytes: &Footprint) {
     let Some(region) = call.tracker.regions.at(bytes.bounds().start) else { return };
     let (owner, base, is_reserved) = (region.owner, region.base(), region.is_reserved);
+    // An observer may excuse a release for which the declaration alone is to blame.
+    let matters =
+        call.options.counts_only_touches || (call.log.observer().is_some() && !region.is_evicted());
     let is_news = match launch.declares(region, work.submitted) {
-        true => call.options.counts_only_touches && !launch.named.contains(&owner),
+        true => matters && !launch.named.contains(&owner),
         false => region.resident.contains(&work.submitted),
     };
     if is_news {

@@ -18,6 +18,8 @@ use crate::tracker::{Command, Device, Freed, MemoryKind, Protection, Region};
 pub enum Users {
     /// The host has seen all finish that are known to use it.
     Seen,
+    /// Kernels that declare indirect access may still run. Only a real access will be an error.
+    Declared,
     /// Some may still run, and that is allowed or has been reported. These are those that name it.
     Pending(Vec<Target>),
 }
@@ -78,20 +80,19 @@ pub fn add<D: Driver>(
 /// Judges the release of the region at `base`, which nothing may use any more.
 pub(super) fn judge_release<D>(call: &mut Call<D>, base: usize, how: Release) -> Outcome<Users> {
     let counts_only_touches = call.options.counts_only_touches;
-    call.judge(Step::Release { base, how, counts_only_touches })?;
+    let is_error = call.judge(Step::Release { base, how, counts_only_touches })?;
     let region = call.tracker.regions.at(base);
     Ok(match region.and_then(|it| Some((it, call.tracker.unseen_user(it)?.is_indirect))) {
-        Some((region, is_indirect)) if !(is_indirect && counts_only_touches) => {
-            Users::pending(call, region)
-        }
-        _ => Users::Seen,
+        Some((_, true)) if !is_error => Users::Declared,
+        Some((region, _)) => Users::pending(call, region),
+        None => Users::Seen,
     })
 }
 
 /// Takes `owner`'s region at `base` from the program. Commands that were submitted before keep it.
 pub fn end<D: Driver>(call: &mut Call<D>, owner: Id, base: usize, users: Users) {
     let (site, tick) = (call.here(), call.tracker.next_tick());
-    let (has_launches, by_touch) = (call.tracker.has_launches(), call.options.counts_only_touches);
+    let has_launches = call.tracker.has_launches();
     // A real driver may have given the addresses to another thread by now.
     let Some(region) = call.tracker.regions.at_mut(base).filter(|it| it.owner == owner) else {
         return;
@@ -101,9 +102,8 @@ pub fn end<D: Driver>(call: &mut Call<D>, owner: Id, base: usize, users: Users) 
     let (users, reachable) = match users {
         Users::Pending(users) => (users, life),
         // Only running a kernel tells whether it reaches memory that it did not name.
-        Users::Seen if has_launches && (by_touch || !region.resident.is_empty()) => {
-            (Vec::new(), life)
-        }
+        Users::Declared => (Vec::new(), life),
+        Users::Seen if has_launches && !region.resident.is_empty() => (Vec::new(), life),
         Users::Seen => (Vec::new(), 0..0),
     };
     D::release(call, Ended { range, users, reachable });

@@ -187,7 +187,9 @@ impl Signal {
         let mut state = self.state.generations.lock();
         if let Some((source, reset)) = state.stale_for(clock) {
             hazards.push(self.unordered(reset, Some(waiter.origin.appended_at), true));
-            return Some(source.clone());
+            // That is the one finding. A GPU has begun the reset by now, since it was ordered
+            // first, so the wait goes on to the later signal.
+            return state.current.clone().or_else(|| Some(source.clone()));
         }
         let source = state.current.clone()?;
         if !self.state.is_counter_based {

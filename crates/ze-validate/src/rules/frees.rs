@@ -6,7 +6,8 @@ use ze_report::{ObjectKind, Rule};
 use super::scene::{Scene, Then};
 use super::step::Step;
 use super::wording::with_region;
-use crate::names::noun;
+use crate::diagnostics::FindingBuilder;
+use crate::names::{Site, noun};
 
 const REFUSE: Then = Then::Refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT);
 
@@ -14,6 +15,7 @@ const REFUSE: Then = Then::Refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT);
 pub(super) fn check(step: &Step, scene: &mut Scene) {
     match *step {
         Step::Free { pointer, kind, is_forgotten } => free(scene, pointer, kind, is_forgotten),
+        Step::FreeAbove(pointer) => free_above(scene, pointer),
         Step::FreeReservation { start, size } => free_reservation(scene, start, size),
         _ => {}
     }
@@ -47,6 +49,17 @@ fn free(scene: &mut Scene, pointer: usize, kind: ObjectKind, is_forgotten: bool)
             let help = "give memory back with the call that pairs with the one that returned it";
             scene.report(finding.help(help), REFUSE);
         }
+    }
+}
+
+fn free_above(scene: &mut Scene, pointer: usize) {
+    let region = scene.tracker.regions.of_kind_at(ObjectKind::Memory, pointer);
+    if let Some(region) = region.filter(|region| region.freed.is_some()) {
+        let message = format!("{}: {region} was freed twice", scene.function);
+        let finding =
+            FindingBuilder::new(Rule::InvalidFree, message).site("freed again at", Site::THIS_CALL);
+        let finding = with_region(finding, region).help("give it one owner, who releases it once");
+        scene.report(finding, REFUSE);
     }
 }
 

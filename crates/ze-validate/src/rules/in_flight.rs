@@ -2,6 +2,8 @@
 //!
 //! They ask whether the host has seen every use finish, never whether it has finished.
 
+use std::fmt::Display;
+
 use ze_report::{ObjectKind, Rule};
 
 use super::scene::{Scene, Then};
@@ -76,26 +78,27 @@ fn released(scene: &mut Scene, base: usize, how: Release, counts_only_touches: b
             .note("the specification forbids this; a real access is an error");
         return scene.report(finding, Then::Proceed);
     }
-    let mut finding = too_early(region, how, Some(Site::THIS_CALL), user);
-    if is_indirect {
-        let note = "the kernel has indirect access, so it uses all such memory that exists";
-        finding = finding.note(format!("{note} when it is submitted")).note(
-            "if a runtime declares that for you, `ze-check --indirect-access=touched` \
-             counts only real accesses",
-        );
+    let what = &user.work.origin.what;
+    if !is_indirect {
+        let finding = too_early(region, how, Some(Site::THIS_CALL), user, what);
+        return scene.report_in_flight(finding, user, Then::Contain);
     }
-    scene.report_in_flight(finding, user, Then::Contain);
+    // Its headline keeps it apart from a real access at the same places, which may follow.
+    let what = format_args!("{what}, which has indirect access,");
+    let finding = too_early(region, how, Some(Site::THIS_CALL), user, what)
+        .note("such a kernel uses all memory of that kind that exists when it is submitted")
+        .note("`ze-check --indirect-access=touched` counts only real accesses");
+    scene.report_in_flight(finding, user, Then::ContainUnlessExcused);
 }
 
 /// A kernel that has run has touched memory which it did not name, and which was released meanwhile.
 fn touched(scene: &mut Scene, user: &Use, base: usize) {
     let Some(region) = scene.tracker.regions.at(base) else { return };
+    let what = &user.work.origin.what;
     let finding = match region.freed {
         Some(freed) if freed.is_settled => return,
-        Some(freed) => too_early(region, Release::Free, Some(freed.site), user),
-        None if !region.resident.is_empty() && region.resident.end < u64::MAX => {
-            too_early(region, Release::Evict, None, user)
-        }
+        Some(freed) => too_early(region, Release::Free, Some(freed.site), user, what),
+        None if region.is_evicted() => too_early(region, Release::Evict, None, user, what),
         None => return,
     };
     scene.report_in_flight(finding, user, Then::Proceed);
@@ -109,8 +112,14 @@ fn label(how: Release) -> &'static str {
     }
 }
 
-fn too_early(region: &Region, how: Release, site: Option<Site>, user: &Use) -> FindingBuilder {
-    let (verb, what) = (label(how).trim_end_matches(" at"), &user.work.origin.what);
+fn too_early(
+    region: &Region,
+    how: Release,
+    site: Option<Site>,
+    user: &Use,
+    what: impl Display,
+) -> FindingBuilder {
+    let verb = label(how).trim_end_matches(" at");
     let policy = match how {
         Release::Free => ", or free with zeMemFreeExt and the blocking policy",
         _ => "",

@@ -24,6 +24,8 @@ pub enum Then {
     /// It goes on only as far as is safe. A faulty command moves no bytes, and a real driver is not
     /// asked to do what could crash it or the GPU.
     Contain,
+    /// Like [`Self::Contain`], unless the user has suppressed the finding.
+    ContainUnlessExcused,
     /// It fails with this result.
     Refuse(ze_result_t),
     /// It fails if the user has turned on this checker of Intel's, and otherwise goes on.

@@ -74,6 +74,8 @@ pub(crate) enum Step<'a> {
         kind: ObjectKind,
         is_forgotten: bool,
     },
+    /// A runtime above the driver is asked to free a pointer.
+    FreeAbove(usize),
     /// A range is given back that should be a reservation.
     FreeReservation {
         start: usize,

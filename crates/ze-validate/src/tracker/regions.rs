@@ -123,6 +123,11 @@ impl Region {
     pub fn base(&self) -> usize {
         self.range.start
     }
+
+    /// Whether it is live, was resident, and no longer is.
+    pub(crate) fn is_evicted(&self) -> bool {
+        self.freed.is_none() && !self.resident.is_empty() && self.resident.end < u64::MAX
+    }
 }
 
 impl fmt::Display for Region {

@@ -34,7 +34,7 @@ impl Program {
                 ["no-files", "destroy-twice", "_exit"].into_iter().for_each(|it| self.take(it));
             }),
             // The kernel's second half has no memory.
-            ("overrun-and", ending) => self.launch(32, |_| self.take(ending)),
+            ("overrun-and", ending) => self.launch(c"number", 32, |_| self.take(ending)),
             ("quick_exit", _) => unsafe { quick_exit(0) },
             ("exec", _) => panic!("{}", Command::new("true").exec()),
             ("fill-disk", _) => limit_file_size(fs::metadata(journal()).unwrap().len() + 20),
