@@ -50,4 +50,4 @@ mod topology;
 pub use fake::{Checkpoint, Fake};
 pub use faults::Fault;
 pub use profile::{Profile, UnknownProfile};
-pub use settings::{Capability, IndirectAccess, Schedule, Settings};
+pub use settings::{Capability, IndirectAccess, KernelChecks, Schedule, Settings};

@@ -36,6 +36,17 @@ pub enum IndirectAccess {
     Touched,
 }
 
+/// What is checked inside kernels. They compute the same values under each.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum KernelChecks {
+    /// Also races, unwritten memory, alignment, sub-group operations and what the device can access.
+    #[default]
+    All,
+    /// Bounds, lifetimes, residency, barriers and endless loops, which is faster.
+    Bounds,
+}
+
 /// Something that not every driver has.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 #[non_exhaustive]
@@ -79,6 +90,8 @@ pub struct Settings {
     pub(crate) caps: BTreeMap<ObjectKind, u64>,
     pub(crate) deadlock_grace: Duration,
     pub(crate) kernel_steps: Option<u64>,
+    pub(crate) kernel_checks: KernelChecks,
+    pub(crate) sub_group_size: u32,
     pub(crate) parameter_validation: bool,
     pub(crate) handle_lifetime: bool,
     pub(crate) indirect_access: IndirectAccess,
@@ -100,6 +113,8 @@ impl Default for Settings {
             caps: BTreeMap::new(),
             deadlock_grace: Duration::from_secs(10),
             kernel_steps: None,
+            kernel_checks: KernelChecks::default(),
+            sub_group_size: 16,
             parameter_validation: false,
             handle_lifetime: false,
             indirect_access: IndirectAccess::default(),
@@ -190,6 +205,19 @@ impl Settings {
     /// Sets how many steps one work-group may take before it is an `endless-kernel`.
     pub fn kernel_steps(self, limit: u64) -> Self {
         Self { kernel_steps: Some(limit), ..self }
+    }
+
+    /// Sets what is checked inside kernels.
+    pub fn kernel_checks(self, kernel_checks: KernelChecks) -> Self {
+        Self { kernel_checks, ..self }
+    }
+
+    /// Sets the size of a sub-group in kernels that require none. The default is 16.
+    ///
+    /// Intel's compiler picks 8, 16 or 32 for each kernel, so a right one works with all that the
+    /// device has. With a size that is no power of two up to 64, each launch is an `invalid-argument`.
+    pub fn sub_group_size(self, sub_group_size: u32) -> Self {
+        Self { sub_group_size, ..self }
     }
 
     /// Sets which memory a kernel with indirect access keeps from being freed.

@@ -67,7 +67,7 @@ fn a_native_leak_is_reported_with_its_backtrace(gpu: Gpu) {
 fn a_kernel_that_passes_its_buffer_by_one_word_is_reported_at_the_launch(gpu: Gpu) -> Result<()> {
     // SAFETY: clang built the code.
     let module = unsafe { gpu.module(Code::spirv(include_bytes!("../kernels/suite.spv"))) }?;
-    let (add, mut words) = (module.kernel("add_scalar")?, gpu.device_buffer::<u32>(10)?);
+    let (add, mut words) = (module.kernel("add_scalar")?, gpu.queue()?.upload(&[0_u32; 10])?);
     let line = line!() + 2;
     // SAFETY: it is not, but the fake stops the access.
     unsafe { gpu.queue()?.launch(Launch::new(&add, 11).arg(&mut words).arg(1_u32)) }?;

@@ -41,7 +41,7 @@ fn a_command_that_nobody_waits_for_lets_go_of_its_kernel(
     let rig = Setup::new(mode, FreePolicy::Deferred).rig();
     let (queue, other, kernels) = (rig.queue()?, rig.queue()?, rig.kernels()?);
     queue.wait_for([&other.barrier()?, rig.user_event()?.event()])?;
-    kernels.add(&queue, &mut rig.device_buffer::<u32>(4)?, 1)?;
+    kernels.add(&queue, &mut other.upload(&[0_u32; 4])?, 1)?;
     drop(kernels);
     assert_eq!(rig.ledger().balance().live(ObjectKind::Kernel), 1);
     // Later commands retire it, at the latest when the queue is full.

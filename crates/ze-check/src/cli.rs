@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, ColorChoice, Parser, ValueEnum, ValueHint, value_parser};
 use clap_complete::Shell;
 use ze_report::ObjectKind;
@@ -175,6 +176,14 @@ pub(crate) struct Device {
     /// How many instructions a work-group may run before its kernel counts as endless
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     kernel_steps: Option<u64>,
+
+    /// What is checked inside kernels [default: all]
+    #[arg(long, value_name = "WHICH")]
+    kernel_checks: Option<KernelChecks>,
+
+    /// The size of a sub-group in kernels that require none [default: 16]
+    #[arg(long, value_name = "N", value_parser = PossibleValuesParser::new(["8", "16", "32"]).try_map(|it| it.parse::<u32>()))]
+    sub_group_size: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -182,6 +191,14 @@ enum ScheduleName {
     Lazy,
     Eager,
     Random,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum KernelChecks {
+    /// Also races, unwritten memory, alignment, sub-group operations and what the device can access
+    All,
+    /// Bounds, lifetimes, residency, barriers and endless loops, which is faster
+    Bounds,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -278,6 +295,8 @@ impl Cli {
             live_limits: faults.max_live.clone(),
             grace: device.grace_period,
             kernel_steps: device.kernel_steps,
+            only_kernel_bounds: device.kernel_checks == Some(KernelChecks::Bounds),
+            sub_group_size: device.sub_group_size,
             num_callers: Some(output.num_callers.into()),
             spans: if output.trace.is_some() { output.trace_limit } else { 0 },
             call_sites: faults.each_site_once,

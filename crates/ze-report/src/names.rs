@@ -88,7 +88,7 @@ named_enum! {
     UsedAfterFork = "used-after-fork",
     /// A kernel reached memory that is not an argument, resident or covered by its flags.
     NotResident = "not-resident",
-    /// Only part of a group reached a barrier.
+    /// Only part of a group or sub-group reached an operation for all, or a lane read an absent one.
     BarrierDivergence = "barrier-divergence",
     /// A kernel passed the step limit.
     EndlessKernel = "endless-kernel",
@@ -106,6 +106,14 @@ named_enum! {
     ArgumentType = "argument-type",
     /// A kernel wrote through an argument that was passed as read-only.
     ReadOnlyWrite = "read-only-write",
+    /// Two work-items of a launch touch the same bytes, one writes, and nothing orders them.
+    KernelRace = "kernel-race",
+    /// A kernel used a value that nothing had written.
+    UninitializedRead = "uninitialized-read",
+    /// A kernel's address lacks the alignment that its instruction states.
+    MisalignedAccess = "misaligned-access",
+    /// A kernel did what the device's memory access capabilities deny.
+    UnsupportedAccess = "unsupported-access",
 }
 
 named_enum! {

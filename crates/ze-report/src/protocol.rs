@@ -44,6 +44,9 @@ pub struct Request {
     pub live_limits: Vec<(ObjectKind, u64)>,
     pub grace: Option<Duration>,
     pub kernel_steps: Option<u64>,
+    /// Whether kernels are checked for their bounds alone.
+    pub only_kernel_bounds: bool,
+    pub sub_group_size: Option<u32>,
     pub num_callers: Option<usize>,
     /// How many [`Record::Span`]s a process may write.
     pub spans: u64,

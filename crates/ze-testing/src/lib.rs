@@ -33,7 +33,7 @@ pub use builder::GpuBuilder;
 pub use guard::{Gpu, Need};
 pub use target::{OpenError, Target};
 pub use verdict::Verdict;
-pub use ze_fake::{Capability, Checkpoint, Fake, Fault, Profile, Schedule, Settings};
+pub use ze_fake::{Capability, Checkpoint, Fake, Fault, KernelChecks, Profile, Schedule, Settings};
 pub use ze_report::{Finding, ObjectKind, Report, Rule};
 use ze_runtime::Context;
 pub use ze_runtime::sys::Function;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, mem};
 
 use level_zero_sys::{Function, ze_result_t};
-use ze_fake::{Fault, IndirectAccess, Schedule, Settings};
+use ze_fake::{Fault, IndirectAccess, KernelChecks, Schedule, Settings};
 use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
 
 use crate::standard_error;
@@ -51,6 +51,10 @@ impl Environment {
         settings = request.memory_budget.into_iter().fold(settings, Settings::memory_budget);
         settings = request.grace.into_iter().fold(settings, Settings::deadlock_grace);
         settings = request.kernel_steps.into_iter().fold(settings, Settings::kernel_steps);
+        settings = request.sub_group_size.into_iter().fold(settings, Settings::sub_group_size);
+        if request.only_kernel_bounds {
+            settings = settings.kernel_checks(KernelChecks::Bounds);
+        }
         settings = request.num_callers.into_iter().fold(settings, Settings::num_callers);
         request
             .live_limits

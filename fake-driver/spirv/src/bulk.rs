@@ -1,5 +1,6 @@
 //! Many small reads or writes in one call, so that the caller's [`Bytes`] is inlined into the loop.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{Bytes, Unwritten};
@@ -18,6 +19,20 @@ impl Rectangle {
     #[inline(always)]
     pub(crate) fn start_of(&self, row: u64) -> u64 {
         self.offset.wrapping_add(self.pitch.wrapping_mul(row))
+    }
+
+    /// Visits ranges that hold its bytes, each with the bits of those among every 64 bytes.
+    #[inline(always)]
+    pub(crate) fn stripes(&self, mut visit: impl FnMut(Range<u64>, u64)) {
+        let Self { offset, width, pitch, height } = *self;
+        if height > 2 && pitch.is_power_of_two() && width < pitch && pitch <= 64 {
+            let pattern = (u64::MAX / (u64::MAX >> (64 - pitch)) * ((1 << width) - 1))
+                .rotate_left(offset as u32 % 64);
+            return visit(offset..self.start_of(height - 1) + width, pattern);
+        }
+        for row in 0..height {
+            visit(self.start_of(row)..self.start_of(row) + width, u64::MAX);
+        }
     }
 
     /// Grows to cover `other` too, if the two make a rectangle.
@@ -63,10 +78,45 @@ pub(crate) trait Bulk: Bytes {
         }
     }
 
+    /// Atomically replaces each value in turn with `new(its index, it)`, and notes what it was. Says
+    /// whether that changed any.
+    fn update(
+        &mut self,
+        offsets: &[u64],
+        size: u8,
+        old: &mut [u64],
+        new: &dyn Fn(usize, u64) -> u64,
+    ) -> bool {
+        let (mut start, mut changed) = (0, false);
+        // Neighbours at one place make one exchange.
+        for same in offsets.chunk_by(|a, b| a == b) {
+            let (offset, old) = (same[0], &mut old[start..start + same.len()]);
+            let mut before = self.load(offset, size);
+            loop {
+                let after = (start..).zip(&mut *old).fold(before, |value, (index, old)| {
+                    *old = value;
+                    new(index, value)
+                });
+                // The host or another launch may have come between.
+                match if after == before {
+                    before
+                } else {
+                    self.compare_exchange(offset, size, before, after)
+                } {
+                    seen if seen == before => break changed |= old.iter().any(|&old| old != after),
+                    seen => before = seen,
+                }
+            }
+            start += same.len();
+        }
+        changed
+    }
+
     /// Packs the runs into `into`. A copy of a constant length is a few instructions.
     fn read_rectangle(&mut self, area: &Rectangle, into: &mut [u8]) {
         match area.width {
             4 => read_rows(self, area, 4, into),
+            8 => read_rows(self, area, 8, into),
             32 => read_rows(self, area, 32, into),
             64 => read_rows(self, area, 64, into),
             width => read_rows(self, area, width as usize, into),
@@ -76,6 +126,7 @@ pub(crate) trait Bulk: Bytes {
     fn write_rectangle(&mut self, area: &Rectangle, from: &[u8]) {
         match area.width {
             4 => write_rows(self, area, 4, from),
+            8 => write_rows(self, area, 8, from),
             32 => write_rows(self, area, 32, from),
             64 => write_rows(self, area, 64, from),
             width => write_rows(self, area, width as usize, from),
@@ -133,10 +184,12 @@ impl<B: Bytes> Bytes for Foreign<B> {
         self.0.write(offset, from);
     }
 
+    #[inline(always)]
     fn load(&mut self, offset: u64, size: u8) -> u64 {
         self.0.load(offset, size)
     }
 
+    #[inline(always)]
     fn compare_exchange(&mut self, offset: u64, size: u8, expected: u64, new: u64) -> u64 {
         self.0.compare_exchange(offset, size, expected, new)
     }

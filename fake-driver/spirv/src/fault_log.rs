@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use crate::batch::{Lane, Point};
-use crate::code::{Code, Exit, Site, Target};
+use crate::code::{Code, Exit, Inst, Manner, Site, Target};
 use crate::geometry::Geometry;
 use crate::program::Linked;
 use crate::{Fault, FaultKind, Frame, Usage, limits};
@@ -94,6 +94,12 @@ impl<'a> FaultLog<'a> {
     pub(crate) fn finish(self) -> Vec<Fault> {
         let is_news = |found: &&Found| !self.found.iter().any(|other| other.outweighs(found));
         self.found.iter().filter(is_news).map(|found| found.fault.clone()).collect()
+    }
+
+    pub(crate) fn is_volatile(&self, site: Site) -> bool {
+        self.code.blocks.iter().flat_map(|block| &block.body).any(|inst| {
+            matches!(inst, Inst::Load { place, .. } if place.site == site && place.manner == Manner::Volatile)
+        })
     }
 
     pub(crate) fn frames(&self, Point { site, calls }: Point<'_>) -> Vec<Frame> {

@@ -3,7 +3,7 @@
 use spirv::BuiltIn;
 
 use crate::batch::{Affine, Grid, Lane};
-use crate::code::Team;
+use crate::code::{Code, Preset, Team};
 use crate::module::EntryPoint;
 use crate::{Launch, limits};
 
@@ -32,8 +32,17 @@ pub(crate) fn varies(which: BuiltIn) -> bool {
     matches!(which, BuiltIn::GlobalInvocationId | BuiltIn::GlobalLinearId | BuiltIn::WorkgroupId)
 }
 
+fn uses_sub_group_ids(code: &Code) -> bool {
+    code.presets.iter().any(|(_, preset)| {
+        matches!(
+            preset,
+            Preset::BuiltIn { which: BuiltIn::SubgroupId | BuiltIn::SubgroupLocalInvocationId, .. }
+        )
+    })
+}
+
 impl Geometry {
-    pub(crate) fn new(entry: &EntryPoint, launch: &Launch) -> Result<Self, String> {
+    pub(crate) fn new(entry: &EntryPoint, code: &Code, launch: &Launch) -> Result<Self, String> {
         let size @ [x, y, z] = launch.group_size.map(u64::from);
         if !(1..=limits::GROUP_SIZE).contains(&(x * y).saturating_mul(z)) {
             return Err(format!(
@@ -48,12 +57,16 @@ impl Geometry {
                 limits::SUB_GROUP_SIZE
             ));
         }
+        // With a row for each sub-group, an index that is made from sub-group ids stays affine.
+        let width = u64::from(sub_group_size);
+        let is_folded = y * z == 1 && x > width && x % width == 0 && uses_sub_group_ids(code);
+        let extent = if is_folded { [width, x / width, 1] } else { size };
         Ok(Self {
             groups: launch.groups.map(u64::from),
             group_size: size,
             offset: launch.offset,
             sub_group_size: sub_group_size as usize,
-            grid: Grid::new(size.map(|extent| extent as usize)),
+            grid: Grid::new(extent.map(|extent| extent as usize)),
         })
     }
 
@@ -73,7 +86,18 @@ impl Geometry {
     }
 
     fn local_id(&self, lane: Lane) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.grid.ids[axis][lane].into())
+        let ([x, y, _], lane) = (self.group_size, lane as u64);
+        [lane % x, lane / x % y, lane / x / y]
+    }
+
+    /// `base` plus a step along each axis of the local id.
+    #[inline]
+    fn by_local_id(&self, base: u64, steps: [u64; 3]) -> Affine {
+        if self.grid.extent[0] as u64 == self.group_size[0] {
+            self.grid.affine(base, steps)
+        } else {
+            self.grid.linear(base, steps[0])
+        }
     }
 
     pub(crate) fn team_size(&self, team: Team) -> usize {
@@ -92,7 +116,7 @@ impl Geometry {
         self.offset[axis].wrapping_add(group[axis] * self.group_size[axis])
     }
 
-    /// One component of a built-in for every lane, unless it depends on the place in a sub-group.
+    /// One component of a built-in for every lane, if that is affine.
     #[inline]
     pub(crate) fn affine(
         &self,
@@ -105,13 +129,21 @@ impl Geometry {
         let steps = match (which, component) {
             (BuiltIn::WorkgroupId, ..3) => return Some(group[component].into()),
             (BuiltIn::GlobalInvocationId, ..3) => {
-                return Some(self.grid.affine(self.first_id(group, component), along));
+                return Some(self.by_local_id(self.first_id(group, component), along));
             }
             (BuiltIn::LocalInvocationId, _) => along,
             (BuiltIn::LocalInvocationIndex, _) => return Some(self.grid.linear(0, 1)),
             (BuiltIn::GlobalLinearId, _) => {
                 let [x, y] = [0, 1].map(|axis| self.groups[axis] * self.group_size[axis]);
                 [1, x, x.wrapping_mul(y)]
+            }
+            (BuiltIn::SubgroupLocalInvocationId, _)
+                if self.grid.extent[0] == self.sub_group_size =>
+            {
+                return Some(self.grid.affine(0, [1, 0, 0]));
+            }
+            (BuiltIn::SubgroupId, _) if self.grid.extent[0] == self.sub_group_size => {
+                return Some(self.grid.affine(0, [0, 1, self.grid.extent[1] as u64]));
             }
             (BuiltIn::SubgroupSize, _) if self.lanes().is_multiple_of(self.sub_group_size) => {
                 [0; 3]
@@ -129,7 +161,7 @@ impl Geometry {
             ) => return None,
             _ => [0; 3],
         };
-        Some(self.grid.affine(self.built_in(which, component, group, 0)?, steps))
+        Some(self.by_local_id(self.built_in(which, component, group, 0)?, steps))
     }
 
     pub(crate) fn built_in(

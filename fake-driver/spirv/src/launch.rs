@@ -144,4 +144,7 @@ pub struct Outcome {
     pub output: Vec<u8>,
     /// Whether every work-item ran to its end.
     pub completed: bool,
+    /// Whether an atomic wrote global memory in a way that lets the host read results before the
+    /// end: with or after a release to the whole device, or with the scope of the whole system.
+    pub has_released: bool,
 }

@@ -39,11 +39,11 @@ pub(crate) const FAULTS: usize = 64;
 /// Bytes of `printf` output kept from a launch.
 pub(crate) const OUTPUT_BYTES: usize = 1 << 24;
 /// Bytes of stamps that a thread keeps for global memory, and the largest access that gets any.
-pub(crate) const SHADOW_BYTES: usize = 1 << 25;
+pub(crate) const SHADOW_BYTES: usize = 1 << 28;
 pub(crate) const SHADOWED_ACCESS: u64 = 1 << 16;
 /// Bytes that a thread spends on who first accessed what.
 pub(crate) const HISTORY_BYTES: usize = 1 << 25;
 /// Addresses at which atomics release.
 pub(crate) const RELEASES: usize = 1 << 18;
-/// Runs of unwritten bytes in one allocation.
-pub(crate) const UNWRITTEN_RUNS: usize = 1 << 20;
+/// Runs of unwritten bytes in one allocation that remember another origin.
+pub(crate) const ORIGINS: usize = 1 << 16;

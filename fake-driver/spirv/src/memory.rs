@@ -28,8 +28,15 @@ pub trait SharedMemory: Sync {
     /// [`Memory::resolve`].
     fn resolve(&self, address: u64) -> Option<Resolved<'_>>;
 
-    /// Called while the launch can only wait for memory to change.
-    fn wait(&self) {}
+    /// Whether to end the launch early, with no fault. It is asked every few microseconds.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// Calls `start`, which starts threads. They inherit what this sets up, such as a signal mask.
+    fn start_threads(&self, start: &mut dyn FnMut()) {
+        start();
+    }
 }
 
 /// An allocation of [`SharedMemory`], as one thread holds it until the launch ends.

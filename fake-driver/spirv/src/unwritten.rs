@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::RwLock;
 
+use crate::batch::ByteSet;
 use crate::{Space, limits};
 
 /// Where an undefined value began.
@@ -21,15 +22,20 @@ pub enum Origin {
 
 /// The bytes of one allocation that hold no defined value, each with its [`Origin`].
 ///
-/// It keeps runs of bytes, so an allocation that is untouched or written whole costs next to
-/// nothing. A launch updates it through [`Bytes::unwritten`](crate::Bytes::unwritten), and the caller
-/// does for all else that writes. Past about a million runs, further ones count as written.
+/// It takes at most a bit for each byte, and next to nothing where memory is untouched or written
+/// whole. A launch updates it through [`Bytes::unwritten`](crate::Bytes::unwritten), and the caller
+/// does for all else that writes.
 #[derive(Debug)]
-pub struct Unwritten(Mutex<State>);
+pub struct Unwritten(pub(crate) RwLock<State>);
 
 #[derive(Debug)]
 pub(crate) struct State {
-    pub(crate) runs: Runs,
+    size: u64,
+    own: Origin,
+    /// Every byte before this is written, whatever `written` says.
+    pub(crate) prefix: u64,
+    pub(crate) written: ByteSet,
+    origins: Origins,
     /// The launches under way that have written to the allocation. They say where only at their end.
     pub(crate) writers: Vec<usize>,
 }
@@ -37,89 +43,125 @@ pub(crate) struct State {
 impl Unwritten {
     /// For a new allocation of `size` bytes, which faults will name by this `tag`.
     pub fn new(size: u64, tag: u64) -> Self {
-        let mut runs = Runs::default();
-        runs.insert(0..size, Origin::Allocation(tag));
-        Self(Mutex::new(State { runs, writers: Vec::new() }))
+        let (own, written, origins) =
+            (Origin::Allocation(tag), ByteSet::default(), Origins::default());
+        Self(RwLock::new(State { size, own, prefix: 0, written, origins, writers: Vec::new() }))
     }
 
     /// The bytes at these offsets now hold defined values.
     pub fn write(&self, bytes: Range<u64>) {
-        self.lock().runs.remove(bytes);
+        self.0.write().write(bytes);
+    }
+
+    /// The bytes at these offsets are handed out anew, as an allocation with this `tag`.
+    pub fn forget(&self, bytes: Range<u64>, tag: u64) {
+        if !bytes.is_empty() {
+            self.0.write().unwrite(bytes, Origin::Allocation(tag));
+        }
     }
 
     /// The bytes from offset `to` on are now a copy of `bytes` of `source`, which may be this one.
     pub fn copy(&self, to: u64, source: &Self, bytes: Range<u64>) {
         let moved = |offset: u64| offset - bytes.start + to;
-        let (unwritten, ours) = (source.within(bytes.clone()), &mut self.lock().runs);
-        ours.remove(to..moved(bytes.end));
+        let (unwritten, ours) = (source.within(bytes.clone()), &mut *self.0.write());
+        ours.write(to..moved(bytes.end));
         for (run, origin) in unwritten {
-            ours.insert(moved(run.start)..moved(run.end), origin);
+            ours.unwrite(moved(run.start)..moved(run.end), origin);
         }
     }
 
     /// The runs of unwritten bytes among `bytes`, in order.
     pub fn within(&self, bytes: Range<u64>) -> Vec<(Range<u64>, Origin)> {
-        self.lock().runs.within(bytes).collect()
-    }
-
-    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
+        let mut runs = Vec::new();
+        self.0.read().runs(bytes, |run, origin| runs.push((run, origin)));
+        runs
     }
 }
 
-/// Disjoint runs of bytes: the end and the origin of each, by its start.
+impl State {
+    pub(crate) fn runs(&self, bytes: Range<u64>, mut visit: impl FnMut(Range<u64>, Origin)) {
+        let bytes = bytes.start.max(self.prefix)..bytes.end.min(self.size);
+        self.written
+            .runs(bytes, false)
+            .for_each(|run| self.origins.divide(run, self.own, &mut visit));
+    }
+
+    fn write(&mut self, bytes: Range<u64>) {
+        let end = bytes.end.min(self.size);
+        if bytes.start <= self.prefix {
+            self.prefix = self.prefix.max(end);
+        } else if bytes.start < end {
+            self.written.insert(bytes.start..end);
+        }
+        self.settle();
+    }
+
+    pub(crate) fn write_all(&mut self, bytes: &ByteSet) {
+        if self.prefix < self.size {
+            self.written.absorb(bytes);
+            self.settle();
+        }
+    }
+
+    fn settle(&mut self) {
+        self.prefix = self.written.find(self.prefix..self.size, false);
+        if self.prefix == self.size {
+            (self.written, self.origins) = Default::default();
+        }
+    }
+
+    pub(crate) fn unwrite(&mut self, bytes: Range<u64>, origin: Origin) {
+        if bytes.start < self.prefix {
+            self.written.insert(bytes.start..self.prefix);
+            self.prefix = bytes.start;
+        }
+        self.written.remove(bytes.clone());
+        self.origins.set(bytes, origin);
+    }
+}
+
+/// The origins of the bytes that were copied in: the end and the origin of each run, by its start.
+/// Once it is full, further bytes may be given a wrong one.
 #[derive(Debug, Default)]
-pub(crate) struct Runs(BTreeMap<u64, (u64, Origin)>);
+pub(crate) struct Origins(BTreeMap<u64, (u64, Origin)>);
 
-impl Runs {
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+impl Origins {
+    /// Visits each part of `bytes` with its origin, which is `own` where no run has any.
+    pub(crate) fn divide(
+        &self,
+        Range { mut start, end }: Range<u64>,
+        own: Origin,
+        mut visit: impl FnMut(Range<u64>, Origin),
+    ) {
+        let origin_at = |at: u64| match self.0.range(..=at).next_back() {
+            Some((_, &(until, origin))) if until > at => (until, origin),
+            _ => (self.0.range(at..).next().map_or(end, |(&next, _)| next), own),
+        };
+        while start < end {
+            let (until, origin) = origin_at(start);
+            visit(start..until.min(end), origin);
+            start = until;
+        }
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.0.len() >= limits::UNWRITTEN_RUNS
-    }
-
-    pub(crate) fn within(&self, bytes: Range<u64>) -> impl Iterator<Item = (Range<u64>, Origin)> {
-        let first =
-            self.0.range(..=bytes.start).next_back().map_or(bytes.start, |(&start, _)| start);
-        (self.0.range(first..bytes.end.max(first)))
-            .map(move |(&start, &(end, origin))| {
-                (start.max(bytes.start)..end.min(bytes.end), origin)
-            })
-            .filter(|(run, _)| !run.is_empty())
-    }
-
-    /// The bytes around `offset` that are in no run, which are none if it is in one.
-    pub(crate) fn gap_at(&self, offset: u64) -> Range<u64> {
-        let start = self.0.range(..=offset).next_back().map_or(0, |(_, &(end, _))| end);
-        let end = self.0.range(offset..).next().map_or(u64::MAX, |(&start, _)| start);
-        if start > offset { 0..0 } else { start..end }
-    }
-
-    pub(crate) fn remove(&mut self, bytes: Range<u64>) {
-        while let Some((&start, &(end, origin))) = self.0.range(..bytes.end).next_back()
+    pub(crate) fn set(&mut self, bytes: Range<u64>, origin: Origin) {
+        if self.0.len() >= limits::ORIGINS {
+            return;
+        }
+        while let Some((&start, &(end, old))) = self.0.range(..bytes.end).next_back()
             && end > bytes.start
-            && !bytes.is_empty()
         {
-            if start < bytes.start && !(self.is_full() && end > bytes.end) {
-                self.0.insert(start, (bytes.start, origin));
+            if start < bytes.start {
+                self.0.insert(start, (bytes.start, old));
             } else {
                 self.0.remove(&start);
             }
             if end > bytes.end {
-                self.0.insert(bytes.end, (end, origin));
+                self.0.insert(bytes.end, (end, old));
             }
         }
-    }
-
-    /// `bytes` is in no run yet.
-    pub(crate) fn insert(&mut self, bytes: Range<u64>, origin: Origin) {
-        let is_full = self.is_full();
         match self.0.range_mut(..bytes.start).next_back() {
             Some((_, before)) if *before == (bytes.start, origin) => before.0 = bytes.end,
-            _ if is_full || bytes.is_empty() => {}
             _ => drop(self.0.insert(bytes.start, (bytes.end, origin))),
         }
     }

@@ -7,7 +7,6 @@ use ze_validate::tracker::{Kernel, Number, Parameter, Signature};
 
 use super::module::zeModuleGetNativeBinary;
 use super::prelude::*;
-use crate::kernels::SUB_GROUP_SIZE;
 use crate::modules::{Code, Module};
 
 /// The most work-items that a suggested group has.
@@ -102,7 +101,8 @@ pub(crate) fn zeKernelGetProperties(
     out: Out<ze_kernel_properties_t>,
 ) -> Outcome {
     let (code, most) = (code_of(call, kernel)?, call.driver.spec().max_group_size);
-    let sub_group = code.required_sub_group_size().unwrap_or(SUB_GROUP_SIZE).max(1);
+    let sub_group =
+        code.required_sub_group_size().unwrap_or(call.driver.settings.sub_group_size).max(1);
     let bytes = |size: u64| u32::try_from(size).unwrap_or(u32::MAX);
     let [x, y, z] = code.required_group_size().unwrap_or_default();
     let properties = ze_kernel_properties_t {

@@ -5,6 +5,7 @@ use ze_validate::system::foreign::PAGE;
 use ze_validate::tracker::MemoryKind;
 
 use super::prelude::*;
+use crate::KernelChecks;
 use crate::execution::progress;
 use crate::memory::Place;
 
@@ -58,7 +59,7 @@ fn allocate(
     (size, alignment): (usize, usize),
     is_relaxed: bool,
     out: Out<*mut c_void>,
-) -> Outcome {
+) -> Outcome<usize> {
     if size == 0 && !call.driver.is_old_driver() {
         return Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is 0"));
     }
@@ -68,7 +69,7 @@ fn allocate(
         let cause = format!("{} is more than the largest allocation, {largest} B", Bytes(size));
         return Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, &cause));
     }
-    new_block(call, place, size, alignment).map(|base| out.set_address(base))
+    new_block(call, place, size, alignment).inspect(|&base| out.set_address(base))
 }
 
 pub(crate) fn zeMemAllocDevice(
@@ -81,7 +82,12 @@ pub(crate) fn zeMemAllocDevice(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, desc)?;
-    allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out)
+    let base = allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out)?;
+    // The host may write the other kinds unseen.
+    if call.driver.settings.kernel_checks == KernelChecks::All {
+        call.driver.memory.follow_writes(base);
+    }
+    Ok(())
 }
 
 pub(crate) fn zeMemAllocHost(
@@ -93,7 +99,7 @@ pub(crate) fn zeMemAllocHost(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, desc)?;
-    allocate(call, Place::Host, (size, alignment), is_relaxed, out)
+    allocate(call, Place::Host, (size, alignment), is_relaxed, out).map(drop)
 }
 
 pub(crate) fn zeMemAllocShared(
@@ -107,7 +113,7 @@ pub(crate) fn zeMemAllocShared(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, on_device)? | is_relaxed(call, on_host)?;
-    allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out)
+    allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out).map(drop)
 }
 
 pub(crate) fn zeMemGetAllocProperties(

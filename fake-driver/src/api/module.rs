@@ -86,6 +86,24 @@ impl Input {
     }
 }
 
+/// Whether any build flags have the option for that, which has several prefixes. A native binary
+/// does not say how it was built.
+fn allows_huge_buffers(call: &mut Call, desc: &ze_module_desc_t) -> Outcome<bool> {
+    let mut all = vec![desc.pBuildFlags];
+    if let Some(program) = Chain::of(desc.pNext).find::<ze_module_program_exp_desc_t>()
+        && !program.pBuildFlags.is_null()
+    {
+        all = In::nested(program.pBuildFlags, "pBuildFlags").array(call, program.count as usize)?;
+    }
+    for flags in all.into_iter().filter(|flags| !flags.is_null()) {
+        if In::nested(flags, "pBuildFlags").text(call)?.contains("greater-than-4GB-buffer-required")
+        {
+            return Ok(true);
+        }
+    }
+    Ok(desc.format == ZE_MODULE_FORMAT_NATIVE)
+}
+
 pub(super) fn built<'c>(call: &'c Call, module: ze_module_handle_t) -> Outcome<&'c Module> {
     call.driver.modules.get(&id_of(module)?).ok_or(GONE)
 }
@@ -100,7 +118,12 @@ pub(super) fn give_log(call: &mut Call, out: Out<ze_module_build_log_handle_t>, 
 }
 
 /// Makes the module that the checker records next.
-fn load(call: &mut Call, device: Device, built: Vec<(Source, ze_spirv::Module)>) -> Outcome {
+fn load(
+    call: &mut Call,
+    device: Device,
+    built: Vec<(Source, ze_spirv::Module)>,
+    allows_huge_buffers: bool,
+) -> Outcome {
     const ALIGNMENT: usize = ze_spirv::Module::DATA_ALIGNMENT as usize;
     let (sources, code): (Vec<_>, Vec<_>) = built.into_iter().unzip();
     let (place, mut data) = (Place::Device(DeviceIndex::of(device.handle).root), Vec::new());
@@ -116,7 +139,10 @@ fn load(call: &mut Call, device: Device, built: Vec<(Source, ze_spirv::Module)>)
     }
     let owner = call.tracker.objects.next_id(ObjectKind::Module);
     let linkage = Linkage::new(
-        code.into_iter().zip(data).map(|(code, data)| Part { code, owner, data }).collect(),
+        code.into_iter()
+            .zip(data)
+            .map(|(code, data)| Part { code, owner, data, allows_huge_buffers })
+            .collect(),
     );
     for Part { code, data, .. } in linkage.parts.iter().filter(|part| part.data != 0) {
         regions::add(
@@ -144,6 +170,7 @@ pub(crate) fn zeModuleCreate(
     log: Out<ze_module_build_log_handle_t>,
 ) -> Outcome {
     let (device, desc) = (handles::device(call, device)?, desc.required(call)?);
+    let allows_huge_buffers = allows_huge_buffers(call, &desc)?;
     let inputs = Input::all(call, &desc)?.into_iter();
     let built: Result<Vec<_>, Failure> = match desc.format {
         ZE_MODULE_FORMAT_IL_SPIRV => with_large_stack(|| inputs.map(Input::compile).collect()),
@@ -160,7 +187,9 @@ pub(crate) fn zeModuleCreate(
         }
     };
     match built {
-        Ok(built) => load(call, device, built).map(|()| give_log(call, log, "")),
+        Ok(built) => {
+            load(call, device, built, allows_huge_buffers).map(|()| give_log(call, log, ""))
+        }
         Err((result, text)) => {
             if result == ZE_RESULT_ERROR_INVALID_NATIVE_BINARY {
                 let finding =

@@ -53,6 +53,11 @@ impl<'c, 'a> CommandMemory<'c, 'a> {
     }
 
     pub(super) fn write(self, start: usize, bytes: &[u8]) -> Transfer {
+        self.note_written(start, bytes.len(), None);
+        self.store(start, bytes)
+    }
+
+    fn store(self, start: usize, bytes: &[u8]) -> Transfer {
         self.transfer(Access::Write, start, bytes.len(), |block, address, size| {
             let piece = &bytes[address - start..][..size];
             block.map(|block| block.write(address, piece)).is_some()
@@ -62,20 +67,35 @@ impl<'c, 'a> CommandMemory<'c, 'a> {
     }
 
     pub(super) fn copy(self, to: usize, from: usize, size: usize) -> Transfer {
+        self.note_written(to, size, Some(from));
         let mut buffer = vec![0; size.min(PIECE)];
         (0..size).step_by(PIECE).try_for_each(|offset| {
             let piece = &mut buffer[..PIECE.min(size - offset)];
             self.read(from + offset, piece)?;
-            self.write(to + offset, piece)
+            self.store(to + offset, piece)
         })
     }
 
     pub(super) fn fill(self, to: usize, pattern: &[u8], size: usize) -> Transfer {
+        self.note_written(to, size, None);
         let buffer = pattern.repeat(size.min(PIECE).div_ceil(pattern.len()).max(1));
         let mut offsets = (0..size).step_by(buffer.len());
         offsets.try_for_each(|offset| {
-            self.write(to + offset, &buffer[..buffer.len().min(size - offset)])
+            self.store(to + offset, &buffer[..buffer.len().min(size - offset)])
         })
+    }
+
+    /// `size` bytes at `to` are written, except where they are copied `from` unwritten ones.
+    fn note_written(self, to: usize, size: usize, from: Option<usize>) {
+        let locate = |address: usize| {
+            let base = self.call.tracker.regions.at(address)?.base();
+            Some((self.call.driver.memory.unwritten(base)?, (address - base) as u64))
+        };
+        let (Some((target, to)), size) = (locate(to), size as u64) else { return };
+        match from.and_then(locate) {
+            Some((source, from)) => target.copy(to, source, from..from + size),
+            None => target.write(to..to + size),
+        }
     }
 
     /// Calls `move_piece` with each piece's block, address and size. Memory that is not the driver's

@@ -7,7 +7,8 @@ use ze_validate::names::Bytes;
 use ze_validate::rules::wording::{block_of, with_block, with_region};
 use ze_validate::tracker::{Launch, Slice, Tracker};
 
-const CHECK_THE_INDEX: &str = "check the index, and the size of the launch against the buffer's";
+pub(super) const CHECK_THE_INDEX: &str =
+    "check the index, and the size of the launch against the buffer's";
 
 pub(super) fn slices(launch: &Launch) -> Vec<ze_spirv::Slice> {
     let convert = |Slice { range, is_writable, .. }: &Slice| {

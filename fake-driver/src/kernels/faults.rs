@@ -1,37 +1,84 @@
 //! From what the executor saw to findings.
 
-use ze_report::{Frame, Rule, Site};
-use ze_spirv::{Fault, FaultKind, Space};
+use ze_report::{Frame, Rule, Severity, Site};
+use ze_spirv::{Access, Fault, FaultKind, Origin, Space, Usage};
 use ze_validate::diagnostics::FindingBuilder;
 use ze_validate::names::kernel_name;
 use ze_validate::order::Work;
 use ze_validate::rules::wording::with_region;
+use ze_validate::system::foreign;
 use ze_validate::tracker::{Launch, Region, Regions};
 
-use super::annotated;
+use super::annotated::{self, CHECK_THE_INDEX};
 use crate::memory::was_freed;
 use crate::simulator::Call;
 
+/// No system maps the addresses below this, so a pointer among them is a null one with an offset.
+const NULL_PAGE: u64 = 4096;
+
+/// What a fault means to the user.
+struct Diagnosis<'a> {
+    rule: Rule,
+    severity: Severity,
+    /// What happened, in words that have no address.
+    problem: String,
+    help: &'static str,
+    /// The memory that it happened to.
+    region: Option<&'a Region>,
+    /// A second place in the kernel.
+    other: Option<Site>,
+}
+
+impl<'a> Diagnosis<'a> {
+    fn error(rule: Rule, problem: impl ToString, help: &'static str) -> Self {
+        Self {
+            rule,
+            severity: Severity::Error,
+            problem: problem.to_string(),
+            help,
+            region: None,
+            other: None,
+        }
+    }
+
+    fn warning(rule: Rule, problem: impl ToString, help: &'static str) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(rule, problem, help) }
+    }
+
+    fn within(self, region: Option<&'a Region>) -> Self {
+        Self { region, ..self }
+    }
+
+    fn also(self, label: &'static str, frames: &[ze_spirv::Frame]) -> Self {
+        Self { other: Some(site(label, frames)), ..self }
+    }
+}
+
 pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launch) {
     let [x, y, z] = fault.work_item;
-    let site = Site::new("in the kernel at", fault.frames.iter().map(frame));
-    let place = match (&fault.kind, site.program_frames().next()) {
-        (FaultKind::InvalidLaunch { .. }, _) => String::new(),
+    let here = site("in the kernel at", &fault.frames);
+    let place = match (&fault.kind, here.program_frames().next()) {
+        (FaultKind::InvalidLaunch { .. } | FaultKind::Incomplete { .. }, _) => String::new(),
         (_, Some(Frame { file: Some(file), line: Some(line), .. })) => {
             format!(", work-item ({x}, {y}, {z}), {file}:{line}")
         }
         _ => format!(", work-item ({x}, {y}, {z})"),
     };
     let begin = |rule, problem| {
-        let finding =
-            FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
-        let finding = finding.map(|it| it.with_site(site.label.clone(), site.frames.clone()));
-        finding.error().origin(&work.origin)
+        let finding = FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
+        finding.map(|it| it.with_site(here.label.clone(), here.frames.clone())).error()
     };
-    let explained = annotated::explain(&call.tracker, launch, &fault.kind, begin);
+    let explained = annotated::explain(&call.tracker, launch, &fault.kind, |rule, problem| {
+        begin(rule, problem).origin(&work.origin)
+    });
     let mut finding = explained.unwrap_or_else(|| {
-        let (rule, problem, region) = classify(&call.tracker.regions, &fault.kind);
-        region.into_iter().fold(begin(rule, problem).help(help(rule)), with_region)
+        let Diagnosis { rule, severity, problem, help, region, other } =
+            diagnose(&call.tracker.regions, &fault.kind);
+        let finding = other.into_iter().fold(begin(rule, problem), |finding, other| {
+            finding.map(|it| it.with_site(other.label, other.frames))
+        });
+        let finding = if severity == Severity::Error { finding } else { finding.warning() };
+        region.into_iter().fold(finding.origin(&work.origin).help(help), with_region)
     });
     if let FaultKind::Unmapped { address, .. } = fault.kind {
         finding = finding.note(format!("the address is {address:#x}"));
@@ -42,57 +89,148 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
     call.note(finding);
 }
 
-/// The rule, what happened in words that have no address, and the memory that it happened to.
-fn classify<'a>(regions: &'a Regions, kind: &FaultKind) -> (Rule, String, Option<&'a Region>) {
+fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
     let at = |address: u64| regions.at(address as usize);
+    let in_global = |space, address| at(address).filter(|_| space == Space::Global);
+    let error = |rule, help| Diagnosis::error(rule, kind, help);
     match *kind {
         FaultKind::Unmapped { access, address, size, origin, .. } => {
-            match at(origin).or(at(address)) {
-                Some(region) if region.freed.is_some() => {
-                    let problem = format!("{size}-byte {access} of {region} after it was freed");
-                    (Rule::UseAfterDestroy, problem, Some(region))
-                }
-                None if was_freed(origin as usize) => {
-                    let problem = format!("{size}-byte {access} of memory that was freed long ago");
-                    (Rule::UseAfterDestroy, problem, None)
-                }
-                region => {
-                    let problem = format!("{size}-byte {access} outside any accessible allocation");
-                    (Rule::OutOfBounds, problem, region)
-                }
-            }
+            unmapped(at(origin).or(at(address)), access, size, origin)
         }
         FaultKind::OutOfBounds { space, base, .. } => {
-            (Rule::OutOfBounds, kind.to_string(), at(base).filter(|_| space == Space::Global))
+            error(Rule::OutOfBounds, CHECK_THE_INDEX).within(in_global(space, base))
         }
         FaultKind::NotResident { access, base, .. } => {
             let problem = format!("{access} of memory that is neither an argument nor resident");
-            (Rule::NotResident, problem, at(base))
+            let help =
+                "pass it as an argument, make it resident, or call zeKernelSetIndirectAccess";
+            Diagnosis::error(Rule::NotResident, problem, help).within(at(base))
         }
         FaultKind::ReadOnly { address, .. } => {
-            (Rule::OutOfBounds, "write to read-only memory".into(), at(address))
+            Diagnosis::error(Rule::OutOfBounds, "write to read-only memory", CHECK_THE_INDEX)
+                .within(at(address))
         }
-        FaultKind::BarrierDivergence { .. } => (Rule::BarrierDivergence, kind.to_string(), None),
-        FaultKind::StepLimit { .. } => (Rule::EndlessKernel, kind.to_string(), None),
+        FaultKind::Race { space, address, within_sub_group, ref other, .. } => {
+            let frames = other.as_ref().map_or(&[][..], |other| &other.frames);
+            race(kind, space, within_sub_group)
+                .within(in_global(space, address))
+                .also("races with", frames)
+        }
+        FaultKind::Uninitialized { usage, origin, ref read_at, .. } => {
+            uninitialized(regions, kind, usage, origin).also("read at", read_at)
+        }
+        FaultKind::BarrierDivergence { .. } => error(
+            Rule::BarrierDivergence,
+            "let every work-item of a group reach the barrier, or none",
+        ),
+        FaultKind::SubGroupDivergence { .. } => error(
+            Rule::BarrierDivergence,
+            "let every work-item of a sub-group reach it, or use its non-uniform version",
+        ),
+        FaultKind::AbsentLane { exists, ref read_at, .. } => {
+            let help = match exists {
+                true => "let the whole sub-group take part, and guard only the use of the result",
+                false => {
+                    "ask for the size of the sub-group, or require the size that the kernel assumes"
+                }
+            };
+            error(Rule::BarrierDivergence, help).also("exchanged at", read_at)
+        }
+        FaultKind::Misaligned { space, address, .. } => {
+            let help = "check the offset, or use a type or a function such as vload that needs less alignment";
+            error(Rule::MisalignedAccess, help).within(in_global(space, address))
+        }
+        FaultKind::UnsupportedAtomic { base, .. } => {
+            let help =
+                "use device or shared memory, or ask zeDeviceGetMemoryAccessProperties first";
+            error(Rule::UnsupportedAccess, help).within(at(base))
+        }
+        FaultKind::Unaddressable { access, base, .. } => {
+            let problem = format!(
+                "{access} more than 4 GiB into a buffer, which this device addresses with 32 bits"
+            );
+            let help = "build the module with -ze-opt-greater-than-4GB-buffer-required";
+            Diagnosis::error(Rule::InvalidArgument, problem, help).within(at(base))
+        }
+        FaultKind::StepLimit { .. } => {
+            error(Rule::EndlessKernel, "check the loop, or raise the limit on kernel steps")
+        }
         FaultKind::InvalidLaunch { .. } | FaultKind::Aborted { .. } => {
-            (Rule::InvalidArgument, kind.to_string(), None)
+            error(Rule::InvalidArgument, "check what the kernel was given")
         }
-        _ => (Rule::Unsupported, kind.to_string(), None),
+        FaultKind::Incomplete { .. } => {
+            Diagnosis::warning(Rule::Incomplete, kind, "run the kernel on less data")
+        }
+        _ => {
+            error(Rule::Unsupported, "the rest of the launch was skipped, so its results are wrong")
+        }
     }
 }
 
-fn help(rule: Rule) -> &'static str {
-    match rule {
-        Rule::UseAfterDestroy => "free it only after its last use",
-        Rule::OutOfBounds => "check the index, and the size of the launch against the buffer's",
-        Rule::NotResident => {
-            "pass it as an argument, make it resident, or call zeKernelSetIndirectAccess"
+/// An access through `pointer`, to no live allocation.
+fn unmapped(region: Option<&Region>, access: Access, size: u64, pointer: u64) -> Diagnosis<'_> {
+    const FREE_LATER: &str = "free it only after its last use";
+    let (rule, place, help) = match region {
+        Some(region) if region.freed.is_some() => {
+            (Rule::UseAfterDestroy, format!("of {region} after it was freed"), FREE_LATER)
         }
-        Rule::BarrierDivergence => "let every work-item of a group reach the barrier, or none",
-        Rule::EndlessKernel => "check the loop, or raise the limit on kernel steps",
-        Rule::InvalidArgument => "check what the kernel was given",
-        _ => "the rest of the launch was skipped, so its results are wrong",
+        None if was_freed(pointer as usize) => {
+            (Rule::UseAfterDestroy, "of memory that was freed long ago".into(), FREE_LATER)
+        }
+        None if pointer < NULL_PAGE => {
+            let help = "set the pointer before the launch, and check that its allocation succeeded";
+            (Rule::OutOfBounds, "through a null pointer".into(), help)
+        }
+        None if foreign::is_mapped(pointer as usize, 1) => {
+            let help = "a kernel cannot reach memory from malloc, new or the stack: use zeMemAllocShared or zeMemAllocHost";
+            (Rule::OutOfBounds, "of the program's own memory".into(), help)
+        }
+        _ => (Rule::OutOfBounds, "outside any accessible allocation".into(), CHECK_THE_INDEX),
+    };
+    Diagnosis::error(rule, format!("{size}-byte {access} {place}"), help).within(region)
+}
+
+fn race(kind: &FaultKind, space: Space, within_sub_group: bool) -> Diagnosis<'static> {
+    if within_sub_group {
+        let help = "Intel's GPUs run a sub-group in step, but only a sub-group barrier promises that order";
+        return Diagnosis::warning(Rule::KernelRace, format!("{kind} of the same sub-group"), help);
     }
+    let help = match space {
+        Space::Local => "put a barrier with a local memory fence between them, or make both atomic",
+        _ => {
+            "make both atomic, or order them: within a group by a barrier with a global memory fence, and between groups by a second launch"
+        }
+    };
+    Diagnosis::error(Rule::KernelRace, kind, help)
+}
+
+fn uninitialized<'a>(
+    regions: &'a Regions,
+    kind: &FaultKind,
+    usage: Usage,
+    origin: Origin,
+) -> Diagnosis<'a> {
+    let region =
+        if let Origin::Allocation(base) = origin { regions.at(base as usize) } else { None };
+    let problem = match region {
+        Some(region) => format!("a value that nothing wrote, from {region}, {usage}"),
+        None => kind.to_string(),
+    };
+    let help = match origin {
+        Origin::Allocation(_) => {
+            "fill the memory or copy to it first: a new allocation holds anything"
+        }
+        Origin::Variable(Space::Local) => {
+            "write it first: local memory holds anything when a group starts"
+        }
+        _ => "give the variable a value on every path",
+    };
+    let new = if usage == Usage::Argument { Diagnosis::warning } else { Diagnosis::error };
+    new(Rule::UninitializedRead, problem, help).within(region)
+}
+
+fn site(label: &'static str, frames: &[ze_spirv::Frame]) -> Site {
+    Site::new(label, frames.iter().map(frame))
 }
 
 fn frame(source: &ze_spirv::Frame) -> Frame {

@@ -3,24 +3,26 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread;
 
 use ze_report::Rule;
-use ze_spirv::Touched;
+use ze_spirv::{Checks, SharedMemory, Touched};
 use ze_validate::diagnostics::FindingBuilder;
 use ze_validate::layer::ordering;
 use ze_validate::order::{Access, Footprint, Run, Work};
 use ze_validate::system::with_large_stack;
-use ze_validate::tracker::Launch;
+use ze_validate::tracker::{Argument, Launch};
 
-use super::memory::{Cancelled, KernelMemory};
+use super::memory::KernelMemory;
 use super::{annotated, arguments, faults};
+use crate::KernelChecks;
 use crate::modules::Code;
 use crate::simulator::Call;
 
-/// Of a kernel that demands no other. Every profile has it.
-pub(crate) const SUB_GROUP_SIZE: u32 = 16;
+/// The cores that the process may use. Asking takes several system calls.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// A launch of more work-items than this for each allowed step counts as endless without running.
 const ITEMS_PER_STEP: u128 = 8;
@@ -42,34 +44,52 @@ pub(crate) fn run(
         let message = format!("{} has {items} work-items, too many to run", work.origin.what);
         let finding = FindingBuilder::new(Rule::EndlessKernel, message).origin(&work.origin);
         call.note(finding.help("check the group counts, or raise the limit on kernel steps"));
+        count_as_written(call, launch);
         return Vec::new();
     }
     let Code { kernel, linkage } = Code::of(&launch.signature);
     let settings = ze_spirv::Launch::new(groups, launch.group_size)
         .offset(launch.offset)
-        .sub_group_size(SUB_GROUP_SIZE)
+        .sub_group_size(call.driver.settings.sub_group_size)
+        .checks(match call.driver.settings.kernel_checks {
+            KernelChecks::All => Checks::All,
+            KernelChecks::Bounds => Checks::Bounds,
+        })
+        .threads(*CORES)
         .arguments(Vec::from_iter(launch.arguments.iter().map(arguments::convert)))
         .slices(annotated::slices(launch))
         .data(linkage.data())
         .step_limit(steps);
-    let mut memory = KernelMemory::new(call, launch, work.submitted);
+    let memory = KernelMemory::new(call, launch, work.submitted);
     let execute = || {
-        let outcome = kernel.run(&settings, &mut memory);
+        let outcome = kernel.run_shared(&settings, &memory);
         // A kernel cannot tell whether anyone reads what it prints.
         let _ = print(&outcome.output);
         outcome
     };
-    let outcome = match call
-        .unlocked(|| with_large_stack(|| panic::catch_unwind(AssertUnwindSafe(execute))))
-    {
-        Ok(outcome) => outcome,
-        Err(cause) if cause.is::<Cancelled>() => return Vec::new(),
-        Err(cause) => panic::resume_unwind(cause),
-    };
+    let outcome = call.unlocked(|| with_large_stack(execute));
+    if memory.is_cancelled() {
+        return Vec::new();
+    }
+    if !outcome.completed {
+        count_as_written(call, launch);
+    }
     outcome.faults.iter().for_each(|fault| faults::report(call, fault, work, launch));
     let accesses = Vec::from_iter(outcome.touched.iter().flat_map(footprints));
     accesses.iter().for_each(|(_, bytes)| ordering::touched(call, work, launch, bytes));
     accesses
+}
+
+/// A launch that was cut short might have written any of its buffers, so their readers get no blame.
+fn count_as_written(call: &Call, launch: &Launch) {
+    for argument in &launch.arguments {
+        if let &Argument::Pointer(pointer) = argument
+            && let Some(region) = call.tracker.regions.at(pointer)
+            && let Some(unwritten) = call.driver.memory.unwritten(region.base())
+        {
+            unwritten.write(0..region.range.len() as u64);
+        }
+    }
 }
 
 /// Writes past Rust's and C's streams, whose locks the program may hold while it waits.

@@ -1,20 +1,24 @@
 //! Memory as one launch of a kernel sees it.
 
+use std::collections::BTreeMap;
+use std::iter;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{iter, panic};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ze_spirv::{Allocation, Memory};
+use ze_spirv::{Allocation, Resolved, SharedMemory, Unwritten};
 use ze_validate::checker::Checker;
 use ze_validate::order::Access;
-use ze_validate::tracker::{Launch, Region, Regions};
+use ze_validate::system::threads::with_signals_blocked;
+use ze_validate::tracker::{Argument, Launch, MemoryKind, Region, Regions};
 
+use super::bytes::BlockBytes;
 use crate::memory::Block;
+use crate::modules::Code;
 use crate::simulator::{Call, Simulator};
 
-/// What a launch unwinds with when the device is lost under it.
-pub(super) struct Cancelled;
+/// What a 32-bit offset reaches.
+const SHORT_REACH: u64 = 1 << 32;
 
 /// It sees the regions that had not been freed when it was submitted, however late it runs.
 ///
@@ -24,14 +28,59 @@ pub(super) struct KernelMemory<'a> {
     launch: &'a Launch,
     submitted: u64,
     is_cancelled: Arc<AtomicBool>,
-    /// What it has resolved, by key.
-    resolved: Vec<(Arc<Block>, Range<usize>)>,
+    /// By address, so that every thread gets the same answer. It is locked before the instance.
+    found: Mutex<BTreeMap<usize, Found>>,
+}
+
+#[derive(Clone)]
+struct Found {
+    range: Range<usize>,
+    allocation: Allocation,
+    block: Arc<Block>,
+    unwritten: Option<Arc<Unwritten>>,
 }
 
 impl<'a> KernelMemory<'a> {
     pub(super) fn new(call: &Call<'a>, launch: &'a Launch, submitted: u64) -> Self {
         let is_cancelled = Arc::clone(&call.driver.is_cancelled);
-        Self { checker: call.checker(), launch, submitted, is_cancelled, resolved: Vec::new() }
+        Self { checker: call.checker(), launch, submitted, is_cancelled, found: Mutex::default() }
+    }
+
+    fn find(&self, address: usize) -> Option<Found> {
+        let state = self.checker.lock();
+        let (regions, spec) = (&state.tracker.regions, state.driver.spec());
+        let region = self.region(regions, address)?;
+        let block = Arc::clone(state.driver.memory.block_of(&state.tracker, region)?);
+        let first = self.run_of(regions, region, |it| it.base() - 1).last()?;
+        let all = || self.run_of(regions, first, |it| it.range.end);
+        let range = match region.is_reserved {
+            true => first.base()..all().last()?.range.end,
+            false => state.tracker.reach(region, address, self.launch.appended),
+        };
+        let limit = spec.has_short_offsets().then(|| self.short_reach(&range)).flatten();
+        let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
+            .resident(all().any(|it| self.launch.may_reach(it, self.submitted)))
+            .writable(region.protection.allows(Access::Write))
+            .atomics(region.kind != MemoryKind::Host || spec.has_host_atomics)
+            .addressable(limit.unwrap_or(u64::MAX));
+        let mut unwritten = state.driver.memory.unwritten(region.base()).cloned();
+        // The executor cannot follow writes to an allocator's block in the middle of an allocation.
+        if let Some(whole) = unwritten.take_if(|_| range.start != region.base()) {
+            whole.write((range.start - region.base()) as u64..(range.end - region.base()) as u64);
+        }
+        Some(Found { range, allocation, block, unwritten })
+    }
+
+    /// How far into `range` 32-bit offsets from the kernel's arguments get, if it is built with those.
+    /// A pointer that it loads from memory has no such limit.
+    fn short_reach(&self, range: &Range<usize>) -> Option<u64> {
+        let parts = &Code::of(&self.launch.signature).linkage.parts;
+        let offsets = self.launch.arguments.iter().filter_map(|argument| match argument {
+            Argument::Pointer(pointer) if range.contains(pointer) => Some(pointer - range.start),
+            _ => None,
+        });
+        let is_short = parts.iter().all(|part| !part.allows_huge_buffers);
+        offsets.max().filter(|_| is_short).map(|offset| offset as u64 + SHORT_REACH)
     }
 
     fn region<'r>(&self, regions: &'r Regions, address: usize) -> Option<&'r Region> {
@@ -56,33 +105,23 @@ impl<'a> KernelMemory<'a> {
     }
 }
 
-impl Memory for KernelMemory<'_> {
-    fn resolve(&mut self, address: u64) -> Option<Allocation> {
-        let state = self.checker.lock();
-        let regions = &state.tracker.regions;
-        let region = self.region(regions, usize::try_from(address).ok()?)?;
-        let block = Arc::clone(state.driver.memory.block_of(&state.tracker, region)?);
-        let first = self.run_of(regions, region, |it| it.base() - 1).last()?;
-        let all = || self.run_of(regions, first, |it| it.range.end);
-        let range = match region.is_reserved {
-            true => first.base()..all().last()?.range.end,
-            false => state.tracker.reach(region, address as usize, self.launch.appended),
+impl SharedMemory for KernelMemory<'_> {
+    fn resolve(&self, address: u64) -> Option<Resolved<'_>> {
+        let address = usize::try_from(address).ok()?;
+        let mut all = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let Found { range, allocation, block, unwritten } = match all.range(..=address).next_back()
+        {
+            Some((_, found)) if found.range.contains(&address) => found.clone(),
+            _ => self.find(address).inspect(|it| _ = all.insert(it.range.start, it.clone()))?,
         };
-        let allocation =
-            Allocation::new(self.resolved.len(), range.start as u64, range.len() as u64)
-                .resident(all().any(|it| self.launch.may_reach(it, self.submitted)))
-                .writable(region.protection.allows(Access::Write));
-        self.resolved.push((block, range));
-        Some(allocation)
+        Some(Resolved::new(allocation, BlockBytes::new(block, range, unwritten)))
     }
 
-    fn bytes(&mut self, key: usize) -> &mut [u8] {
-        if self.is_cancelled.load(Ordering::Relaxed) {
-            panic::resume_unwind(Box::new(Cancelled));
-        }
-        let (block, range) = &self.resolved[key];
-        // SAFETY: the block stays mapped while this holds it, and the loan lasts one instruction.
-        // Whoever else touches those bytes meanwhile has a race that can spoil only them.
-        unsafe { block.bytes(range.clone()).as_mut() }
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    fn start_threads(&self, start: &mut dyn FnMut()) {
+        with_signals_blocked(start);
     }
 }

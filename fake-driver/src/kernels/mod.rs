@@ -2,9 +2,10 @@
 
 mod annotated;
 mod arguments;
+#[allow(unsafe_code, reason = "it reads and writes blocks for the executor")]
+mod bytes;
 mod faults;
 mod launch;
-#[allow(unsafe_code, reason = "it lends blocks to the executor")]
 mod memory;
 
-pub(crate) use launch::{SUB_GROUP_SIZE, run};
+pub(crate) use launch::run;

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use ze_spirv::Unwritten;
 use ze_validate::names::Id;
 use ze_validate::tracker::{MemoryKind, Region, Regions, Tracker};
 
@@ -44,6 +45,8 @@ struct Entry {
     place: Place,
     /// What backs it, once it is shared with other processes.
     file: Option<Arc<SharedFile>>,
+    /// It is there while only this process's commands can write to the block.
+    unwritten: Option<Arc<Unwritten>>,
 }
 
 pub(crate) struct Memory {
@@ -118,15 +121,31 @@ impl Memory {
     pub(crate) fn add(&mut self, block: Arc<Block>, place: Place) -> usize {
         let base = block.base();
         self.budget.take(place.root(), block.size());
-        self.blocks.insert(base, Entry { block, place, file: None });
+        self.blocks.insert(base, Entry { block, place, file: None, unwritten: None });
         base
+    }
+
+    /// Starts to follow which bytes of the new block at `base` nothing has written. The block's address
+    /// is its tag.
+    pub(crate) fn follow_writes(&mut self, base: usize) {
+        if let Some(Entry { block, unwritten, .. }) = self.blocks.get_mut(&base) {
+            *unwritten = Some(Unwritten::new(block.size() as u64, base as u64).into());
+        }
+    }
+
+    /// The unwritten bytes of the block at `base`, if they are followed.
+    #[inline]
+    pub(crate) fn unwritten(&self, base: usize) -> Option<&Arc<Unwritten>> {
+        self.blocks.get(&base)?.unwritten.as_ref()
     }
 
     /// Ends the contents of a freed block. `regions` forgets it when it leaves the quarantine.
     pub(crate) fn retire(&mut self, base: usize, regions: &mut Regions) {
-        let Some(Entry { block, place, file }) = self.blocks.get_mut(&base) else { return };
+        let Some(Entry { block, place, file, unwritten }) = self.blocks.get_mut(&base) else {
+            return;
+        };
         self.budget.give_back(place.root(), block.size());
-        *file = None;
+        (*file, *unwritten) = (None, None);
         block.spoil();
         self.quarantined_bytes += block.footprint();
         self.quarantine.push_back(base);
@@ -147,8 +166,10 @@ impl Memory {
     /// The file behind the block at `base`, which is moved into one if need be. `None` if it has no
     /// pages of its own.
     pub(crate) fn export(&mut self, base: usize) -> Option<io::Result<Arc<SharedFile>>> {
-        let Entry { block, place, file } =
+        let Entry { block, place, file, unwritten } =
             self.blocks.get_mut(&base).filter(|it| it.block.owns_pages())?;
+        // Another process may now write any of it.
+        unwritten.take().inspect(|it| it.write(0..block.size() as u64));
         Some(match file {
             Some(file) => Ok(Arc::clone(file)),
             None => {

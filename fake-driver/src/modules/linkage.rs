@@ -18,6 +18,8 @@ pub(crate) struct Part {
     pub owner: Id,
     /// The address of its variables and constants, or 0 if it has none.
     pub data: usize,
+    /// Whether it may have been built for buffers of over 4 GiB.
+    pub allows_huge_buffers: bool,
 }
 
 pub(crate) struct Linkage {

@@ -127,6 +127,12 @@ impl Spec {
     pub(crate) const PAGE_SIZE: usize = 64 << 10;
     /// The most bytes of arguments that a kernel can take.
     pub(crate) const MAX_ARGUMENTS_SIZE: u32 = 2048;
+
+    /// Whether kernels address a buffer by 32-bit offsets, unless they are built not to. The driver
+    /// then keeps ordinary allocations below 4 GiB.
+    pub(crate) fn has_short_offsets(&self) -> bool {
+        self.max_allocation <= u32::MAX.into()
+    }
 }
 
 /// A release of Intel's driver.

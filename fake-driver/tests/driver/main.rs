@@ -12,6 +12,7 @@ mod events;
 mod flat;
 mod grace;
 mod images;
+mod inside;
 mod ipc;
 mod kernels;
 mod layered;

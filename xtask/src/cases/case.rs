@@ -60,9 +60,10 @@ impl Case {
         command
     }
 
-    /// `NAME.spv`, or else the nearest `kernels.spv`.
+    /// `NAME.spv` or `NAME.debug.spv`, or else the nearest `kernels.spv`.
     pub(super) fn kernels(&self) -> PathBuf {
-        let own = [self.source.with_extension("spv"), self.source.with_file_name("kernels.spv")];
+        let [optimised, debug] = ["spv", "debug.spv"].map(|it| self.source.with_extension(it));
+        let own = [optimised, debug, self.source.with_file_name("kernels.spv")];
         own.into_iter().find(|path| path.exists()).unwrap_or_else(|| folder().join("kernels.spv"))
     }
 

@@ -10,7 +10,7 @@ use spirv::Op;
 use super::Lane;
 use crate::ops::{self, LINE, Opcode, Operation};
 
-/// The local ids of a group's lanes.
+/// A group's lanes, laid out along three axes. These are usually the axes of the local id.
 #[derive(Debug)]
 pub(crate) struct Grid {
     pub(crate) extent: [usize; 3],
@@ -81,6 +81,25 @@ impl Grid {
         Some([least, most])
     }
 
+    /// Whether the values of any two lanes are sure to differ by at least `gap`.
+    #[inline(always)]
+    pub(crate) fn keeps_apart(&self, value: &Affine, gap: u64) -> bool {
+        let axis = |axis: usize| {
+            (value.steps[axis].cast_signed().unsigned_abs(), self.extent[axis] as u64 - 1)
+        };
+        if self.extent[0] == self.lanes {
+            return axis(0).0 >= gap;
+        }
+        let mut axes = [axis(0), axis(1), axis(2)];
+        axes.sort_unstable();
+        // Each step must clear all that the smaller ones cover.
+        let clears = |covered: u64, (step, count): (u64, u64)| {
+            (count == 0 || step >= covered)
+                .then_some(covered.saturating_add(step.saturating_mul(count)))
+        };
+        axes.into_iter().try_fold(gap, clears).is_some()
+    }
+
     /// The result of `operation` in every lane, if that is sure to be affine.
     #[inline(always)]
     pub(crate) fn apply(&self, operation: &Operation, [a, b, c]: [&Affine; 3]) -> Option<Affine> {
@@ -99,9 +118,12 @@ impl Grid {
             Op::UConvert | Op::ConvertPtrToU => *a,
             Op::SConvert => self.signed(a, from)?,
             Op::ShiftRightLogical | Op::ShiftRightArithmetic => {
-                let count = count().filter(|&count| a.varying_bits() & ((1 << count) - 1) == 0)?;
+                let count = count()?;
+                let low = !(u64::MAX << count);
                 self.same_sign(a, from)?;
-                a.with(operation.apply([a.base, count, 0]), |step| {
+                let (whole, rest) = a.separate(|step| step & low == 0);
+                (self.bounds(&Affine { base: a.base & low, ..rest })?[1] <= low).then_some(())?;
+                whole.with(operation.apply([a.base, count, 0]), |step| {
                     (step.cast_signed() >> count).cast_unsigned()
                 })
             }
@@ -116,11 +138,19 @@ impl Grid {
                     ..*a
                 }
             }
-            Op::UDiv | Op::UMod => {
-                let ([least, most], divisor) = (self.bounds(a)?, b.uniform()?);
-                let quotient = least.checked_div(divisor).filter(|&it| it == most / divisor)?;
-                let rest = Affine { base: a.base - quotient * divisor, ..*a };
-                return Some(if op == Op::UDiv { quotient.into() } else { rest });
+            Op::UDiv | Op::UMod | Op::SDiv | Op::SRem => {
+                let ([_, most], divisor) = (self.bounds(a)?, b.uniform()?);
+                ((most | divisor) >> (from - 1) == 0 && divisor != 0).then_some(())?;
+                let (whole, rest) =
+                    a.separate(|step| step.cast_signed() % divisor.cast_signed() == 0);
+                let rest = Affine { base: a.base % divisor, ..rest };
+                (self.bounds(&rest)?[1] < divisor).then_some(())?;
+                return Some(match op {
+                    Op::UMod | Op::SRem => rest,
+                    _ => whole.with(a.base / divisor, |step| {
+                        (step.cast_signed() / divisor.cast_signed()).cast_unsigned()
+                    }),
+                });
             }
             _ if is_comparison(op) => return self.compare(op, operation, a, b),
             _ => return None,
@@ -247,6 +277,13 @@ impl Affine {
         self.with(self.base.wrapping_mul(factor), |step| step.wrapping_mul(factor))
     }
 
+    /// The steps that are `chosen`, and the others, each with a base of 0.
+    #[inline(always)]
+    fn separate(&self, chosen: impl Fn(u64) -> bool) -> (Self, Self) {
+        let taken = self.with(0, |step| if step != 0 && chosen(step) { step } else { 0 });
+        (taken, Self { base: 0, ..self.plus(&taken.times(u64::MAX)) })
+    }
+
     /// Another base, and each step changed.
     #[inline(always)]
     fn with(&self, base: u64, change: impl Fn(u64) -> u64) -> Self {
@@ -285,6 +322,10 @@ mod tests {
                 None => Some(Operation::index(from)),
             };
             let Some(operation) = operation else { continue };
+            if grid.keeps_apart(&a, 3) {
+                let differ = |i, j| grid.at(&a, i).abs_diff(grid.at(&a, j)) >= 3;
+                assert!((0..grid.lanes).all(|i| (0..i).all(|j| differ(i, j))), "{a:?}");
+            }
             if let Some((run, inside)) = grid.divide(&operation, &a, &b) {
                 for lane in 0..grid.lanes {
                     let expected = operation.apply([grid.at(&a, lane), grid.at(&b, lane), 0]);

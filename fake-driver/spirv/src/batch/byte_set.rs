@@ -1,8 +1,8 @@
-//! The exact set of bytes that a launch accessed in one region.
+//! Exact sets of the bytes of one allocation.
 
 use std::ops::Range;
 
-use super::Footprint;
+use super::{Footprint, Pattern};
 use crate::Access;
 use crate::bulk::Rectangle;
 
@@ -13,12 +13,12 @@ const PAGE_BYTES: u64 = PAGE_WORDS as u64 * 64;
 pub(crate) type AccessSets = [ByteSet; Access::ALL.len()];
 
 /// One bit for each byte. Only pages that are partly in the set take memory.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ByteSet {
     pages: Vec<Page>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 enum Page {
     #[default]
     Empty,
@@ -26,24 +26,48 @@ enum Page {
     Full,
 }
 
+#[derive(Clone, Debug)]
 struct Bits {
     words: [u64; PAGE_WORDS],
     full_words: usize,
 }
 
-impl Bits {
-    /// Whether any of `bits` was new.
+/// What an insertion found: the bits, of any word, that were new and that were there already.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Inserted {
+    new: u64,
+    old: u64,
+}
+
+impl Inserted {
     #[inline(always)]
-    fn add(&mut self, word: usize, bits: u64) -> bool {
-        let word = &mut self.words[word % PAGE_WORDS];
-        let is_new = bits & !*word != 0;
+    pub(crate) fn any_new(self) -> bool {
+        self.new != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn any_old(self) -> bool {
+        self.old != 0
+    }
+}
+
+impl Bits {
+    #[inline(always)]
+    fn add(&mut self, word: u64, bits: u64, found: &mut Inserted) {
+        let word = &mut self.words[word as usize % PAGE_WORDS];
+        let new = bits & !*word;
+        (found.new, found.old) = (found.new | new, found.old | bits & *word);
         *word |= bits;
-        self.full_words += usize::from(is_new & (*word == u64::MAX));
-        is_new
+        self.full_words += usize::from((new != 0) & (*word == u64::MAX));
+    }
+
+    fn count(&mut self) {
+        self.full_words = self.words.iter().filter(|&&word| word == u64::MAX).count();
     }
 }
 
 impl ByteSet {
+    /// Whether nothing was ever inserted.
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.pages.is_empty()
@@ -59,73 +83,171 @@ impl ByteSet {
         }
     }
 
-    pub(crate) fn contains(&self, bytes: Range<u64>) -> bool {
-        words(bytes).all(|(index, bits)| self.word(index) & bits == bits)
+    /// The first of `bytes` that is in the set, or else the first that is not. It is their end if
+    /// there is none.
+    pub(crate) fn find(&self, Range { mut start, end }: Range<u64>, is_in: bool) -> u64 {
+        while start < end {
+            start = match (self.pages.get((start / PAGE_BYTES) as usize), is_in) {
+                (None, true) => end,
+                (Some(Page::Empty), true) | (Some(Page::Full), false) => {
+                    (start / PAGE_BYTES + 1) * PAGE_BYTES
+                }
+                _ => match (if is_in { self.word(start / 64) } else { !self.word(start / 64) })
+                    >> (start % 64)
+                {
+                    0 => (start / 64 + 1) * 64,
+                    bits => return end.min(start + u64::from(bits.trailing_zeros())),
+                },
+            };
+        }
+        end
     }
 
-    /// Whether any byte was new.
+    /// The runs among `bytes` that are in the set, or else those that are not.
+    pub(crate) fn runs(
+        &self,
+        Range { mut start, end }: Range<u64>,
+        is_in: bool,
+    ) -> impl Iterator<Item = Range<u64>> {
+        std::iter::from_fn(move || {
+            let first = self.find(start..end, is_in);
+            start = self.find(first..end, !is_in);
+            (first < end).then_some(first..start)
+        })
+    }
+
     #[inline]
-    pub(crate) fn insert_footprint(&mut self, footprint: &Footprint<'_>) -> bool {
-        let mut any_new = false;
-        footprint.spans(
+    pub(crate) fn meets(&self, footprint: &Footprint<'_>) -> bool {
+        let mut both = 0;
+        footprint.stripes(
             #[inline(always)]
-            |bytes| any_new |= self.insert(bytes),
+            |bytes, pattern| {
+                words(bytes).for_each(|(index, bits)| both |= self.word(index) & bits & pattern);
+            },
         );
-        any_new
+        both != 0
+    }
+
+    #[inline]
+    pub(crate) fn insert_footprint(&mut self, footprint: &Footprint<'_>) -> Inserted {
+        let mut found = Inserted::default();
+        footprint.stripes(
+            #[inline(always)]
+            |bytes, pattern| self.add(bytes, pattern, &mut found),
+        );
+        found
+    }
+
+    /// Inserts the footprint if none of its bytes is in the set and no two lanes share one.
+    #[inline]
+    pub(crate) fn claim(&mut self, footprint: &Footprint<'_>) -> bool {
+        let Pattern::Listed { offsets, .. } = footprint.pattern else {
+            return footprint.is_exclusive()
+                && !self.meets(footprint)
+                && self.insert_footprint(footprint).any_new();
+        };
+        let bytes = |&offset: &u64| offset..offset + footprint.size;
+        for (index, offset) in offsets.iter().enumerate() {
+            if words(bytes(offset)).any(|(index, bits)| self.word(index) & bits != 0) {
+                offsets[..index].iter().for_each(|offset| self.remove(bytes(offset)));
+                return false;
+            }
+            self.insert(bytes(offset));
+        }
+        true
     }
 
     pub(crate) fn insert_rectangle(&mut self, area: &Rectangle) {
-        for start in (0..area.height).map(|row| area.start_of(row)) {
-            self.insert(start..start + area.width);
-        }
+        area.stripes(|bytes, pattern| self.add(bytes, pattern, &mut Inserted::default()));
     }
 
-    /// Whether any byte was new. `bytes` is not empty.
+    /// `bytes` is not empty.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, bytes: Range<u64>) -> bool {
-        let (bit, length) = (bytes.start % 64, bytes.end - bytes.start);
-        match self.pages.get_mut((bytes.start / PAGE_BYTES) as usize) {
-            Some(Page::Full) if bytes.start % PAGE_BYTES + length <= PAGE_BYTES => false,
-            // The word that may fill its page takes the long way.
-            Some(Page::Partial(bits)) if bit + length <= 64 && bits.full_words < PAGE_WORDS - 1 => {
-                bits.add((bytes.start / 64) as usize, u64::MAX >> (64 - length) << bit)
-            }
+    pub(crate) fn insert(&mut self, bytes: Range<u64>) {
+        self.add(bytes, u64::MAX, &mut Inserted::default());
+    }
+
+    /// Inserts those of `bytes` whose bit is set in `pattern`, which repeats every 64 bytes.
+    #[inline(always)]
+    fn add(&mut self, bytes: Range<u64>, pattern: u64, found: &mut Inserted) {
+        let (first, last) = (bytes.start / 64, (bytes.end - 1) / 64);
+        let (head, tail) =
+            (pattern & u64::MAX << (bytes.start % 64), u64::MAX >> (bytes.end.wrapping_neg() % 64));
+        let is_one_page = (first ^ last) < PAGE_WORDS as u64;
+        match self.pages.get_mut(first as usize / PAGE_WORDS) {
+            Some(Page::Full) if is_one_page => found.old = u64::MAX,
+            // The words that may fill their page take the long way.
             Some(Page::Partial(bits))
-                if bit + length <= 128
-                    && bit + length > 64
-                    && bytes.start % PAGE_BYTES + length <= PAGE_BYTES
-                    && bits.full_words < PAGE_WORDS - 2 =>
+                if is_one_page && last - first < 2 && bits.full_words < PAGE_WORDS - 2 =>
             {
-                let word = (bytes.start / 64) as usize;
-                bits.add(word, u64::MAX << bit)
-                    | bits.add(word + 1, u64::MAX >> (128 - bit - length))
+                if first == last {
+                    bits.add(first, head & tail, found);
+                } else {
+                    bits.add(first, head, found);
+                    bits.add(last, pattern & tail, found);
+                }
             }
-            _ => self.insert_long(bytes),
+            _ => self.add_long(bytes, pattern, found),
         }
     }
 
-    fn insert_long(&mut self, Range { mut start, end }: Range<u64>) -> bool {
-        let mut any_new = false;
-        while start < end {
-            let part = start..end.min((start / PAGE_BYTES + 1) * PAGE_BYTES);
-            start = part.end;
-            self.change((part.start / PAGE_BYTES) as usize, |bits| {
-                let (first, last) = ((part.start / 64) as usize, ((part.end - 1) / 64) as usize);
+    fn add_long(&mut self, bytes: Range<u64>, pattern: u64, found: &mut Inserted) {
+        for (index, part) in pages(bytes) {
+            let page = self.page(index);
+            if matches!(page, Page::Empty)
+                && part.end - part.start == PAGE_BYTES
+                && pattern == u64::MAX
+            {
+                (*page, found.new) = (Page::Full, u64::MAX);
+                continue;
+            }
+            found.old |= u64::from(matches!(page, Page::Full));
+            self.change(index, |bits| {
+                let (first, last) = (part.start / 64, (part.end - 1) / 64);
                 let (head, tail) =
                     (u64::MAX << (part.start % 64), u64::MAX >> (part.end.wrapping_neg() % 64));
                 if first == last {
-                    any_new |= bits.add(first, head & tail);
-                    return;
+                    return bits.add(first, pattern & head & tail, found);
                 }
-                any_new |= bits.add(first, head) | bits.add(last, tail);
-                let middle = &mut bits.words[first % PAGE_WORDS + 1..last % PAGE_WORDS];
-                let filled = middle.iter().filter(|&&word| word != u64::MAX).count();
-                middle.fill(u64::MAX);
-                bits.full_words += filled;
-                any_new |= filled > 0;
+                bits.add(first, pattern & head, found);
+                bits.add(last, pattern & tail, found);
+                let middle =
+                    &mut bits.words[first as usize % PAGE_WORDS + 1..last as usize % PAGE_WORDS];
+                let (any, all) =
+                    middle.iter().fold((0, u64::MAX), |(any, all), word| (any | word, all & word));
+                if any == 0 && pattern == u64::MAX {
+                    middle.fill(u64::MAX);
+                    (bits.full_words, found.new) =
+                        (bits.full_words + middle.len(), found.new | !all);
+                } else if all & pattern == pattern {
+                    found.old |= any & pattern;
+                } else {
+                    (first + 1..last).for_each(|word| bits.add(word, pattern, found));
+                }
             });
         }
-        any_new
+    }
+
+    pub(crate) fn remove(&mut self, bytes: Range<u64>) {
+        let end = bytes.end.min(self.pages.len() as u64 * PAGE_BYTES);
+        for (index, part) in pages(bytes.start..end) {
+            let page = &mut self.pages[index];
+            if part.end - part.start == PAGE_BYTES {
+                *page = Page::Empty;
+            } else if matches!(page, Page::Full) {
+                *page = Page::Partial(Box::new(Bits {
+                    words: [u64::MAX; PAGE_WORDS],
+                    full_words: PAGE_WORDS,
+                }));
+            }
+            if let Page::Partial(bits) = page {
+                for (index, gone) in words(part) {
+                    let word = &mut bits.words[index as usize % PAGE_WORDS];
+                    bits.full_words -= usize::from(*word == u64::MAX);
+                    *word &= !gone;
+                }
+            }
+        }
     }
 
     /// Adds bits to a page, unless it is full.
@@ -151,21 +273,15 @@ impl ByteSet {
         &mut self.pages[index]
     }
 
-    pub(crate) fn absorb(&mut self, other: Self) {
-        for (index, theirs) in other.pages.into_iter().enumerate() {
-            match (theirs, self.page(index)) {
-                (Page::Empty, _) => {}
-                (Page::Partial(theirs), Page::Partial(_) | Page::Full) => {
-                    self.change(index, |bits| {
-                        bits.words
-                            .iter_mut()
-                            .zip(theirs.words)
-                            .for_each(|(word, new)| *word |= new);
-                        bits.full_words =
-                            bits.words.iter().filter(|&&word| word == u64::MAX).count();
-                    });
-                }
-                (theirs, ours) => *ours = theirs,
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        for (index, theirs) in other.pages.iter().enumerate() {
+            match theirs {
+                Page::Empty => {}
+                Page::Partial(theirs) => self.change(index, |bits| {
+                    bits.words.iter_mut().zip(&theirs.words).for_each(|(word, new)| *word |= new);
+                    bits.count();
+                }),
+                Page::Full => *self.page(index) = Page::Full,
             }
         }
     }
@@ -182,33 +298,21 @@ impl ByteSet {
 
     /// The runs of bytes, as addresses in a region that starts at `base`.
     pub(crate) fn ranges(&self, base: u64) -> Vec<Range<u64>> {
-        let mut ranges: Vec<Range<u64>> = Vec::new();
-        let mut add = |run: Range<u64>| match ranges.last_mut() {
-            Some(last) if last.end == run.start => last.end = run.end,
-            _ => ranges.push(run),
-        };
-        for (start, page) in (0..).map(|index| base + index * PAGE_BYTES).zip(&self.pages) {
-            let words = match page {
-                Page::Empty => continue,
-                Page::Partial(bits) => &bits.words[..],
-                Page::Full => {
-                    add(start..start + PAGE_BYTES);
-                    continue;
-                }
-            };
-            for (index, &bits) in words.iter().enumerate() {
-                let (mut bits, mut at) = (bits, start + 64 * index as u64);
-                while bits != 0 {
-                    let gap = bits.trailing_zeros();
-                    let length = (bits >> gap).trailing_ones();
-                    let run = at + u64::from(gap)..at + u64::from(gap + length);
-                    (bits, at) = (bits.unbounded_shr(gap + length), run.end);
-                    add(run);
-                }
-            }
-        }
-        ranges
+        let all = 0..self.pages.len() as u64 * PAGE_BYTES;
+        self.runs(all, true).map(|run| base + run.start..base + run.end).collect()
     }
+}
+
+/// The index of each page that `bytes` falls in, with its part there.
+#[inline]
+fn pages(bytes: Range<u64>) -> impl Iterator<Item = (usize, Range<u64>)> {
+    let end = if bytes.is_empty() { 0 } else { bytes.end.div_ceil(PAGE_BYTES) };
+    (bytes.start / PAGE_BYTES..end).map(move |index| {
+        (
+            index as usize,
+            bytes.start.max(index * PAGE_BYTES)..bytes.end.min((index + 1) * PAGE_BYTES),
+        )
+    })
 }
 
 /// The index of each word of bits that `bytes` falls in, with its bits there.
@@ -224,17 +328,37 @@ pub(crate) fn words(bytes: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::batch::Grid;
 
     fn random_set(random: &mut fastrand::Rng) -> (ByteSet, Vec<bool>) {
         let (mut set, mut plain) = (ByteSet::default(), vec![false; 4 * PAGE_BYTES as usize]);
         let longest = [8, 200, 20_000][random.usize(..3)];
         for _ in 0..random.usize(..40) {
-            let start = random.usize(..plain.len() - longest);
+            let start = random.usize(..plain.len() - longest - 4);
             let end = start + random.usize(1..longest);
-            let is_new = plain[start..end].contains(&false);
-            assert_eq!(set.contains(start as u64..end as u64), !is_new);
-            assert_eq!(set.insert(start as u64..end as u64), is_new);
-            plain[start..end].fill(true);
+            let bytes = start as u64..end as u64;
+            for is_in in [false, true] {
+                let first = (start..end).find(|&at| plain[at] == is_in).unwrap_or(end);
+                assert_eq!(set.find(bytes.clone(), is_in), first as u64);
+            }
+            if random.u8(..4) == 0 {
+                set.remove(bytes);
+                plain[start..end].fill(false);
+                continue;
+            }
+            let (size, step) = (1 << random.u32(..3), [0, 1, 4, 8, 12, 16, 64][random.usize(..7)]);
+            let grid = Grid::new([((end - start) / step.max(4)).clamp(1, 2000), 1, 1]);
+            let offsets = grid.linear(start as u64, step as u64);
+            let pattern = Pattern::Regular { offsets, first: 0, end: grid.lanes };
+            let footprint = Footprint { size: size as u64, pattern, grid: &grid };
+            let covered =
+                || (0..grid.lanes).flat_map(|lane| start + lane * step..start + lane * step + size);
+            let [any_new, any_old] =
+                [false, true].map(|is_in| covered().any(|at| plain[at] == is_in));
+            assert_eq!(set.meets(&footprint), any_old);
+            let found = set.insert_footprint(&footprint);
+            assert_eq!((found.any_new(), found.any_old()), (any_new, any_old));
+            covered().for_each(|at| plain[at] = true);
         }
         (set, plain)
     }
@@ -247,7 +371,7 @@ mod tests {
                 (random_set(&mut random), random_set(&mut random));
             let pairs = || ours.iter().zip(&theirs);
             assert_eq!(set.overlaps(&other), pairs().any(|(a, b)| a & b));
-            set.absorb(other);
+            set.absorb(&other);
             let ranges = set.ranges(7);
             assert!(ranges.windows(2).all(|pair| pair[0].end < pair[1].start));
             let expected = (7..).zip(pairs()).filter_map(|(at, (a, b))| (a | b).then_some(at));

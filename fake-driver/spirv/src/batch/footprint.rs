@@ -124,6 +124,51 @@ impl Footprint<'_> {
         );
     }
 
+    /// As [`Self::spans`], in fewer ranges that have [gaps](Rectangle::stripes).
+    #[inline(always)]
+    pub(crate) fn stripes(&self, mut visit: impl FnMut(Range<u64>, u64)) {
+        match self.area() {
+            Some(area) => area.stripes(visit),
+            None => self.spans(
+                #[inline(always)]
+                |bytes| visit(bytes, u64::MAX),
+            ),
+        }
+    }
+
+    /// Whether it is plain to see that no two lanes share a byte.
+    #[inline]
+    pub(crate) fn is_exclusive(&self) -> bool {
+        match self.pattern {
+            Pattern::Regular { ref offsets, first, end } => {
+                end - first == 1 || self.grid.keeps_apart(offsets, self.size)
+            }
+            Pattern::Listed { offsets, .. } => {
+                offsets.windows(2).all(|pair| pair[0] + self.size <= pair[1])
+            }
+        }
+    }
+
+    /// A range that holds all the bytes.
+    #[inline]
+    pub(crate) fn hull(&self) -> Range<u64> {
+        let [least, most] = match self.pattern {
+            Pattern::Regular { ref offsets, first, end }
+                if self.grid.step_of(offsets).is_some() =>
+            {
+                let [a, b] = [self.grid.at(offsets, first), self.grid.at(offsets, end - 1)];
+                [a.min(b), a.max(b)]
+            }
+            Pattern::Regular { ref offsets, .. } => {
+                self.grid.bounds(offsets).unwrap_or([0, u64::MAX])
+            }
+            Pattern::Listed { offsets, .. } => offsets
+                .iter()
+                .fold([u64::MAX, 0], |[least, most], &at| [least.min(at), most.max(at)]),
+        };
+        least..most.saturating_add(self.size)
+    }
+
     /// Every lane's bytes in turn, if they make a rectangle.
     #[inline(always)]
     pub(crate) fn packed(&self) -> Option<Rectangle> {
@@ -173,6 +218,17 @@ impl Footprint<'_> {
                 [offsets.steps[0], offsets.steps[1]],
                 [columns as u64, rows as u64],
             )),
+            None if planes == 1
+                && self.grid.ids[0][first] == 0
+                && self.grid.ids[0][end - 1] as usize == columns - 1 =>
+            {
+                let rows = self.grid.ids[1][end - 1] - self.grid.ids[1][first] + 1;
+                Some((
+                    self.grid.at(offsets, first),
+                    [offsets.steps[0], offsets.steps[1]],
+                    [columns as u64, rows.into()],
+                ))
+            }
             None => None,
         }
     }

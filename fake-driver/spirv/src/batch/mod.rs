@@ -7,7 +7,7 @@ mod footprint;
 mod lanes;
 
 pub(crate) use self::affine::{Affine, Grid};
-pub(crate) use self::byte_set::{AccessSets, words};
+pub(crate) use self::byte_set::{AccessSets, ByteSet, words};
 pub(crate) use self::footprint::{Footprint, Pattern, Row};
 pub(crate) use self::lanes::{Lane, Lanes};
 use crate::code::{Site, Target};
@@ -28,6 +28,7 @@ impl Point<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Batch<'a> {
     pub(crate) access: Access,
+    pub(crate) is_volatile: bool,
     pub(crate) point: Point<'a>,
     pub(crate) window: Window,
     pub(crate) footprint: Footprint<'a>,

@@ -26,7 +26,16 @@ impl Runner<'_, '_> {
     ) -> Request<'s> {
         let (&Place { pointer, offset, size, site, .. }, lanes) = (place, &strand.lanes);
         self.require(pointer.address, Usage::Address, strand.at(site), lanes);
-        Request { pointer, offset, size: size.into(), access, point: strand.at(site), lanes }
+        let is_volatile = place.manner == Manner::Volatile;
+        Request {
+            pointer,
+            offset,
+            size: size.into(),
+            access,
+            is_volatile,
+            point: strand.at(site),
+            lanes,
+        }
     }
 
     #[inline(never)]
@@ -181,6 +190,7 @@ impl Runner<'_, '_> {
             offset: 0,
             size,
             access: Access::Read,
+            is_volatile: false,
             point,
             lanes,
         };
@@ -276,7 +286,7 @@ impl Runner<'_, '_> {
         if address::space(address) != Space::Private {
             let progress = &mut self.worker.progress;
             let is_idle = progress.saw_again(site, address, value);
-            self.group.steps.poll(is_idle, progress.changes);
+            self.group.steps.poll(is_idle, address, progress.changes);
         }
     }
 }

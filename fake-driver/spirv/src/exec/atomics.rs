@@ -54,14 +54,29 @@ impl Runner<'_, '_> {
             (self.first_address(&request), self.semantics(ordering, lanes.first()));
         let (mut found, mut order) = (Found::default(), Ok(()));
         found.values.reserve(lanes.len());
+        let synchronizes = (self.worker.races.as_mut())
+            .is_some_and(|races| races.begin_atomic(&mut self.group.races, semantics, lanes));
+        let is_release =
+            semantics.releases_widely() || semantics.includes_host() || self.group.has_fenced;
         self.locate(&request, |this, located| match located {
             Located::All(batch) | Located::One(batch, _) => {
                 if batch.window.space == Space::Global && this.keep_order().is_err() {
                     order = Err(Stopped);
                     return;
                 }
+                this.worker.has_released |=
+                    is_release && access.writes() && batch.window.space == Space::Global;
                 this.follow_atomic_marks(atomic, batch, &mut found);
-                this.apply_atomic(atomic, batch, place.pointer.alignment, semantics, &mut found);
+                let start = found.values.len();
+                this.apply_atomic(atomic, batch, &mut found);
+                let semantics = synchronizes.then_some(semantics);
+                this.observe_atomic(
+                    atomic,
+                    batch,
+                    place.pointer.alignment,
+                    semantics,
+                    &found.values[start..],
+                );
             }
             Located::Strayed(kind, lane) => this.fault(kind, request.point, lane),
             Located::Refused(kind, lane) => {
@@ -71,10 +86,13 @@ impl Runner<'_, '_> {
         });
         order?;
         if let Some(races) = &mut self.worker.races {
-            races.end_atomic(semantics);
+            races.end_atomic(&mut self.group.races, semantics, lanes);
         }
         self.group.steps.count += lanes.len() as u64;
-        self.worker.progress.changes += u64::from(found.changed);
+        if found.changed {
+            self.worker.progress.changes += 1;
+            self.group.steps.change(address);
+        }
         if let Some(result) = result {
             self.set_marks(result, lanes, found.marks);
             self.group.registers.set_from(result, lanes, &found.values);
@@ -117,61 +135,79 @@ impl Runner<'_, '_> {
         }
     }
 
-    fn apply_atomic(
+    fn apply_atomic(&mut self, atomic: Atomic<'_>, batch: &Batch<'_>, found: &mut Found) {
+        let (mut offsets, mut operands) = (Vec::new(), Vec::new());
+        let registers = &self.group.registers;
+        let [first, second] = match atomic {
+            Atomic::Load => [None; 2],
+            Atomic::Store(value) => [Some(value), None],
+            Atomic::Update(_, [first, second]) => {
+                [Some(first), Some(second).filter(|&it| it != first)]
+            }
+        };
+        offsets.reserve(found.values.capacity() - found.values.len());
+        operands.reserve(offsets.capacity());
+        batch.footprint.each(|lane, offset| {
+            let first = first.map_or(0, |register| registers.get(register, lane));
+            offsets.push(offset);
+            operands.push([first, second.map_or(first, |register| registers.get(register, lane))]);
+        });
+        let new = |index: usize, old: u64| match atomic {
+            Atomic::Load => old,
+            Atomic::Store(_) => operands[index][0],
+            Atomic::Update(operation, _) => {
+                operation.apply([old, operands[index][0], operands[index][1]])
+            }
+        };
+        let start = found.values.len();
+        found.values.resize(start + offsets.len(), 0);
+        let size = batch.footprint.size as u8;
+        found.changed |=
+            self.bytes(&batch.window).update(&offsets, size, &mut found.values[start..], &new);
+    }
+
+    /// Shows the checks an atomic that has found these `old` values. It has `semantics` only if they
+    /// may order anything.
+    fn observe_atomic(
         &mut self,
         atomic: Atomic<'_>,
         batch: &Batch<'_>,
         alignment: u32,
-        semantics: Semantics,
-        found: &mut Found,
+        semantics: Option<Semantics>,
+        old: &[u64],
     ) {
-        let (window, size) = (&batch.window, batch.footprint.size as u8);
-        let compares = matches!(atomic, Atomic::Update(operation, _) if operation.opcode == Opcode::Core(Op::AtomicCompareExchange));
+        let expected = match atomic {
+            Atomic::Update(operation, [_, expected])
+                if operation.opcode == Opcode::Core(Op::AtomicCompareExchange) =>
+            {
+                Some(expected)
+            }
+            _ => None,
+        };
+        let (window, mut old) = (&batch.window, old.iter());
+        let semantics = semantics.filter(|_| window.space != Space::Private);
         // A comparison that fails makes the instruction a load. These are its lanes and offsets by outcome.
         let mut outcomes: [(Vec<Lane>, Vec<u64>); 2] = Default::default();
-        batch.footprint.each(|lane, offset| {
-            let operands = match atomic {
-                Atomic::Load => [0; 2],
-                Atomic::Store(value) => [self.group.registers.get(value, lane), 0],
-                Atomic::Update(_, operands) => {
-                    operands.map(|operand| self.group.registers.get(operand, lane))
+        if expected.is_some() || semantics.is_some() {
+            batch.footprint.each(|lane, offset| {
+                let matches =
+                    |expected| old.next() == Some(&self.group.registers.get(expected, lane));
+                let writes = batch.access.writes() && expected.is_none_or(matches);
+                if expected.is_some() {
+                    outcomes[usize::from(writes)].0.push(lane);
+                    outcomes[usize::from(writes)].1.push(offset);
                 }
-            };
-            let bytes = self.bytes(window);
-            let mut old = bytes.load(offset, size);
-            loop {
-                let new = match atomic {
-                    Atomic::Load => old,
-                    Atomic::Store(_) => operands[0],
-                    Atomic::Update(operation, _) => {
-                        operation.apply([old, operands[0], operands[1]])
-                    }
-                };
-                // The host or another launch may have come between.
-                match if new == old { old } else { bytes.compare_exchange(offset, size, old, new) }
-                {
-                    seen if seen == old => break found.changed |= new != old,
-                    seen => old = seen,
+                if let (Some(races), Some(semantics)) = (&mut self.worker.races, semantics) {
+                    let (at, reads) = (
+                        (window.space, window.address(lane, offset)),
+                        !matches!(atomic, Atomic::Store(_)),
+                    );
+                    races.atomic(&mut self.group.races, lane, at, semantics, [reads, writes]);
                 }
-            }
-            found.values.push(old);
-            let writes = batch.access.writes() && (!compares || old == operands[1]);
-            if compares {
-                outcomes[usize::from(writes)].0.push(lane);
-                outcomes[usize::from(writes)].1.push(offset);
-            }
-            if let Some(races) =
-                self.worker.races.as_mut().filter(|_| window.space != Space::Private)
-            {
-                let (at, reads) = (
-                    (window.space, window.address(lane, offset)),
-                    !matches!(atomic, Atomic::Store(_)),
-                );
-                races.atomic(&mut self.group.races, lane, at, semantics, [reads, writes]);
-            }
-        });
+            });
+        }
         // Only now, since an atomic itself follows what it acquires.
-        if !compares {
+        if expected.is_none() {
             return self.observe(batch, alignment, Stored::Unknown);
         }
         for ((lanes, offsets), access) in

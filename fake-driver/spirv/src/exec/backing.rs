@@ -84,6 +84,22 @@ impl<T: AsMut<[u8]>> Bytes for Plain<T> {
     fn write(&mut self, offset: u64, from: &[u8]) {
         self.0.as_mut()[offset as usize..][..from.len()].copy_from_slice(from);
     }
+
+    #[inline(always)]
+    fn load(&mut self, offset: u64, size: u8) -> u64 {
+        let mut value = [0];
+        self.gather(&[offset], size, &mut value);
+        value[0]
+    }
+
+    #[inline(always)]
+    fn compare_exchange(&mut self, offset: u64, size: u8, expected: u64, new: u64) -> u64 {
+        let old = self.load(offset, size);
+        if old == expected {
+            self.scatter(&[offset], size, &[new]);
+        }
+        old
+    }
 }
 
 /// An allocation from `start` on: one variable of a module's data block.

@@ -22,7 +22,8 @@ impl Runner<'_, '_> {
         let size = self.setup.geometry.team_size(team);
         let mut own = Vec::with_capacity(lanes.len());
         self.group.registers.list(value, lanes, &mut own);
-        let members: Vec<Lane> = lanes.iter().collect();
+        let members: Vec<Lane> =
+            if lanes.is_run() { lanes.span().collect() } else { lanes.iter().collect() };
         let mut marks = Vec::new();
         if self.group.marks.has(value) {
             // A stray read is reported where it was made.
@@ -118,8 +119,14 @@ fn combine<T: Clone>(
 ) {
     let mut start = 0;
     while let Some(&first) = members.get(start) {
-        let end =
-            start + members[start..].partition_point(|&lane| lane < (first / size + 1) * size);
+        let (next, rest) =
+            ((first / size + 1) * size, &members[start..members.len().min(start + size)]);
+        let end = start
+            + if rest[rest.len() - 1] < next {
+                rest.len()
+            } else {
+                rest.partition_point(|&lane| lane < next)
+            };
         let team = &mut values[start..end];
         for index in 1..team.len() {
             team[index] = apply(&team[index - 1], &team[index]);

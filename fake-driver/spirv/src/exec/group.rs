@@ -28,6 +28,8 @@ pub(super) struct Group<'a> {
     pub(super) steps: Steps,
     pub(super) marks: RegisterMarks,
     pub(super) races: GroupRaces,
+    /// Whether it has passed a fence that releases to the whole device.
+    pub(super) has_fenced: bool,
 }
 
 pub(super) enum Pause {
@@ -314,7 +316,7 @@ impl Runner<'_, '_> {
         }
         match &self.worker.undo {
             Some(undo) if undo.should_stop() => Err(Stopped),
-            _ => Ok(()),
+            _ => self.worker.check_cancelled(),
         }
     }
 

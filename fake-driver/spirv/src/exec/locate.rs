@@ -18,6 +18,7 @@ pub(super) struct Request<'s> {
     pub(super) offset: u64,
     pub(super) size: u64,
     pub(super) access: Access,
+    pub(super) is_volatile: bool,
     pub(super) point: Point<'s>,
     pub(super) lanes: &'s Lanes,
 }
@@ -50,11 +51,12 @@ impl<'a> Runner<'_, 'a> {
                 }
                 found => found,
             };
-            let (Request { access, point, size, .. }, grid) = (*request, &self.setup.geometry.grid);
+            let (Request { access, is_volatile, point, size, .. }, grid) =
+                (*request, &self.setup.geometry.grid);
             let mut is_done = false;
             if let Some((pattern, end)) = found {
                 let footprint = Footprint { size, pattern, grid };
-                let batch = Batch { access, point, window, footprint, end };
+                let batch = Batch { access, is_volatile, point, window, footprint, end };
                 is_done = self.slice_fault(request, &batch).is_none();
                 if is_done {
                     visit(self, Located::All(&batch));
@@ -79,6 +81,7 @@ impl<'a> Runner<'_, 'a> {
         for lane in request.lanes.iter() {
             match self.locate_one(self.attempt(request, lane), request.point, lane) {
                 Ok(batch) => {
+                    let batch = Batch { is_volatile: request.is_volatile, ..batch };
                     let fault = self.slice_fault(request, &batch);
                     visit(self, Located::One(&batch, lane));
                     if let Some(kind) = fault {
@@ -113,7 +116,14 @@ impl<'a> Runner<'_, 'a> {
             pattern: Pattern::single(lane, offset),
             grid: &self.setup.geometry.grid,
         };
-        Ok(Batch { access: attempt.access, point, window, footprint, end: offset + attempt.size })
+        Ok(Batch {
+            access: attempt.access,
+            is_volatile: false,
+            point,
+            window,
+            footprint,
+            end: offset + attempt.size,
+        })
     }
 
     #[inline(always)]

@@ -37,7 +37,8 @@ use crate::module::EntryPoint;
 use crate::program::Linked;
 use crate::{Fault, FaultKind, Launch, Outcome};
 
-/// The groups cannot go on. The reason is among the faults, unless they were only being tried.
+/// The groups cannot go on. The reason is among the faults, unless they were only being tried or
+/// the caller has cancelled them.
 struct Stopped;
 
 pub(crate) fn run(

@@ -5,13 +5,13 @@ use spirv::Scope;
 use super::backing::little_endian;
 use super::group::Runner;
 use super::{Stopped, Worker};
-use crate::Space;
 use crate::batch::{Batch, Lane, Lanes, Point, Window};
 use crate::bulk::Bulk;
 use crate::checks::races::Semantics;
 use crate::checks::undefined::{self, MarkedBytes};
 use crate::checks::{alignment, capabilities, convergence};
 use crate::code::{Ordering, Register};
+use crate::{Access, Space};
 
 /// What a batch is about to store.
 #[derive(Clone, Copy)]
@@ -26,18 +26,15 @@ pub(super) enum Stored<'s> {
 impl Runner<'_, '_> {
     #[inline]
     pub(super) fn observe(&mut self, batch: &Batch<'_>, alignment: u32, stored: Stored<'_>) {
-        if self.worker.races.is_some() {
+        let (space, is_checked) = (batch.window.space, self.worker.races.is_some());
+        if is_checked {
             self.check(batch, alignment, stored);
         }
-        let Worker { regions, races, undo, progress, .. } = &mut *self.worker;
-        progress.changes +=
-            u64::from(batch.access == crate::Access::Write && batch.window.space != Space::Private);
-        if batch.window.space == Space::Global {
-            if let Some(races) = races {
-                let accessed =
-                    &mut regions.list[batch.window.index].accessed[batch.access as usize];
-                races.record(&self.group.races, batch, accessed.insert_footprint(&batch.footprint));
-            } else {
+        let Worker { regions, undo, progress, .. } = &mut *self.worker;
+        progress.changes += u64::from(batch.access == Access::Write && space != Space::Private);
+        if space == Space::Global {
+            // The race check keeps the sets of accessed bytes up to date itself.
+            if !is_checked {
                 regions.defer(batch);
             }
             if let Some(undo) = undo.as_mut().filter(|_| batch.access.writes()) {
@@ -55,7 +52,7 @@ impl Runner<'_, '_> {
             _ => {
                 let region = &mut regions.list[batch.window.index];
                 capabilities::check(batch, &region.allocation, faults);
-                (&mut *region.bytes, Some(&region.accessed))
+                (&mut *region.bytes, Some(&mut region.accessed))
             }
         };
         let (registers, size) = (&self.group.registers, batch.footprint.size as usize);
@@ -85,7 +82,12 @@ impl Runner<'_, '_> {
                 }
             }
         };
-        races.access(&mut self.group.races, batch, accessed, &mut unchanged, faults);
+        match accessed {
+            Some(accessed) => {
+                races.access_global(&mut self.group.races, batch, accessed, &mut unchanged, faults);
+            }
+            None => races.access_local(&mut self.group.races, batch, &mut unchanged, faults),
+        }
     }
 
     /// Adds the undefined bytes among those that a batch reads. It must not have been observed yet.
@@ -139,11 +141,10 @@ impl Runner<'_, '_> {
 
     #[inline]
     pub(super) fn fence(&mut self, execution: Scope, ordering: Ordering, lanes: &Lanes) {
-        if self.worker.races.is_some() {
-            let semantics = self.semantics(ordering, lanes.first());
-            if let Some(races) = &mut self.worker.races {
-                races.fence(&mut self.group.races, execution, semantics, lanes);
-            }
+        let semantics = self.semantics(ordering, lanes.first());
+        self.group.has_fenced |= semantics.releases_widely();
+        if let Some(races) = &mut self.worker.races {
+            races.fence(&mut self.group.races, execution, semantics, lanes);
         }
     }
 

@@ -104,7 +104,8 @@ impl Task<'_> {
                     .spawn_scoped(scope, || self.work(log))
                     .ok()
             };
-            let started: Vec<_> = others.iter_mut().filter_map(start).collect();
+            let (mut waiting, mut started) = (others.iter_mut(), Vec::new());
+            self.memory.start_threads(&mut || started.extend(waiting.by_ref().filter_map(start)));
             let mut works = vec![self.work(own)];
             let join = |thread: thread::ScopedJoinHandle<'_, _>| {
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -161,10 +162,11 @@ fn commit(main: &mut Worker<'_>, works: Vec<Work>) -> bool {
         }
     }
     for Work { accessed, races } in works {
-        let written: Vec<usize> =
-            accessed.into_iter().filter_map(|it| main.regions.absorb(it)).collect();
+        let regions: Vec<usize> =
+            accessed.iter().filter_map(|it| main.regions.find(it.base)).collect();
+        regions.iter().zip(&accessed).for_each(|(&index, it)| main.regions.absorb(index, &it.sets));
         if let (Some(ours), Some(theirs)) = (&mut main.races, races) {
-            ours.absorb(theirs, &written);
+            ours.absorb(theirs, &regions);
         }
     }
     true

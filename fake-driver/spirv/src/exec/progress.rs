@@ -16,6 +16,8 @@ const ROUNDS: usize = 4 * limits::WAITING_GROUPS;
 pub(super) struct Steps {
     pub(super) count: u64,
     idle_polls: u32,
+    /// The address of its latest poll.
+    polled: u64,
     /// Whether it has had to wait before. It then gives up its turn sooner.
     has_waited: bool,
     /// The count at its last poll, and the launch's changes to memory by then.
@@ -26,7 +28,8 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    pub(super) fn poll(&mut self, is_idle: bool, changes: u64) {
+    pub(super) fn poll(&mut self, is_idle: bool, address: u64, changes: u64) {
+        self.polled = address;
         if std::mem::replace(&mut self.changes, changes) != changes {
             self.count -= std::mem::take(&mut self.wasted);
         } else if is_idle {
@@ -34,6 +37,14 @@ impl Steps {
         }
         self.polled_at = self.count;
         self.idle_polls = self.idle_polls.saturating_add(is_idle.into());
+    }
+
+    /// An atomic has changed `address`. If that is what it was polling, it has got its lock, and
+    /// giving up the turn now would only make the others back off.
+    pub(super) fn change(&mut self, address: u64) {
+        if address == self.polled {
+            self.idle_polls = 0;
+        }
     }
 
     /// Whether it is time to give up the turn. Asking starts the count again if so.

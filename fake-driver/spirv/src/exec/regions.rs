@@ -238,11 +238,9 @@ impl<'a> Regions<'a> {
         })
     }
 
-    /// Lets others get on, while the launch can only wait for them.
-    pub(super) fn wait(&self) {
-        if let Global::Shared(memory) = self.memory {
-            memory.wait();
-        }
+    #[inline]
+    pub(super) fn is_cancelled(&self) -> bool {
+        matches!(self.memory, Global::Shared(memory) if memory.is_cancelled())
     }
 
     pub(super) fn into_accessed(mut self) -> Vec<Accessed> {
@@ -253,24 +251,20 @@ impl<'a> Regions<'a> {
             .collect()
     }
 
-    /// Adds another thread's accesses, and returns the index of their region if any is a write.
-    pub(super) fn absorb(&mut self, Accessed { base, sets }: Accessed) -> Option<usize> {
-        let (index, writes) = (self.find(base)?, !sets[Access::Write as usize].is_empty());
+    /// Adds another thread's accesses to a region that has been found.
+    pub(super) fn absorb(&mut self, index: usize, sets: &AccessSets) {
         self.list[index]
             .accessed
             .iter_mut()
             .zip(sets)
             .for_each(|(ours, theirs)| ours.absorb(theirs));
-        writes.then_some(index)
     }
 
-    /// Tells the allocations which of their bytes were written, and says whether all had room for that.
-    pub(super) fn publish_writes(&self) -> bool {
-        let fitted = self
-            .list
-            .iter()
-            .filter_map(|region| Some(region.marks.as_ref()?.finish(&region.accessed)));
-        fitted.filter(|fitted| !fitted).count() == 0
+    /// Tells the allocations which of their bytes were written.
+    pub(super) fn publish_writes(&self) {
+        for region in &self.list {
+            region.marks.iter().for_each(|marks| marks.finish(&region.accessed));
+        }
     }
 
     pub(super) fn touched(&self) -> Vec<Touched> {

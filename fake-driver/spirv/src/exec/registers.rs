@@ -299,6 +299,16 @@ impl<'a> Registers<'a> {
 
     /// Sets `lanes` to `values`, of which there is one for each.
     pub(super) fn set_from(&mut self, register: Register, lanes: &Lanes, values: &[u64]) {
+        if lanes.is_run() && lanes.len() > 1 {
+            return match values.iter().fold(0, |all, value| all | value) >> 32 {
+                0 => self.produce::<u32>(register, lanes, |all| {
+                    column::convert(&mut all[lanes.span()], values);
+                }),
+                _ => self.produce::<u64>(register, lanes, |all| {
+                    column::convert(&mut all[lanes.span()], values);
+                }),
+            };
+        }
         let mut values = values.iter();
         self.set_each(register, lanes, |_, _| values.next().copied().unwrap_or(0));
     }

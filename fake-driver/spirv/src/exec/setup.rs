@@ -47,7 +47,7 @@ impl<'a> Setup<'a> {
             name: &entry.name,
             code,
             launch,
-            geometry: Geometry::new(entry, launch).map_err(invalid)?,
+            geometry: Geometry::new(entry, code, launch).map_err(invalid)?,
             objects: code.objects.clone(),
             local_bytes: code.local_bytes,
             uniform: Vec::new(),
@@ -174,12 +174,14 @@ impl<'a> Setup<'a> {
             steps: Steps::default(),
             marks: RegisterMarks::default(),
             races: GroupRaces::default(),
+            has_fenced: false,
         }
     }
 
     pub(super) fn start(&self, group: &mut Group<'_>, number: u64) {
         (group.number, group.id, group.steps) =
             (number, self.geometry.group_id(number), Steps::default());
+        group.has_fenced = false;
         group.strands.start();
         group.variables.start_group();
         group.registers.start_group();

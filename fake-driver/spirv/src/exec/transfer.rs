@@ -17,6 +17,14 @@ pub(super) struct Scratch {
     values: Vec<u64>,
 }
 
+impl Scratch {
+    /// Room for `count` values of `size` bytes, side by side.
+    fn packed(&mut self, count: usize, size: u64) -> &mut [u8] {
+        self.values.resize(self.values.len().max(count), 0);
+        &mut bytemuck::cast_slice_mut(&mut self.values)[..count * size as usize]
+    }
+}
+
 #[inline(always)]
 fn open<'s, 'a>(
     regions: &'s mut Regions<'a>,
@@ -64,6 +72,19 @@ pub(super) fn load(
         (8, Some(_)) => registers.produce::<u64>(result, lanes, |all| {
             load_plane(bytes, footprint, &mut all[lanes.span()], scratch);
         }),
+        (size @ (1 | 2), _) if let Some(area) = footprint.packed() => {
+            registers.produce::<u32>(result, lanes, |all| {
+                let packed = scratch.packed(lanes.len(), size);
+                bytes.read_rectangle(&area, packed);
+                match size {
+                    1 => column::convert(&mut all[lanes.span()], packed),
+                    _ => column::convert(
+                        &mut all[lanes.span()],
+                        bytemuck::cast_slice::<u8, u16>(packed),
+                    ),
+                }
+            });
+        }
         (size, _) => {
             let values = gather(bytes, footprint, scratch);
             match size {
@@ -138,6 +159,17 @@ pub(super) fn store(runner: &mut Runner<'_, '_>, batch: &Batch<'_>, value: Regis
                 &area,
                 bytemuck::cast_slice(&registers.column::<u64>(value)[first..end]),
             );
+        }
+        (size, &Pattern::Regular { first, end, .. }, Some(area)) => {
+            let (values, packed) = (
+                &registers.column::<u32>(value)[first..end],
+                runner.worker.scratch.packed(end - first, size),
+            );
+            match size {
+                1 => column::convert(packed, values),
+                _ => column::convert(bytemuck::cast_slice_mut::<u8, u16>(packed), values),
+            }
+            bytes.write_rectangle(&area, packed);
         }
         _ => scatter(bytes, footprint, registers.column(value), &mut runner.worker.scratch),
     }

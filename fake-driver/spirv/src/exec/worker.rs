@@ -12,9 +12,12 @@ use super::setup::Setup;
 use super::transfer::Scratch;
 use super::undo::Undo;
 use crate::batch::{Lane, Point};
-use crate::checks::races::Races;
+use crate::checks::races::{Races, Traits};
 use crate::fault_log::FaultLog;
 use crate::{Checks, FaultKind, Outcome, Space, limits};
+
+/// How the name of an OpenMP target region starts. In those, one lane locks for its sub-group.
+const OPENMP_KERNEL: &str = "__omp_offloading";
 
 pub(super) struct Worker<'a> {
     pub(super) setup: &'a Setup<'a>,
@@ -28,9 +31,12 @@ pub(super) struct Worker<'a> {
     pub(super) undo: Option<Undo<'a>>,
     /// Whether a group has done what makes the order of groups matter.
     pub(super) needs_order: bool,
+    pub(super) has_released: bool,
     /// The groups that it has run to their end, and their steps.
     pub(super) finished: u64,
     pub(super) steps: u64,
+    /// Counts the groups, calls and rounds of loops that it has begun.
+    rounds: u32,
 
     /// Kept for their allocations.
     spare: Option<Box<Group<'a>>>,
@@ -42,8 +48,14 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub(super) fn new(setup: &'a Setup<'a>, memory: Global<'a>) -> Self {
-        let has_local_memory = setup.objects.iter().any(|object| object.space == Space::Local);
-        let races = || Races::new(&setup.geometry, setup.code.writes_atomically, has_local_memory);
+        let races = || {
+            let traits = Traits {
+                has_atomics: setup.code.writes_atomically,
+                has_local_memory: setup.objects.iter().any(|object| object.space == Space::Local),
+                runs_in_step: setup.name.starts_with(OPENMP_KERNEL),
+            };
+            Races::new(&setup.geometry, traits)
+        };
         Self {
             setup,
             regions: Regions::new(memory, setup),
@@ -53,8 +65,10 @@ impl<'a> Worker<'a> {
             races: (setup.launch.checks == Checks::All).then(races),
             undo: None,
             needs_order: false,
+            has_released: false,
             finished: 0,
             steps: 0,
+            rounds: 0,
             spare: None,
             buffer: Vec::new(),
             lists: Default::default(),
@@ -66,6 +80,7 @@ impl<'a> Worker<'a> {
     /// Runs the first of `groups` to its end, and takes it from them, with any that it waited for.
     pub(super) fn run_next(&mut self, groups: &mut Range<u64>) -> Result<(), Stopped> {
         let Some(number) = groups.next() else { return Ok(()) };
+        self.check_cancelled()?;
         let group = self.start(number);
         if let Some((pause, group)) = self.resume(group)? {
             self.needs_order = true;
@@ -117,13 +132,23 @@ impl<'a> Worker<'a> {
                 waiting.pop_front()
             } else if self.progress.is_stuck() {
                 // One runs on alone, to its end or to the step limit.
-                self.regions.wait();
                 waiting.pop_back()
             } else {
                 waiting.pop_front()
             };
             let Some(group) = next else { return Ok(()) };
             paused = self.resume(group)?;
+        }
+    }
+
+    /// Asks the caller only now and then, since this is in every loop.
+    #[inline]
+    pub(super) fn check_cancelled(&mut self) -> Result<(), Stopped> {
+        self.rounds = self.rounds.wrapping_add(1);
+        if self.rounds.is_multiple_of(16) && self.regions.is_cancelled() {
+            Err(Stopped)
+        } else {
+            Ok(())
         }
     }
 
@@ -157,15 +182,13 @@ impl<'a> Worker<'a> {
 
     pub(super) fn finish(mut self, completed: bool) -> Outcome {
         self.regions.flush();
-        if !self.regions.publish_writes() {
-            let what = "reads of all that it left unwritten, which lies in too many pieces";
-            self.faults.incomplete(what, Point::NOWHERE);
-        }
+        self.regions.publish_writes();
         Outcome {
             faults: self.faults.finish(),
             touched: self.regions.touched(),
             output: self.output,
             completed,
+            has_released: self.has_released,
         }
     }
 }

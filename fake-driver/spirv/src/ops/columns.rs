@@ -19,19 +19,17 @@ pub(crate) trait Element: bytemuck::Pod + Default + Into<u64> {
     fn truncate(value: u64) -> Self;
 }
 
-impl Element for u32 {
-    #[inline(always)]
-    fn truncate(value: u64) -> Self {
-        value as Self
-    }
+macro_rules! elements {
+    ($($element:ty),*) => {$(
+        impl Element for $element {
+            #[inline(always)]
+            fn truncate(value: u64) -> Self {
+                value as Self
+            }
+        }
+    )*};
 }
-
-impl Element for u64 {
-    #[inline(always)]
-    fn truncate(value: u64) -> Self {
-        value
-    }
-}
+elements!(u8, u16, u32, u64);
 
 /// Compiles a function for AVX-512, for AVX2 and for any processor, and picks one at run time.
 macro_rules! vectorized {

@@ -71,8 +71,8 @@ pub(super) fn core(op: Op) -> Option<Formula> {
         Op::ISub => hot!(same | a, b, _, s | a.wrapping_sub(b) & s.mask),
         Op::IMul => hot!(same | a, b, _, s | a.wrapping_mul(b) & s.mask),
         Op::SNegate => hot!(word | a, _, _, s | a.wrapping_neg() & s.mask),
-        Op::UDiv => hot!(word | a, b, _, s | a.checked_div(b).unwrap_or(s.mask)),
-        Op::UMod => hot!(word | a, b, _, _ | a.checked_rem(b).unwrap_or(0)),
+        Op::UDiv => hot!(same | a, b, _, s | a.checked_div(b).unwrap_or(s.mask)),
+        Op::UMod => hot!(same | a, b, _, _ | a.checked_rem(b).unwrap_or(0)),
         Op::SDiv => hot!(
             word | a,
             b,
@@ -157,13 +157,13 @@ pub(super) fn opencl(op: Cl) -> Option<Formula> {
         }
         Cl::u_max => hot!(word | a, b, _, _ | a.max(b)),
         Cl::u_min => hot!(word | a, b, _, _ | a.min(b)),
+        Cl::s_abs => hot!(word | a, _, _, s | signed(a, s.from).unsigned_abs() & s.mask),
         _ => cold(rare(op)?),
     })
 }
 
 fn rare(op: Cl) -> Option<One> {
     Some(match op {
-        Cl::s_abs => |a, _, _, s| wrap(int(a, s).abs(), s),
         Cl::u_abs => |a, _, _, _| a,
         Cl::s_abs_diff => |a, b, _, s| wrap((int(a, s) - int(b, s)).abs(), s),
         Cl::u_abs_diff => |a, b, _, _| a.abs_diff(b),

@@ -21,6 +21,11 @@ static ulong load(volatile uchar *at, uint size) {
   return size == 1 ? *at : size == 2 ? *(volatile ushort *)at : size == 4 ? *(volatile uint *)at : *(volatile ulong *)at;
 }
 
+// A volatile read would count as atomic.
+static ulong read(uchar *at, uint size) {
+  return size == 1 ? *at : size == 2 ? *(ushort *)at : size == 4 ? *(uint *)at : *(ulong *)at;
+}
+
 static void store(volatile uchar *at, uint size, ulong value) {
   if (size == 1) *at = value;
   else if (size == 2) *(volatile ushort *)at = value;
@@ -41,6 +46,7 @@ static void store(volatile uchar *at, uint size, ulong value) {
 kernel void script(constant Step *steps, uint count, global uchar *shared) {
   local ulong ours[BYTES / 8];
   ulong own[4];
+  volatile ulong __attribute__((unused)) kept;
   uint me = get_local_linear_id(), group = get_group_id(0);
   for (uint index = 0; index < count; index++) {
     constant Step *step = &steps[index];
@@ -49,10 +55,10 @@ kernel void script(constant Step *steps, uint count, global uchar *shared) {
     // No two stores have the same value.
     ulong value = ((index + 1) << 9 | (group * get_local_size(0) * get_local_size(1) + me) % 512) * 0x0001000100010001;
     switch (step->kind) {
-      case READ: load(at, step->size); break;
+      case READ: kept = read(at, step->size); break;
       case WRITE: store(at, step->size, value); break;
       case USE: if (load(at, step->size) == 0x55) load(at, 1); break;
-      case COPY: store(at, step->size, load(locate(&step->from, step->size, shared, (local uchar *)ours, (private uchar *)own), step->size)); break;
+      case COPY: store(at, step->size, read(locate(&step->from, step->size, shared, (local uchar *)ours, (private uchar *)own), step->size)); break;
       case ATOMIC_READ: atomic_load_explicit((atomic_uint *)at, memory_order_relaxed, memory_scope_device); break;
       case ATOMIC_UPDATE: UPDATE(memory_order_relaxed); break;
       case ACQUIRE: UPDATE(memory_order_acquire); break;

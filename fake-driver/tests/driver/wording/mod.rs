@@ -13,6 +13,7 @@ use crate::gpu::*;
 
 mod annotated;
 mod calls;
+mod inside;
 mod work;
 
 /// What a program does wrong, in words and as code.

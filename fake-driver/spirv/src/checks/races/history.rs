@@ -3,6 +3,8 @@
 //! An entry is the footprint of one instruction, repeated at even distances by a loop and by
 //! successive groups. So a dense kernel needs a few, whatever its size. Finding an access is slow,
 //! and is done only to name it in a fault.
+//!
+//! It also holds the accesses that a screen has passed, in case the shadow needs them after all.
 
 use std::ops::Range;
 
@@ -25,8 +27,11 @@ pub(super) struct History {
     sealed: usize,
     /// Where the entries of the last group to be sealed begin.
     last_sealed: usize,
-    /// The addresses of the windows that had no room for an entry.
-    lost: Vec<u64>,
+    /// The bytes that the sealed entries take.
+    sealed_bytes: usize,
+    /// The addresses of the windows that lack some sealed entry, and of those that lack another.
+    lost_sealed: Vec<u64>,
+    lost_open: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -125,8 +130,8 @@ impl History {
                 last.distance_to(&entry).and_then(|it| last.by_loop.and_one_at(it))
         {
             (last.by_loop, last.is_first) = (by_loop, last.is_first | is_first);
-        } else if self.is_full() {
-            self.lose(window);
+        } else if self.open_bytes() > limits::HISTORY_BYTES {
+            lose(&mut self.lost_open, window);
         } else {
             self.latest[point as usize] = self.entries.len();
             self.entries.push(entry);
@@ -137,26 +142,45 @@ impl History {
         }
     }
 
-    fn is_full(&self) -> bool {
-        size_of_val(&self.entries[..]) + 2 * size_of_val(&self.offsets[..]) > limits::HISTORY_BYTES
+    #[inline]
+    fn bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + 2 * size_of_val(&self.offsets[..])
     }
 
-    fn lose(&mut self, window: u64) {
-        if self.is_whole(window) {
-            self.lost.push(window);
-        }
+    #[inline]
+    fn open_bytes(&self) -> usize {
+        self.bytes() - self.sealed_bytes
     }
 
-    pub(super) fn is_whole(&self, window: u64) -> bool {
-        !self.lost.contains(&window)
+    /// Whether it may soon have no room for the accesses of groups that are not sealed.
+    #[inline]
+    pub(super) fn is_crowded(&self) -> bool {
+        self.open_bytes() > limits::HISTORY_BYTES / 2
     }
 
-    /// No group is under way, so only first accesses are still of use. Sealing also forgets when
-    /// they were made, and so lets the groups share entries.
+    pub(super) fn has_all_sealed(&self, window: u64) -> bool {
+        !self.lost_sealed.contains(&window)
+    }
+
+    pub(super) fn has_all_open(&self, window: u64) -> bool {
+        !self.lost_open.contains(&window)
+    }
+
+    /// Empties a history that is never sealed.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.entries.clear();
+        self.lanes.clear();
+        self.offsets.clear();
+        self.lost_open.clear();
+    }
+
+    /// No group is under way, so only first accesses are still of use, and writes that a later group
+    /// may follow. Sealing rules those out and forgets all times, and so lets the groups share entries.
     pub(super) fn end_groups(&mut self, seal: bool) {
         let (mut kept, mut kept_lanes) = (self.ended, self.ended_lanes);
         for index in self.ended..self.entries.len() {
-            if self.entries[index].is_first {
+            if self.entries[index].is_first || (!seal && self.entries[index].access.writes()) {
                 if let Shape::Listed(range) = &mut self.entries[index].shape {
                     let old = std::mem::replace(range, kept_lanes..kept_lanes + range.len());
                     self.lanes.copy_within(old.clone(), kept_lanes);
@@ -170,13 +194,26 @@ impl History {
         self.entries.truncate(kept);
         self.lanes.truncate(kept_lanes);
         self.offsets.truncate(kept_lanes);
-        if seal && kept > self.sealed {
-            if !self.fold_into_previous_group() {
-                self.last_sealed = self.sealed;
-            }
-            self.sealed = self.entries.len();
+        if seal {
+            self.seal();
         }
-        (self.ended, self.ended_lanes) = (self.entries.len(), kept_lanes);
+        (self.ended, self.ended_lanes) = (self.entries.len(), self.lanes.len());
+    }
+
+    fn seal(&mut self) {
+        self.lost_open.drain(..).for_each(|window| lose(&mut self.lost_sealed, window));
+        if self.entries.len() == self.sealed || self.fold_into_previous_group() {
+            return;
+        }
+        if self.bytes() > limits::HISTORY_BYTES {
+            let lanes = (self.sealed_bytes - size_of_val(&self.entries[..self.sealed]))
+                / size_of::<[u64; 2]>();
+            self.entries.drain(self.sealed..).for_each(|it| lose(&mut self.lost_sealed, it.window));
+            self.lanes.truncate(lanes);
+            self.offsets.truncate(lanes);
+        }
+        (self.last_sealed, self.sealed, self.sealed_bytes) =
+            (self.sealed, self.entries.len(), self.bytes());
     }
 
     fn fold_into_previous_group(&mut self) -> bool {
@@ -200,10 +237,10 @@ impl History {
 
     /// Takes over the history of groups that ran on another thread. All of both is sealed.
     pub(super) fn absorb(&mut self, other: Self, their_points: &Points, points: &mut Points) {
-        other.lost.into_iter().for_each(|window| self.lose(window));
+        other.lost_sealed.into_iter().for_each(|window| lose(&mut self.lost_sealed, window));
         for mut entry in other.entries {
-            if self.is_full() {
-                self.lose(entry.window);
+            if self.bytes() > limits::HISTORY_BYTES {
+                lose(&mut self.lost_sealed, entry.window);
                 continue;
             }
             entry.point = their_points.get(entry.point).map_or(0, |point| points.number(point));
@@ -217,7 +254,7 @@ impl History {
             self.entries.push(entry);
         }
         [self.ended, self.sealed, self.last_sealed] = [self.entries.len(); 3];
-        self.ended_lanes = self.lanes.len();
+        (self.ended_lanes, self.sealed_bytes) = (self.lanes.len(), self.bytes());
     }
 
     /// Visits what was done in the window at this address. Each group's records are in order.
@@ -286,5 +323,11 @@ impl History {
             }
         });
         found
+    }
+}
+
+fn lose(lost: &mut Vec<u64>, window: u64) {
+    if !lost.contains(&window) {
+        lost.push(window);
     }
 }

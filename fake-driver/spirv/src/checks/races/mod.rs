@@ -4,48 +4,61 @@
 //! happens before the other. `order` knows what happens before what, `shadow` remembers the latest
 //! accesses, and `judge` compares a batch with them.
 //!
-//! A shadow is several times as large as its memory, so that of global memory is kept small:
+//! A shadow is slow, and several times as large as its memory, so it is kept small:
 //!
-//! - A region gets none until the launch first writes to it. Its reads so far are then replayed
-//!   from the `history`.
-//! - It is dropped when a group ends, unless something has been released. All that the group did is
-//!   then unordered with all that is to come, so the launch's sets of accessed bytes are enough to
-//!   find a race, and the history names the other side.
+//! - Memory gets none while a `screen` shows that its accesses cannot race. After that, those so far
+//!   are replayed from the `history`.
+//! - That of global memory is dropped when a group ends, unless something has been released. All
+//!   that the group did is then unordered with all that is to come, so the launch's sets of accessed
+//!   bytes are enough to find a race, and the history names the other side.
 
 mod clock;
 mod history;
 mod judge;
 mod order;
+mod report;
+mod screen;
 mod shadow;
 mod stamp;
 mod synchronize;
 
 use self::history::History;
 pub(crate) use self::judge::Unchanged;
-use self::judge::{Conflict, Echoes, Judge};
+use self::judge::{Echoes, Judge};
 use self::order::{Order, Timeline};
+use self::screen::{LocalScreen, RegionScreen};
 use self::shadow::Shadow;
 use self::stamp::{Points, Stamp};
 pub(crate) use self::synchronize::Semantics;
-use crate::batch::{AccessSets, Batch, Lane, Point};
+use crate::batch::{AccessSets, Batch, Point, Window};
 use crate::fault_log::FaultLog;
 use crate::geometry::Geometry;
-use crate::{Access, FaultKind, RacingAccess, Space, limits};
+use crate::{Access, Space, limits};
+
+/// What the check needs to know of a kernel.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    /// Without these, there is no need to track what fences and atomics release.
+    pub(crate) has_atomics: bool,
+    pub(crate) has_local_memory: bool,
+    /// Whether its compiler relies on each sub-group running in step.
+    pub(crate) runs_in_step: bool,
+}
 
 /// What outlasts a group.
 pub(crate) struct Races<'a> {
     geometry: &'a Geometry,
-    /// Without these, there is no need to track what fences and atomics release.
-    has_atomics: bool,
-    has_local_memory: bool,
+    traits: Traits,
+    /// Whether a sub-group that runs in step has acquired something, as it does to take a lock.
+    has_locked: bool,
     timeline: Timeline,
     /// When all groups last met, whatever that ordered.
     last_meeting: u64,
     points: Points,
     global: Shadow,
     history: History,
-    /// Whether each region has been written, and so has a shadow.
-    watched: Vec<bool>,
+    /// One for each region.
+    screens: Vec<RegionScreen>,
     /// Whether the shadow was dropped while it may have held accesses that later ones follow.
     forgot: bool,
     /// Whether a limit has ended the check.
@@ -58,12 +71,16 @@ pub(crate) struct GroupRaces {
     local: View,
     global: View,
     local_shadow: Shadow,
+    /// Both are emptied by each barrier for local memory.
+    local_screen: LocalScreen,
+    local_history: History,
 }
 
 /// All that is left of groups that ended with nothing released.
 pub(crate) struct Record {
     history: History,
     points: Points,
+    watched: Vec<bool>,
 }
 
 /// A group's state for one address space.
@@ -73,18 +90,27 @@ struct View {
     echoes: Echoes,
 }
 
+impl GroupRaces {
+    /// All of them precede all that are to come.
+    #[inline]
+    fn forget_local_accesses(&mut self) {
+        self.local_screen.clear();
+        self.local_history.clear();
+    }
+}
+
 impl<'a> Races<'a> {
-    pub(crate) fn new(geometry: &'a Geometry, has_atomics: bool, has_local_memory: bool) -> Self {
+    pub(crate) fn new(geometry: &'a Geometry, traits: Traits) -> Self {
         Self {
             geometry,
-            has_atomics,
-            has_local_memory,
+            traits,
+            has_locked: false,
             timeline: Timeline::default(),
             last_meeting: 0,
             points: Points::default(),
             global: Shadow::default(),
             history: History::default(),
-            watched: Vec::new(),
+            screens: Vec::new(),
             forgot: false,
             gave_up: false,
         }
@@ -97,6 +123,7 @@ impl<'a> Races<'a> {
             view.echoes.clear();
         }
         group.local_shadow.clear();
+        group.forget_local_accesses();
     }
 
     pub(crate) fn resume(&mut self, group: &mut GroupRaces) {
@@ -119,37 +146,93 @@ impl<'a> Races<'a> {
         self.timeline.met != 0 || !self.timeline.released.is_empty()
     }
 
-    /// Checks accesses to local memory, or to a region in which these bytes have been `accessed`.
+    /// Checks accesses to a region, and adds them to the bytes that have been `accessed` there.
     #[inline]
-    pub(crate) fn access(
+    pub(crate) fn access_global(
         &mut self,
         group: &mut GroupRaces,
         batch: &Batch<'_>,
-        accessed: Option<&AccessSets>,
+        accessed: &mut AccessSets,
         unchanged: Unchanged<'_>,
         faults: &mut FaultLog<'_>,
     ) {
-        let is_global = batch.window.space == Space::Global;
-        if is_global && !self.is_watched(batch.window.index) {
-            if !batch.access.writes() {
-                return;
+        let (batch, number) = (&self.as_judged(batch), group.global.order.group);
+        let is_written = || batch.access.writes() || !accessed[Access::Write as usize].is_empty();
+        let has_room = !(self.history.is_crowded() && is_written());
+        let screen = self.screen(batch.window.index);
+        let passed = if has_room && !screen.is_watched {
+            screen.pass(batch, number, accessed)
+        } else {
+            None
+        };
+        let is_first = passed.unwrap_or_else(|| {
+            if !std::mem::replace(&mut self.screens[batch.window.index].is_watched, true) {
+                self.watch_region(group, batch, accessed);
             }
-            self.watch(batch.window.index);
-            self.replay_reads(group, batch);
+            self.judge(group, batch, Some(accessed), unchanged, faults);
+            accessed[batch.access as usize].insert_footprint(&batch.footprint).any_new()
+        });
+        if is_first || passed.is_some() {
+            let point = self.points.number(batch.point);
+            self.history.add(batch, point, self.timeline.now, number, is_first);
         }
+    }
+
+    #[inline]
+    pub(crate) fn access_local(
+        &mut self,
+        group: &mut GroupRaces,
+        batch: &Batch<'_>,
+        unchanged: Unchanged<'_>,
+        faults: &mut FaultLog<'_>,
+    ) {
+        let batch = &self.as_judged(batch);
+        if !group.local_screen.watched.contains(&batch.window.index) {
+            if !group.local_history.is_crowded() && group.local_screen.pass(batch) {
+                let point = self.points.number(batch.point);
+                return group.local_history.add(
+                    batch,
+                    point,
+                    self.timeline.now,
+                    group.local.order.group,
+                    true,
+                );
+            }
+            group.local_screen.watched.push(batch.window.index);
+            self.replay(group, batch.window, None);
+        }
+        self.judge(group, batch, None, unchanged, faults);
+    }
+
+    /// OpenCL 1.2 has no atomic load, so a volatile one stands for it, as in Intel's own locks.
+    #[inline(always)]
+    fn as_judged<'b>(&self, batch: &Batch<'b>) -> Batch<'b> {
+        let is_poll = batch.is_volatile && batch.access == Access::Read && self.traits.has_atomics;
+        Batch { access: if is_poll { Access::AtomicRead } else { batch.access }, ..*batch }
+    }
+
+    /// Compares a batch with the shadow. A region comes with the bytes accessed `before`.
+    fn judge(
+        &mut self,
+        group: &mut GroupRaces,
+        batch: &Batch<'_>,
+        before: Option<&AccessSets>,
+        unchanged: Unchanged<'_>,
+        faults: &mut FaultLog<'_>,
+    ) {
         if !self.make_room(group, batch, faults) {
             return;
         }
-        let (view, shadow) = match is_global {
-            true => (&mut group.global, &mut self.global),
-            false => (&mut group.local, &mut group.local_shadow),
+        let (view, shadow) = match batch.window.space {
+            Space::Global => (&mut group.global, &mut self.global),
+            _ => (&mut group.local, &mut group.local_shadow),
         };
         let mut judge = Judge {
             shadow,
             echoes: &mut view.echoes,
             order: &view.order,
             timeline: &self.timeline,
-            before: accessed,
+            before,
             window: batch.window.index,
             access: batch.access,
             stamp: Stamp::new(self.timeline.now, self.points.number(batch.point), 0),
@@ -158,76 +241,97 @@ impl<'a> Races<'a> {
         };
         judge.batch(&batch.footprint, unchanged);
         let [between, within] = judge.conflicts;
-        for (conflict, within_sub_group) in [(between, false), (within, true)] {
+        // One lane takes a lock for its whole sub-group, whose lanes then have their turns in step.
+        for (conflict, within_sub_group) in
+            [(between, false), (within.filter(|_| !self.has_locked), true)]
+        {
             if let Some(conflict) = conflict {
                 self.report(&view.order, batch, conflict, within_sub_group, faults);
             }
         }
     }
 
-    /// Notes accesses to a region, once they are known to be the first to some byte or not.
-    #[inline]
-    pub(crate) fn record(&mut self, group: &GroupRaces, batch: &Batch<'_>, is_first: bool) {
-        if is_first || !self.is_watched(batch.window.index) {
-            let point = self.points.number(batch.point);
-            self.history.add(batch, point, self.timeline.now, group.global.order.group, is_first);
+    pub(crate) fn into_record(self) -> Record {
+        let watched = self.screens.iter().map(|screen| screen.is_watched).collect();
+        Record { history: self.history, points: self.points, watched }
+    }
+
+    /// Takes over from groups that ran on another thread, while none is under way here. `regions`
+    /// has our number for each of theirs.
+    pub(crate) fn absorb(&mut self, other: Record, regions: &[usize]) {
+        self.history.absorb(other.history, &other.points, &mut self.points);
+        for (&region, is_watched) in regions.iter().zip(other.watched) {
+            self.screen(region).is_watched |= is_watched;
         }
     }
 
-    pub(crate) fn into_record(self) -> Record {
-        Record { history: self.history, points: self.points }
-    }
-
-    /// Takes over from groups that ran on another thread, while none is under way here.
-    pub(crate) fn absorb(&mut self, other: Record, written_regions: &[usize]) {
-        self.history.absorb(other.history, &other.points, &mut self.points);
-        written_regions.iter().for_each(|&region| self.watch(region));
-    }
-
     #[inline]
-    fn is_watched(&self, region: usize) -> bool {
-        self.watched.get(region) == Some(&true)
+    fn screen(&mut self, region: usize) -> &mut RegionScreen {
+        if self.screens.len() <= region {
+            self.screens.resize_with(region + 1, RegionScreen::default);
+        }
+        &mut self.screens[region]
     }
 
-    fn watch(&mut self, region: usize) {
-        self.watched.resize(self.watched.len().max(region + 1), false);
-        self.watched[region] = true;
-    }
-
-    /// Gives the shadow the reads that were made before the first write to a region.
+    /// Gives the shadow the accesses that a region's screen has passed.
     #[cold]
-    fn replay_reads(&mut self, group: &mut GroupRaces, write: &Batch<'_>) {
-        let (base, grid) = (write.window.base, &self.geometry.grid);
-        if !self.history.is_whole(base) {
+    fn watch_region(&mut self, group: &mut GroupRaces, batch: &Batch<'_>, accessed: &AccessSets) {
+        let (base, grid) = (batch.window.base, &self.geometry.grid);
+        if !self.history.has_all_open(base) {
             self.forgot = true;
             return;
         }
-        let mut sealed = AccessSets::default();
-        // The order of another group is gone, so its records are kept as if it had no barriers.
-        let (mut order, mut fits) = (Order::default(), true);
+        // Only one work-item has written any byte, so if sealed entries are lost, their writes are
+        // those that are left.
+        let is_whole = self.history.has_all_sealed(base);
+        let mut sealed = if is_whole { AccessSets::default() } else { accessed.clone() };
         self.history.replay(base, grid, |record| {
-            if record.is_sealed {
-                sealed[record.access as usize].insert_footprint(&record.footprint);
+            let set = &mut sealed[record.access as usize];
+            match (is_whole, record.is_sealed) {
+                (true, true) => _ = set.insert_footprint(&record.footprint),
+                (false, false) if record.access == Access::Write => {
+                    record.footprint.spans(|bytes| set.remove(bytes));
+                }
+                (false, false) => self.forgot = true,
+                _ => {}
+            }
+        });
+        self.replay(group, batch.window, Some(&sealed));
+    }
+
+    /// Puts a window's history in the shadow, but for what is `sealed`.
+    #[cold]
+    fn replay(&mut self, group: &mut GroupRaces, window: Window, sealed: Option<&AccessSets>) {
+        let (view, shadow, history) = match window.space {
+            Space::Global => (&mut group.global, &mut self.global, &self.history),
+            _ => (&mut group.local, &mut group.local_shadow, &group.local_history),
+        };
+        let Geometry { ref grid, sub_group_size, .. } = *self.geometry;
+        // The order of another group is gone, so its records are kept as if it had no barriers.
+        let (mut other, mut fits) = (Order::default(), true);
+        history.replay(window.base, grid, |record| {
+            if record.is_sealed || !fits {
                 return;
             }
-            fits &= self.global.bytes() < limits::SHADOW_BYTES
+            fits = shadow.bytes() < limits::SHADOW_BYTES
                 && record.footprint.size < limits::SHADOWED_ACCESS;
+            if record.group != view.order.group {
+                other.start(record.group, 0, grid.lanes, sub_group_size);
+                other.since = u64::MAX;
+            }
+            let mut judge = Judge {
+                shadow,
+                echoes: &mut view.echoes,
+                order: if record.group == view.order.group { &view.order } else { &other },
+                timeline: &self.timeline,
+                before: sealed,
+                window: window.index,
+                access: record.access,
+                stamp: Stamp::new(record.time, record.point, 0),
+                sub_group_size,
+                conflicts: [None; 2],
+            };
             if fits {
-                let own = &group.global.order;
-                order.start(record.group, 0, grid.lanes, self.geometry.sub_group_size);
-                order.since = if record.group == own.group { own.since } else { u64::MAX };
-                let mut judge = Judge {
-                    shadow: &mut self.global,
-                    echoes: &mut group.global.echoes,
-                    order: if record.group == own.group { own } else { &order },
-                    timeline: &self.timeline,
-                    before: Some(&sealed),
-                    window: write.window.index,
-                    access: record.access,
-                    stamp: Stamp::new(record.time, record.point, 0),
-                    sub_group_size: self.geometry.sub_group_size,
-                    conflicts: [None; 2],
-                };
                 judge.batch(&record.footprint, &mut |_, _| false);
             }
         });
@@ -251,7 +355,7 @@ impl<'a> Races<'a> {
         if releases > limits::RELEASES || self.timeline.now > Stamp::LAST_TIME {
             self.give_up("the launch synchronises too often", batch.point, faults);
         } else if batch.footprint.size >= limits::SHADOWED_ACCESS
-            || group.local_shadow.bytes() > 8 * limits::SHADOW_BYTES
+            || group.local_shadow.bytes() > 2 * limits::SHADOW_BYTES
         {
             self.forgot = true;
             faults.incomplete("races of a very large copy or local variable", batch.point);
@@ -265,67 +369,5 @@ impl<'a> Races<'a> {
         if !std::mem::replace(&mut self.gave_up, true) {
             faults.incomplete(&format!("races from here on, since {why}"), point);
         }
-    }
-
-    #[cold]
-    fn report(
-        &mut self,
-        order: &Order,
-        batch: &Batch<'_>,
-        conflict: Conflict,
-        within_sub_group: bool,
-        faults: &mut FaultLog<'_>,
-    ) {
-        let Conflict { lane, offset, earlier_access, earlier, count } = conflict;
-        let Batch { access, window, point, .. } = *batch;
-        let race = |other| FaultKind::Race {
-            access,
-            address: window.address(lane, offset),
-            space: window.space,
-            offset,
-            within_sub_group,
-            other_access: earlier_access,
-            other,
-        };
-        if faults.count_again(&race(None), point, count) {
-            return;
-        }
-        let found = match earlier {
-            Some(stamp) => {
-                Some((order.group_of(stamp, &self.timeline), stamp.lane(), stamp.point()))
-            }
-            None => self.find_first(batch, offset, earlier_access),
-        };
-        let is_sure =
-            !self.groups_are_ordered() && found.is_some_and(|(group, ..)| group != order.group);
-        if earlier.is_none() && self.forgot && !is_sure {
-            return self.give_up(
-                "a group comes back to more memory than can be followed",
-                point,
-                faults,
-            );
-        }
-        let other = found.map(|(group, lane, point)| {
-            let frames =
-                self.points.get(point).map(|point| faults.frames(point)).unwrap_or_default();
-            RacingAccess {
-                work_item: self.geometry.global_id(self.geometry.group_id(group), lane),
-                frames,
-            }
-        });
-        faults.add(race(other), point, lane);
-        faults.count_again(&race(None), point, count - 1);
-    }
-
-    /// The earlier access may have reached only a part of the cell at `offset`.
-    fn find_first(
-        &self,
-        batch: &Batch<'_>,
-        offset: u64,
-        access: Access,
-    ) -> Option<(u64, Lane, u32)> {
-        (offset..offset + batch.footprint.size.min(8)).find_map(|offset| {
-            self.history.find(batch.window.base, offset, access, &self.geometry.grid)
-        })
     }
 }

@@ -179,6 +179,17 @@ impl Order {
                 && lanes.of_sub_group(sub_group, self.width) != 0)
     }
 
+    /// Whether no work-item has seen or fenced anything by itself.
+    #[inline]
+    pub(super) fn is_only_barriers(&self) -> bool {
+        self.items.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn has_just_passed_barrier(&self, now: u64) -> bool {
+        self.barrier == now
+    }
+
     pub(super) fn pass_barrier(&mut self, now: u64) {
         (self.barrier, self.common_sub_group_barrier) = (now, Some(0));
         for item in &mut self.items {
@@ -188,6 +199,11 @@ impl Order {
 
     /// For the sub-groups that have any of `lanes`.
     pub(super) fn pass_sub_group_barrier(&mut self, lanes: &Lanes, now: u64) {
+        if self.items.is_empty() && lanes.len() == self.sub_group_barriers.len() * self.width {
+            self.sub_group_barriers.fill(now);
+            self.common_sub_group_barrier = Some(now);
+            return;
+        }
         let mut all = true;
         for (index, time) in self.sub_group_barriers.iter_mut().enumerate() {
             if lanes.of_sub_group(index, self.width) == 0 {

@@ -7,7 +7,7 @@
 
 use spirv::{MemorySemantics, Scope};
 
-use super::order::Reach;
+use super::order::{Order, Reach};
 use super::{GroupRaces, Races};
 use crate::Space;
 use crate::batch::{Lane, Lanes};
@@ -33,6 +33,15 @@ impl Semantics {
             Scope::Subgroup | Scope::Workgroup => Some(Reach::Group),
             _ => Some(Reach::Device),
         }
+    }
+
+    /// Whether it releases to the whole device.
+    pub(crate) fn releases_widely(self) -> bool {
+        self.reach_of(MemorySemantics::RELEASE) == Some(Reach::Device)
+    }
+
+    pub(crate) fn includes_host(self) -> bool {
+        self.scope == Scope::CrossDevice
     }
 
     /// The reach with which it acquires or releases, if it does.
@@ -66,7 +75,7 @@ impl Races<'_> {
             .map(|reach| reach.filter(|&it| it == Reach::Device || execution != Scope::Workgroup));
         for (order, _) in spaces.into_iter().filter(|(_, flags)| semantics.flags.intersects(*flags))
         {
-            if let Some(reach) = acquires {
+            if let Some(reach) = acquires.filter(|_| !order.is_only_barriers()) {
                 lanes.iter().for_each(|lane| order.acquire_fence(lane, reach));
             }
             match (execution, semantics.scope) {
@@ -77,9 +86,12 @@ impl Races<'_> {
                 (Scope::Invocation, _) | (_, Scope::Invocation) => {}
                 _ => order.pass_barrier(now),
             }
-            if let Some(reach) = releases.filter(|_| self.has_atomics) {
+            if let Some(reach) = releases.filter(|_| self.traits.has_atomics) {
                 lanes.iter().for_each(|lane| order.release_fence(lane, reach, now));
             }
+        }
+        if group.local.order.has_just_passed_barrier(now) {
+            group.forget_local_accesses();
         }
         if execution == Scope::Device
             && semantics.reach() == Some(Reach::Device)
@@ -117,7 +129,7 @@ impl Races<'_> {
             group.global.order.read(lane, address, acquires, is_global.then_some(&self.timeline));
         }
         if writes {
-            if self.has_local_memory {
+            if self.traits.has_local_memory {
                 group.local.order.write(lane, address, releases, now, None);
             }
             group.global.order.write(
@@ -130,11 +142,48 @@ impl Races<'_> {
         }
     }
 
-    /// Ends an atomic instruction, so that what follows it is not among what it released.
+    /// Starts an atomic instruction, and says whether its lanes may acquire or release anything.
     #[inline]
-    pub(crate) fn end_atomic(&mut self, semantics: Semantics) {
+    pub(crate) fn begin_atomic(
+        &mut self,
+        group: &mut GroupRaces,
+        semantics: Semantics,
+        lanes: &Lanes,
+    ) -> bool {
+        let releases = semantics.reach_of(MemorySemantics::RELEASE).is_some();
+        if releases {
+            self.keep_in_step(group, lanes);
+        }
+        let is_idle = |order: &Order| order.is_only_barriers() && order.release_count() == 0;
+        releases
+            || !(self.timeline.released.is_empty()
+                && is_idle(&group.local.order)
+                && is_idle(&group.global.order))
+    }
+
+    /// Ends it, so that what follows it is not among what it released.
+    #[inline]
+    pub(crate) fn end_atomic(
+        &mut self,
+        group: &mut GroupRaces,
+        semantics: Semantics,
+        lanes: &Lanes,
+    ) {
         if semantics.reach_of(MemorySemantics::RELEASE).is_some() {
             self.timeline.tick();
+        }
+        if semantics.reach_of(MemorySemantics::ACQUIRE).is_some() {
+            self.has_locked = self.traits.runs_in_step;
+            self.keep_in_step(group, lanes);
+        }
+    }
+
+    /// Where sub-groups run in step, a lane acquires and releases for all of its own.
+    fn keep_in_step(&mut self, group: &mut GroupRaces, lanes: &Lanes) {
+        if self.traits.runs_in_step {
+            let now = self.timeline.tick();
+            group.local.order.pass_sub_group_barrier(lanes, now);
+            group.global.order.pass_sub_group_barrier(lanes, now);
         }
     }
 }

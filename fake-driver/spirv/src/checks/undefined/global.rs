@@ -8,56 +8,62 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Cause, Mark, MarkedBytes};
-use crate::batch::{AccessSets, Batch};
-use crate::unwritten::Runs;
+use crate::batch::{AccessSets, Batch, ByteSet, words};
+use crate::unwritten::Origins;
 use crate::{Access, Origin, Unwritten};
+
+const WRITES: [Access; 2] = [Access::Write, Access::AtomicWrite];
 
 pub(crate) struct RegionMarks {
     before: Arc<Unwritten>,
     /// Tells this launch from others that run at the same time.
     launch: usize,
     is_writer: bool,
-    /// Bytes that were found to be written before.
-    written: Range<u64>,
-    copied: Runs,
+    /// Every byte before this one was written before the launch.
+    prefix: u64,
+    /// The undefined bytes that the launch has stored.
+    copied: ByteSet,
+    origins: Origins,
 }
 
 impl RegionMarks {
     pub(crate) fn new(before: Arc<Unwritten>, launch: usize) -> Self {
-        Self { before, launch, is_writer: false, written: 0..0, copied: Runs::default() }
+        let prefix = before.0.read().prefix;
+        Self {
+            before,
+            launch,
+            is_writer: false,
+            prefix,
+            copied: ByteSet::default(),
+            origins: Origins::default(),
+        }
     }
 
     #[inline]
     pub(crate) fn read(
-        &mut self,
+        &self,
         batch: &Batch<'_>,
         accessed: &AccessSets,
         found: &mut Vec<MarkedBytes>,
     ) {
-        let is_written = self.written.start == 0 && batch.end <= self.written.end;
-        let is_known_defined = is_written && self.copied.is_empty();
-        if !is_known_defined && !self.is_defined(batch, accessed) {
+        let is_written = batch.end <= self.prefix && self.copied.is_empty();
+        if !is_written && !self.is_defined(batch, accessed) {
             self.read_each_lane(batch, accessed, found);
         }
     }
 
-    /// It may say no of bytes that are.
-    fn is_defined(&mut self, batch: &Batch<'_>, accessed: &AccessSets) -> bool {
-        let (mut all, mut before) = (self.copied.is_empty(), None);
-        let covers = |outer: &Range<u64>, inner: &Range<u64>| {
-            outer.start <= inner.start && inner.end <= outer.end
-        };
-        batch.footprint.spans(|bytes| {
-            if all
-                && !covers(&self.written, &bytes)
-                && !accessed[Access::Write as usize].contains(bytes.clone())
-            {
-                self.written =
-                    before.get_or_insert_with(|| self.before.lock()).runs.gap_at(bytes.start);
-                all = covers(&self.written, &bytes);
+    fn is_defined(&self, batch: &Batch<'_>, accessed: &AccessSets) -> bool {
+        let (before, mut undefined) = (self.before.0.read(), 0);
+        let [plain, atomic] = WRITES.map(|kind| &accessed[kind as usize]);
+        batch.footprint.stripes(|bytes, pattern| {
+            let unsure = bytes.start.max(before.prefix)..bytes.end;
+            for (index, bits) in words(unsure.clone()).filter(|_| !unsure.is_empty()) {
+                undefined |= bits
+                    & pattern
+                    & !(before.written.word(index) | plain.word(index) | atomic.word(index));
             }
         });
-        all
+        undefined == 0 && (self.copied.is_empty() || !self.copied.meets(&batch.footprint))
     }
 
     fn read_each_lane(
@@ -66,33 +72,25 @@ impl RegionMarks {
         accessed: &AccessSets,
         found: &mut Vec<MarkedBytes>,
     ) {
-        let before = self.before.lock();
+        let before = self.before.0.read();
         // What a launch beside this one has written is not known, so it may be anything.
         let is_known = before.writers.iter().all(|&writer| writer == self.launch);
-        let is_ours = |offset: u64| {
-            let sets = [Access::Write, Access::AtomicWrite].map(|kind| &accessed[kind as usize]);
-            sets.iter().any(|set| set.word(offset / 64) >> (offset % 64) & 1 != 0)
-        };
+        let [plain, atomic] = WRITES.map(|kind| &accessed[kind as usize]);
         let mut latest: Option<(Origin, Mark)> = None;
         batch.footprint.each(|lane, start| {
             let mut add = |run: Range<u64>, origin| {
                 latest.take_if(|(known, _)| *known != origin);
-                let mark = &latest
-                    .get_or_insert_with(|| (origin, Mark::unwritten_byte(origin, batch.point)))
-                    .1;
-                found.push(MarkedBytes {
-                    lane,
-                    bytes: run.start - start..run.end - start,
-                    mark: mark.clone(),
-                });
+                let new = || (origin, Mark::unwritten_byte(origin, batch.point));
+                let mark = latest.get_or_insert_with(new).1.clone();
+                found.push(MarkedBytes { lane, bytes: run.start - start..run.end - start, mark });
             };
             let bytes = start..start + batch.footprint.size;
-            self.copied.within(bytes.clone()).for_each(|(run, origin)| add(run, origin));
-            for (mut run, origin) in before.runs.within(bytes).filter(|_| is_known) {
-                while let Some(first) = run.find(|&offset| !is_ours(offset)) {
-                    let end = run.end;
-                    add(first..run.find(|&offset| is_ours(offset)).unwrap_or(end), origin);
-                }
+            for run in self.copied.runs(bytes.clone(), true) {
+                self.origins.divide(run, Origin::Value, &mut add);
+            }
+            if is_known {
+                let not_ours = plain.runs(bytes, false).flat_map(|run| atomic.runs(run, false));
+                not_ours.for_each(|run| before.runs(run, &mut add));
             }
         });
     }
@@ -101,7 +99,7 @@ impl RegionMarks {
     #[inline]
     pub(crate) fn write(&mut self, batch: &Batch<'_>, marked: &[MarkedBytes]) {
         if !std::mem::replace(&mut self.is_writer, true) {
-            self.before.lock().writers.push(self.launch);
+            self.before.0.write().writers.push(self.launch);
         }
         if !self.copied.is_empty() {
             batch.footprint.spans(|bytes| self.copied.remove(bytes));
@@ -112,36 +110,26 @@ impl RegionMarks {
                 (batch.footprint.offset_of(*lane), &mark.source.cause)
             {
                 let bytes = start + bytes.start..start + bytes.end;
-                self.copied.remove(bytes.clone());
-                self.copied.insert(bytes, origin);
+                self.copied.insert(bytes.clone());
+                self.origins.set(bytes, origin);
             }
         }
     }
 
-    /// Tells the allocation what the launch did to it, and says whether it had room for all of that.
-    pub(crate) fn finish(&self, accessed: &AccessSets) -> bool {
-        if [Access::Write, Access::AtomicWrite]
-            .iter()
-            .all(|&kind| accessed[kind as usize].is_empty())
-        {
-            return true;
+    /// Tells the allocation what the launch did to it.
+    pub(crate) fn finish(&self, accessed: &AccessSets) {
+        let before = &mut *self.before.0.write();
+        WRITES.iter().for_each(|&kind| before.write_all(&accessed[kind as usize]));
+        for run in self.copied.runs(0..u64::MAX, true) {
+            self.origins.divide(run, Origin::Value, |run, origin| before.unwrite(run, origin));
         }
-        let runs = &mut self.before.lock().runs;
-        let was_full = runs.is_full();
-        for kind in [Access::Write, Access::AtomicWrite] {
-            if !runs.is_empty() {
-                accessed[kind as usize].ranges(0).into_iter().for_each(|bytes| runs.remove(bytes));
-            }
-        }
-        self.copied.within(0..u64::MAX).for_each(|(bytes, origin)| runs.insert(bytes, origin));
-        was_full || !runs.is_full()
     }
 }
 
 impl Drop for RegionMarks {
     fn drop(&mut self) {
         if self.is_writer {
-            let writers = &mut self.before.lock().writers;
+            let writers = &mut self.before.0.write().writers;
             if let Some(index) = writers.iter().position(|&writer| writer == self.launch) {
                 writers.swap_remove(index);
             }

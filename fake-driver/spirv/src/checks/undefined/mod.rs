@@ -164,12 +164,14 @@ impl Mark {
 
     /// The marks of its first `size` bytes.
     pub(crate) fn bytes(&self, lane: Lane, size: u64) -> impl Iterator<Item = MarkedBytes> {
-        (0..size).filter_map(move |byte| {
-            let bits = self.bits >> (8 * byte) & 0xff;
-            (bits != 0).then(|| MarkedBytes {
+        let (bits_of, mut next) = (|byte: u64| self.bits >> (8 * byte) & 0xff, 0);
+        std::iter::from_fn(move || {
+            let start = (next..size).find(|&byte| bits_of(byte) != 0)?;
+            next = (start..size).find(|&byte| bits_of(byte) != bits_of(start)).unwrap_or(size);
+            Some(MarkedBytes {
                 lane,
-                bytes: byte..byte + 1,
-                mark: Self { bits, ..self.as_copy() },
+                bytes: start..next,
+                mark: Self { bits: bits_of(start), ..self.as_copy() },
             })
         })
     }
@@ -178,6 +180,9 @@ impl Mark {
 /// Those of the `marked` bytes of a store that no later lane stores over.
 #[cold]
 pub(crate) fn lasting(store: &Footprint<'_>, marked: &[MarkedBytes]) -> Vec<MarkedBytes> {
+    if store.is_exclusive() {
+        return marked.to_vec();
+    }
     let mut last = FxHashMap::default();
     store.each(|lane, offset| _ = last.insert(offset, lane));
     let is_last =

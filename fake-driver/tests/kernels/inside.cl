@@ -1,0 +1,45 @@
+// Kernels for the checks beyond bounds.
+// llvm-spirv: --spirv-max-version=1.4
+
+#define ME get_local_id(0)
+#define ID get_global_id(0)
+
+kernel void increment(global uint *data) { data[ID]++; }
+
+kernel void move(global uint *to, global const uint *from) { to[ID] = from[ID]; }
+
+kernel void set_even(global uint *data) { data[2 * ID] = 1; }
+
+kernel void count(global uint *total) { atomic_inc(total); }
+
+kernel void exchange(global uint *out, uint distance) {
+  local uint tile[64];
+  tile[ME] = ME;
+  out[ID] = tile[ME ^ distance];
+}
+
+kernel void shift(global uint *data) {
+  uint value = data[ID];
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  data[ID + 1] = value + ID;
+}
+
+kernel void tally(global uint *out) {
+  local uint totals[64];
+  out[ID] = totals[ME] + 1;
+}
+
+kernel void add_pairs(global uint *out, global const uint2 *in) { out[ID] = in[ID].x + in[ID].y; }
+
+kernel void other_half(global uint *out) { out[ID] = sub_group_shuffle_xor((uint)ID, 8); }
+
+kernel void sum_of_some(global uint *out) {
+  if (get_sub_group_local_id() < 4) out[ID] = sub_group_reduce_add(1);
+}
+
+kernel void number_at(global uint *out, ulong first) { out[first + ID] = ID; }
+
+kernel void stop(global uint *data) {
+  __builtin_unreachable();
+  data[ID] = 0;
+}
