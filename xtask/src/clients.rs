@@ -1,7 +1,7 @@
 //! `cargo xtask clients`: unmodified SYCL, OpenMP, dpctl and dpnp programs under `ze-check`.
 
 mod checks;
-mod install;
+pub(crate) mod install;
 
 use std::fs;
 use std::path::{self, Path, PathBuf};
@@ -66,11 +66,12 @@ impl<'a> Clients<'a> {
     fn prepare(options: &'a Options, checks: &[Check]) -> Result<Self> {
         let cache = path::absolute(&options.cache)?;
         let given = |path: &Option<PathBuf>| path.as_deref().map(path::absolute).transpose();
+        let [compiler, python] = install::prefixes(&cache);
         let clients = Self {
             options,
             ze_check: given(&options.ze_check)?.map_or_else(|| ze_check::build("release"), Ok)?,
-            compiler: given(&options.compiler)?.unwrap_or_else(|| cache.join("ze-compiler")),
-            python: given(&options.python)?.unwrap_or_else(|| cache.join("ze-python")),
+            compiler: given(&options.compiler)?.unwrap_or(compiler),
+            python: given(&options.python)?.unwrap_or(python),
             programs: cache.join("ze-programs"),
         };
         fs::create_dir_all(&clients.programs)?;

@@ -6,6 +6,7 @@ mod clients;
 mod codegen;
 mod dist;
 mod hardware;
+mod kernel_speed;
 mod kernels;
 mod soak;
 mod workspace;
@@ -25,6 +26,8 @@ enum Task {
     Bench(bench::Options),
     /// Rebuild the committed kernels from their sources (needs clang-15 and llvm-spirv-15)
     Kernels(kernels::Options),
+    /// Time a mix of kernels under ze-check, against plain C and Oclgrind
+    KernelSpeed(kernel_speed::Options),
     /// Run the C programs of tests/cases under ze-check (needs Debian's libze-dev)
     Cases(cases::Options),
     /// Install SYCL, OpenMP, dpctl and dpnp, and run programs of theirs under ze-check
@@ -41,6 +44,7 @@ fn main() -> anyhow::Result<()> {
         Task::HwTest(options) => hardware::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Kernels(options) => kernels::run(&options),
+        Task::KernelSpeed(options) => kernel_speed::run(&options),
         Task::Cases(options) => cases::run(&options),
         Task::Clients(options) => clients::run(&options),
         Task::Soak(options) => soak::run(&options),

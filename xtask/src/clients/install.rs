@@ -1,7 +1,7 @@
 //! Installs the clients, in the versions that they are known to run in.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -14,7 +14,12 @@ const OPENMP: &str = "intel-openmp==2025.3.2";
 const PYTHON: [&str; 4] =
     ["dpctl==0.22.1", "dpnp==0.20.0", "dpcpp-cpp-rt==2026.2.1", "mkl==2026.2.0"];
 
-pub(super) fn compiler(prefix: &Path) -> Result<()> {
+/// Where the compiler and Python go in a cache.
+pub(crate) fn prefixes(cache: &Path) -> [PathBuf; 2] {
+    ["ze-compiler", "ze-python"].map(|name| cache.join(name))
+}
+
+pub(crate) fn compiler(prefix: &Path) -> Result<()> {
     once(prefix, &[COMPILER, OPENMP], || {
         let mut create = Command::new("micromamba");
         create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
@@ -26,7 +31,7 @@ pub(super) fn compiler(prefix: &Path) -> Result<()> {
     })
 }
 
-pub(super) fn python(prefix: &Path) -> Result<()> {
+pub(crate) fn python(prefix: &Path) -> Result<()> {
     once(prefix, &PYTHON, || {
         workspace::run(Command::new("python3").args(["-m", "venv"]).arg(prefix))?;
         workspace::run(pip(&prefix.join("bin/python")).args(PYTHON))
