@@ -153,6 +153,8 @@ pub(crate) enum Inst {
         place: Place,
         operation: Operation,
         operands: [Register; 2],
+        /// Whether anything reads the result.
+        is_used: bool,
     },
     Copy {
         to: Pointer,

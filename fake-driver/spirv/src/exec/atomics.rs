@@ -6,6 +6,7 @@ use super::Stopped;
 use super::group::Runner;
 use super::locate::Located;
 use super::observe::Stored;
+use super::registers::Registers;
 use super::strands::Strand;
 use crate::batch::{Batch, Footprint, Lane, Pattern};
 use crate::checks::races::Semantics;
@@ -20,6 +21,40 @@ pub(super) enum Atomic<'c> {
     Load,
     Store(Register),
     Update(&'c Operation, [Register; 2]),
+}
+
+impl Atomic<'_> {
+    /// The value that a comparison expects.
+    fn expected(self) -> Option<Register> {
+        match self {
+            Self::Update(operation, [_, expected]) => {
+                (operation.opcode == Opcode::Core(Op::AtomicCompareExchange)).then_some(expected)
+            }
+            _ => None,
+        }
+    }
+
+    /// Appends each lane's offset and operands.
+    fn list(
+        self,
+        batch: &Batch<'_>,
+        registers: &Registers<'_>,
+        offsets: &mut Vec<u64>,
+        operands: &mut Vec<[u64; 2]>,
+    ) {
+        let [first, second] = match self {
+            Self::Load => [None; 2],
+            Self::Store(value) => [Some(value), None],
+            Self::Update(_, [first, second]) => {
+                [Some(first), Some(second).filter(|&it| it != first)]
+            }
+        };
+        batch.footprint.each(|lane, offset| {
+            let first = first.map_or(0, |register| registers.get(register, lane));
+            offsets.push(offset);
+            operands.push([first, second.map_or(first, |register| registers.get(register, lane))]);
+        });
+    }
 }
 
 /// What the lanes of an instruction have found so far, in order.
@@ -58,17 +93,35 @@ impl Runner<'_, '_> {
             .is_some_and(|races| races.begin_atomic(&mut self.group.races, semantics, lanes));
         let is_release =
             semantics.releases_widely() || semantics.includes_host() || self.group.has_fenced;
+        // Such an update tells the kernel nothing, so it can wait unless it orders something.
+        let is_blind =
+            matches!(atomic, Atomic::Update(..)) && result.is_none() && atomic.expected().is_none();
+        let can_wait = is_blind && !synchronizes && !is_release;
         self.locate(&request, |this, located| match located {
             Located::All(batch) | Located::One(batch, _) => {
-                if batch.window.space == Space::Global && this.keep_order().is_err() {
+                let is_global = batch.window.space == Space::Global;
+                if is_global && !can_wait && this.keep_order().is_err() {
                     order = Err(Stopped);
                     return;
                 }
-                this.worker.has_released |=
-                    is_release && access.writes() && batch.window.space == Space::Global;
+                this.worker.has_released |= is_release && access.writes() && is_global;
                 this.follow_atomic_marks(atomic, batch, &mut found);
                 let start = found.values.len();
-                this.apply_atomic(atomic, batch, &mut found);
+                match (atomic, &mut this.worker.undo) {
+                    (Atomic::Update(&operation, _), Some(undo)) if is_global => {
+                        let (updates, size) = (&mut undo.log.updates, batch.footprint.size as u8);
+                        atomic.list(
+                            batch,
+                            &this.group.registers,
+                            &mut updates.offsets,
+                            &mut updates.operands,
+                        );
+                        updates.end_batch(this.group.number, &batch.window, size, operation);
+                    }
+                    _ => this.apply_atomic(atomic, batch, &mut found),
+                }
+                // Whether or not it is put off, so that work-items take the same turns.
+                found.changed |= is_global && is_blind;
                 let semantics = synchronizes.then_some(semantics);
                 this.observe_atomic(
                     atomic,
@@ -136,22 +189,9 @@ impl Runner<'_, '_> {
     }
 
     fn apply_atomic(&mut self, atomic: Atomic<'_>, batch: &Batch<'_>, found: &mut Found) {
-        let (mut offsets, mut operands) = (Vec::new(), Vec::new());
-        let registers = &self.group.registers;
-        let [first, second] = match atomic {
-            Atomic::Load => [None; 2],
-            Atomic::Store(value) => [Some(value), None],
-            Atomic::Update(_, [first, second]) => {
-                [Some(first), Some(second).filter(|&it| it != first)]
-            }
-        };
-        offsets.reserve(found.values.capacity() - found.values.len());
-        operands.reserve(offsets.capacity());
-        batch.footprint.each(|lane, offset| {
-            let first = first.map_or(0, |register| registers.get(register, lane));
-            offsets.push(offset);
-            operands.push([first, second.map_or(first, |register| registers.get(register, lane))]);
-        });
+        let lanes = found.values.capacity() - found.values.len();
+        let (mut offsets, mut operands) = (Vec::with_capacity(lanes), Vec::with_capacity(lanes));
+        atomic.list(batch, &self.group.registers, &mut offsets, &mut operands);
         let new = |index: usize, old: u64| match atomic {
             Atomic::Load => old,
             Atomic::Store(_) => operands[index][0],
@@ -176,14 +216,7 @@ impl Runner<'_, '_> {
         semantics: Option<Semantics>,
         old: &[u64],
     ) {
-        let expected = match atomic {
-            Atomic::Update(operation, [_, expected])
-                if operation.opcode == Opcode::Core(Op::AtomicCompareExchange) =>
-            {
-                Some(expected)
-            }
-            _ => None,
-        };
+        let expected = atomic.expected();
         let (window, mut old) = (&batch.window, old.iter());
         let semantics = semantics.filter(|_| window.space != Space::Private);
         // A comparison that fails makes the instruction a load. These are its lanes and offsets by outcome.

@@ -160,11 +160,11 @@ impl Runner<'_, '_> {
     fn execute_rare(&mut self, inst: &Inst, strand: &Strand) -> Result<(), Stopped> {
         let lanes = &strand.lanes;
         match *inst {
-            Inst::Update { result, ref place, ref operation, operands } => {
+            Inst::Update { result, ref place, ref operation, operands, is_used } => {
                 if let Manner::Atomic(ordering) = place.manner {
                     self.atomic(
                         Atomic::Update(operation, operands),
-                        Some(result),
+                        is_used.then_some(result),
                         (place, ordering),
                         strand,
                     )?;

@@ -25,6 +25,7 @@ mod setup;
 mod strands;
 mod transfer;
 mod undo;
+mod updates;
 mod variables;
 mod worker;
 

@@ -37,7 +37,7 @@ impl Runner<'_, '_> {
             if !is_checked {
                 regions.defer(batch);
             }
-            if let Some(undo) = undo.as_mut().filter(|_| batch.access.writes()) {
+            if let Some(undo) = undo.as_mut().filter(|_| batch.access == Access::Write) {
                 undo.save(batch, &mut *regions.list[batch.window.index].bytes);
             }
         }

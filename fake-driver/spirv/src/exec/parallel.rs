@@ -1,9 +1,9 @@
 //! Runs groups on several threads, with the outcome of running them in order.
 //!
 //! The threads try a round of groups in place, each as a fresh worker with an undo log. The round
-//! stands if no group made a fault, used a global atomic or printed, and none touched a byte that
-//! another thread or an earlier round wrote, or the reverse. The order of its groups then cannot
-//! have mattered. Otherwise it is rolled back, and the rest of the launch runs on one thread.
+//! stands if no group made a fault, printed or used a global atomic that cannot be put off, and none
+//! touched a byte that another thread or an earlier round wrote, or the reverse. The order of its groups
+//! then cannot have mattered. Otherwise it is rolled back, and the rest of the launch runs on one thread.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +13,7 @@ use super::backing::Global;
 use super::regions::Accessed;
 use super::setup::Setup;
 use super::undo::{self, Log, Round, Undo};
+use super::updates;
 use super::worker::Worker;
 use crate::SharedMemory;
 use crate::checks::races::{Races, Record};
@@ -86,6 +87,7 @@ impl<'a> Rounds<'a> {
                 undo::roll_back(&mut self.logs, &mut main.regions);
                 self.memory = None;
             } else {
+                updates::apply(self.logs.iter().map(|log| &log.updates), &mut main.regions);
                 groups.start = task.next.into_inner().min(groups.end);
             }
         }
@@ -116,6 +118,7 @@ impl Task<'_> {
     }
 
     fn work(&self, log: &mut Log) -> Work {
+        let _guard = FailOnPanic(&self.round);
         let mut worker = Worker::new(self.setup, Global::Shared(self.memory));
         worker.regions.proven_origins = self.proven_origins.to_vec();
         worker.undo = Some(Undo { round: &self.round, log: std::mem::take(log) });
@@ -143,6 +146,17 @@ impl Task<'_> {
     }
 }
 
+/// Stops the other threads, so that the caller gets the panic at once.
+struct FailOnPanic<'r>(&'r Round);
+
+impl Drop for FailOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.fail();
+        }
+    }
+}
+
 /// Adds a round to the launch, unless the order of its groups may have mattered.
 fn commit(main: &mut Worker<'_>, works: Vec<Work>) -> bool {
     main.regions.flush();
@@ -150,6 +164,9 @@ fn commit(main: &mut Worker<'_>, works: Vec<Work>) -> bool {
     all.sort_by_key(|accessed| accessed.base);
     for region in all.chunk_by(|a, b| a.base == b.base) {
         let Some(index) = main.regions.find(region[0].base) else { return false };
+        if region.iter().any(|ours| region.iter().any(|theirs| ours.sees_updates_of(theirs))) {
+            return false;
+        }
         let earlier = |count| {
             region[..count].iter().map(|it| &it.sets).chain([&main.regions.list[index].accessed])
         };

@@ -32,6 +32,13 @@ pub(super) struct Accessed {
 }
 
 impl Accessed {
+    /// Whether any access but an atomic update came to the bytes that `other` updated.
+    pub(super) fn sees_updates_of(&self, other: &Self) -> bool {
+        let updated = &other.sets[Access::AtomicWrite as usize];
+        let others = [Access::Read, Access::Write, Access::AtomicRead];
+        others.into_iter().any(|access| self.sets[access as usize].overlaps(updated))
+    }
+
     pub(super) fn conflicts_with(&self, other: &AccessSets) -> bool {
         Access::ALL.into_iter().any(|ours| {
             let overlaps =

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::regions::Regions;
+use super::updates::Updates;
 use crate::batch::Batch;
 use crate::bulk::{Bulk, Rectangle};
 
@@ -46,6 +47,8 @@ pub(super) struct Log {
     /// The offset and value of each scalar that was saved by a gather.
     offsets: Vec<u64>,
     values: Vec<u64>,
+    /// These have not been made, and so need no undoing.
+    pub(super) updates: Updates,
 }
 
 /// One batch. Its part of each list starts here, and ends where that of the next starts.
@@ -112,6 +115,7 @@ impl Log {
     fn size(&self) -> usize {
         size_of_val(&self.stores[..])
             + self.used
+            + self.updates.size()
             + size_of_val(&self.areas[..])
             + 2 * size_of_val(&self.offsets[..])
     }
@@ -121,6 +125,7 @@ impl Log {
         self.areas.clear();
         self.offsets.clear();
         self.values.clear();
+        self.updates.clear();
         self.used = 0;
     }
 

@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::code::{Binding, Block, Code, Preset, Register, Start};
+use crate::code::{Binding, Block, Code, Inst, Preset, Register, Start};
 use crate::{Space, address};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +111,9 @@ impl Allocator {
     fn block(&mut self, block: &mut Block) {
         let mut seen = Vec::new();
         for (index, inst) in block.body.iter_mut().enumerate() {
+            if let Inst::Update { result, is_used, .. } = inst {
+                *is_used = !self.ends_at(*result as usize, index);
+            }
             let result = inst.registers(&mut |register| seen.push(self.rename(register)));
             seen.extend(result.map(|register| self.rename(register)));
             // Only now, so that the result is never put in an operand's register.
@@ -135,8 +138,12 @@ impl Allocator {
         old
     }
 
+    fn ends_at(&self, old: usize, index: usize) -> bool {
+        matches!(self.lives[old], Life::Within { until, .. } if until == index)
+    }
+
     fn release(&mut self, old: usize, index: usize) {
-        if matches!(self.lives[old], Life::Within { until, .. } if until == index) {
+        if self.ends_at(old, index) {
             self.spare.extend(self.assigned[old].take());
         }
     }

@@ -61,8 +61,13 @@ impl Translator<'_> {
             return Ok(Lowered::NotMine);
         };
         let place = self.atomic_place(inst, 2, scalar)?;
-        let old =
-            self.builder.produce(|result| Inst::Update { result, place, operation, operands });
+        let old = self.builder.produce(|result| Inst::Update {
+            result,
+            place,
+            operation,
+            operands,
+            is_used: true,
+        });
         let zero = self.builder.constant(0);
         Ok(if is_flag { self.builder.core(Op::INotEqual, FLAG.bits, &[old, zero]) } else { old }
             .into())

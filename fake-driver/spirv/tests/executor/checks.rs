@@ -118,6 +118,11 @@ fn groups_are_ordered_by_a_release_and_an_acquire_for_the_device() {
 }
 
 #[test]
+fn a_release_to_a_sub_group_reaches_no_other() {
+    expect("lock_in_group", 1, race_in(Space::Local));
+}
+
+#[test]
 fn waiting_for_a_lock_that_others_get_costs_no_steps() {
     for binary in CHECKS {
         let mut bench = Bench::new(binary);

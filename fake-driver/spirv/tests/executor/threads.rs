@@ -1,12 +1,13 @@
 //! The outcome of a launch does not depend on its threads.
 
-use std::sync::Mutex;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Condvar, Mutex};
 use std::thread::{self, ThreadId};
 
 use ze_spirv::Argument::Pointer;
-use ze_spirv::{Checks, FaultKind, Module, Program, Resolved, SharedMemory};
+use ze_spirv::{Checks, FaultKind, Launch, Module, Outcome, Program, Resolved, SharedMemory};
 
-use crate::device::{ALGEBRA, line, value};
+use crate::device::{ALGEBRA, CHECKS, line, value};
 use crate::random;
 use crate::script::{Kind, Place, Script, Shape, Step};
 use crate::shared::Shared;
@@ -56,37 +57,94 @@ fn a_late_mistake_gives_the_same_faults_and_memory_on_any_number_of_threads() {
     }
 }
 
-/// Notes who asks. The caller waits at its first question of a round, so that others get a share.
-struct Watched(Shared, Mutex<Vec<ThreadId>>);
+/// Calls `on_other` when a second thread asks. The first waits for that in a round, so that there is one.
+struct Watched {
+    memory: Shared,
+    caller: ThreadId,
+    /// Whether a round has begun, and whether another thread has asked.
+    seen: Mutex<(bool, bool)>,
+    asked: Condvar,
+    on_other: fn(),
+}
+
+impl Watched {
+    fn new(memory: Shared, on_other: fn()) -> Self {
+        let (caller, seen) = (thread::current().id(), Mutex::default());
+        Self { memory, caller, seen, asked: Condvar::new(), on_other }
+    }
+
+    fn had_another_thread(&self) -> bool {
+        self.seen.lock().unwrap().1
+    }
+}
 
 impl SharedMemory for Watched {
     fn resolve(&self, address: u64) -> Option<Resolved<'_>> {
-        let asked = {
-            let mut askers = self.1.lock().unwrap();
-            askers.push(thread::current().id());
-            askers.len()
-        };
-        // The first two questions are group 0's.
-        while asked == 3 && self.1.lock().unwrap().len() == 3 {
-            thread::yield_now();
+        if thread::current().id() == self.caller {
+            let is_alone = |&mut (has_begun, has_asked): &mut (bool, bool)| has_begun && !has_asked;
+            drop(self.asked.wait_while(self.seen.lock().unwrap(), is_alone));
+        } else {
+            self.seen.lock().unwrap().1 = true;
+            self.asked.notify_all();
+            (self.on_other)();
         }
-        self.0.resolve(address)
+        self.memory.resolve(address)
     }
+
+    fn start_threads(&self, start: &mut dyn FnMut()) {
+        self.seen.lock().unwrap().0 = true;
+        start();
+    }
+}
+
+fn run(binary: &[u8], kernel: &str, launch: Launch, memory: &dyn SharedMemory) -> Outcome {
+    let program = Program::link(&[Module::parse(binary).unwrap()]);
+    program.kernel(kernel).unwrap().run_shared(&launch.checks(Checks::All), memory)
+}
+
+const FLOATS: usize = 1 << 20;
+
+/// Gives the memory and the result of a saxpy on two threads.
+fn saxpy(on_other: fn()) -> (Watched, thread::Result<Outcome>, u64) {
+    let mut memory = Shared::default();
+    let [x, y] = [3.0_f32, 4.0].map(|fill| memory.put(&vec![fill; FLOATS]));
+    let memory = Watched::new(memory, on_other);
+    let launch =
+        line(FLOATS as u32 / 256, 256).arguments(vec![value(2.0_f32), Pointer(x), Pointer(y)]);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
+        run(ALGEBRA[1], "saxpy", launch.threads(2), &memory)
+    }));
+    (memory, outcome, y)
 }
 
 #[test]
 fn independent_groups_run_on_several_threads() {
-    let (mut memory, count) = (Shared::default(), 1 << 20);
-    let [x, y] = [3.0_f32, 4.0].map(|fill| memory.put(&vec![fill; count]));
-    let mut memory = Watched(memory, Mutex::default());
-    let program = Program::link(&[Module::parse(ALGEBRA[1]).unwrap()]);
-    let launch =
-        line(count as u32 / 256, 256).arguments(vec![value(2.0_f32), Pointer(x), Pointer(y)]);
-    let outcome = program
-        .kernel("saxpy")
-        .unwrap()
-        .run_shared(&launch.checks(Checks::All).threads(2), &memory);
-    assert_eq!(outcome.faults, []);
-    assert!(memory.0.get::<f32>(y) == vec![10.0; count]);
-    assert!(memory.1.into_inner().unwrap().iter().any(|&asker| asker != thread::current().id()));
+    let (mut watched, outcome, y) = saxpy(|| {});
+    assert_eq!(outcome.unwrap().faults, []);
+    assert!(watched.memory.get::<f32>(y) == vec![10.0; FLOATS]);
+    assert!(watched.had_another_thread());
+}
+
+#[test]
+fn a_panic_on_another_thread_reaches_the_caller() {
+    let (_, outcome, _) = saxpy(|| panic!("on purpose"));
+    assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&"on purpose"));
+}
+
+#[test]
+fn atomics_whose_results_are_unused_run_on_several_threads_and_keep_their_order() {
+    // All but the first look at the bytes late in the launch, each in another way.
+    for look in 0..4 {
+        let [alone, together] = [1, 2].map(|threads| {
+            let mut memory = Shared::default();
+            let data = memory.put(&[0_u32; 1024]);
+            let mut watched = Watched::new(memory, || {});
+            let launch = line(1024, 256).arguments(vec![Pointer(data), Pointer(0), value(look)]);
+            let outcome = run(CHECKS[0], "tally", launch.threads(threads), &watched);
+            assert_eq!(watched.had_another_thread(), threads == 2);
+            (outcome, watched.memory.get::<u32>(data))
+        });
+        assert_eq!(alone.0.faults, []);
+        assert_eq!(alone, together);
+    }
 }

@@ -104,6 +104,29 @@ KERNEL(take_turns) {
   }
 }
 
+// The sub-groups of a group take a lock in turn.
+AS_WRITTEN KERNEL(lock_in_group) {
+  local atomic_uint lock;
+  local uint count;
+  if (ME == 0) atomic_init(&lock, 0), count = 0;
+  barrier(LOCAL);
+  if (get_sub_group_local_id() == 0) {
+    while (atomic_exchange_explicit(&lock, 1, memory_order_acquire, memory_scope_work_group)) {}
+    count++;
+    if (wrong) atomic_store_explicit(&lock, 0, memory_order_release, memory_scope_sub_group);
+    else atomic_store_explicit(&lock, 0, memory_order_release, memory_scope_work_group);
+  }
+}
+
+// Nothing looks at what these atomics find, and what the exchanges leave depends on their order.
+KERNEL(tally) {
+  atomic_add(&data[ID % 7], ID);
+  atomic_xchg(&data[8 + ID % 1000], ID);
+  if (ID == 200000 && wrong == 1) data[1020] = *(volatile global uint *)data;
+  if (ID == 200000 && wrong == 2) data[1020] = atomic_inc(data);
+  if (ID == 200000 && wrong == 3) atomic_inc(&data[1021]), data[1020] = data[1021];
+}
+
 KERNEL(branch_on_fresh) {
   if (!wrong) fresh[ID] = 0;
   uint value = *(volatile global uint *)&fresh[ID]; // load

@@ -54,10 +54,27 @@ impl Timeline {
 }
 
 /// Who is meant by the scope of an atomic or a fence.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
+    SubGroup,
     Group,
     Device,
+}
+
+impl Reach {
+    /// Where a release with this reach is kept. A sub-group also reads what is kept for its group.
+    fn audiences(self) -> &'static [Self] {
+        match self {
+            Self::SubGroup => &[Self::SubGroup],
+            Self::Group => &[Self::Group],
+            Self::Device => &[Self::Group, Self::Device],
+        }
+    }
+
+    /// Whether an acquire with this reach gets what is kept for `audience`.
+    fn hears(self, audience: Self) -> bool {
+        audience <= self.max(Self::Group)
+    }
 }
 
 /// One group's view.
@@ -76,17 +93,17 @@ pub(super) struct Order {
     known: Clock,
     /// Empty until one of them needs an entry.
     items: Vec<Item>,
-    /// What has been released at each address to the group.
-    released: FxHashMap<u64, Clock>,
+    /// What has been released at each address to the group, or to one of its sub-groups.
+    released: FxHashMap<(u64, Option<usize>), Clock>,
 }
 
 #[derive(Clone, Default)]
 struct Item {
     known: Clock,
     /// By reach, what its atomics have read, which its next acquire fence makes known.
-    seen: [Clock; 2],
+    seen: [Clock; 3],
     /// By reach, its past at its last release fence, which its later atomics release.
-    fenced: [Option<Past>; 2],
+    fenced: [Option<Past>; 3],
 }
 
 /// All that precedes a moment of a work-item. It becomes a clock only if it is released.
@@ -228,12 +245,17 @@ impl Order {
         acquires: Option<Reach>,
         timeline: Option<&Timeline>,
     ) {
-        let from_group = self.released.get(&address).cloned();
+        let [from_sub_group, from_group] = [Some(lane / self.width), None]
+            .map(|sub_group| self.released.get(&(address, sub_group)).cloned());
         let from_device = timeline.and_then(|timeline| timeline.released.get(&address));
-        for (reach, clock) in [(Reach::Group, from_group.as_ref()), (Reach::Device, from_device)] {
+        for (reach, clock) in [
+            (Reach::SubGroup, from_sub_group.as_ref()),
+            (Reach::Group, from_group.as_ref()),
+            (Reach::Device, from_device),
+        ] {
             let Some(clock) = clock else { continue };
             let item = self.item(lane);
-            if acquires == Some(Reach::Device) || acquires == Some(reach) {
+            if acquires.is_some_and(|it| it.hears(reach)) {
                 item.known.join(clock);
             } else {
                 item.seen[reach as usize].join(clock);
@@ -250,8 +272,8 @@ impl Order {
         now: u64,
         mut timeline: Option<&mut Timeline>,
     ) {
-        for reach in [Reach::Group, Reach::Device] {
-            let past = if releases == Some(Reach::Device) || releases == Some(reach) {
+        for reach in [Reach::SubGroup, Reach::Group, Reach::Device] {
+            let past = if releases.is_some_and(|it| it.audiences().contains(&reach)) {
                 Some(self.past(lane, now + 1))
             } else {
                 self.items.get(lane).and_then(|item| item.fenced[reach as usize].clone())
@@ -259,7 +281,10 @@ impl Order {
             let Some(past) = past else { continue };
             let keys = self.keys(self.group, lane);
             let released = match (reach, &mut timeline) {
-                (Reach::Group, _) => self.released.entry(address).or_default(),
+                (Reach::SubGroup, _) => {
+                    self.released.entry((address, Some(lane / self.width))).or_default()
+                }
+                (Reach::Group, _) => self.released.entry((address, None)).or_default(),
                 (Reach::Device, Some(timeline)) => timeline.released.entry(address).or_default(),
                 (Reach::Device, None) => continue,
             };
@@ -270,7 +295,7 @@ impl Order {
 
     pub(super) fn acquire_fence(&mut self, lane: Lane, reach: Reach) {
         if let Some(item) = self.items.get_mut(lane) {
-            for seen in &mut item.seen[..=reach as usize] {
+            for seen in &mut item.seen[..=reach.max(Reach::Group) as usize] {
                 item.known.join(&std::mem::take(seen));
             }
         }
@@ -278,7 +303,8 @@ impl Order {
 
     pub(super) fn release_fence(&mut self, lane: Lane, reach: Reach, now: u64) {
         let past = self.past(lane, now);
-        self.item(lane).fenced[..=reach as usize].fill(Some(past));
+        let item = self.item(lane);
+        reach.audiences().iter().for_each(|&it| item.fenced[it as usize] = Some(past.clone()));
     }
 
     /// Addresses at which something has been released to the group.

@@ -30,7 +30,8 @@ impl Semantics {
     fn reach(self) -> Option<Reach> {
         match self.scope {
             Scope::Invocation => None,
-            Scope::Subgroup | Scope::Workgroup => Some(Reach::Group),
+            Scope::Subgroup => Some(Reach::SubGroup),
+            Scope::Workgroup => Some(Reach::Group),
             _ => Some(Reach::Device),
         }
     }
