@@ -65,7 +65,8 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
         _ => format!(", work-item ({x}, {y}, {z})"),
     };
     let begin = |rule, problem| {
-        let finding = FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
+        let finding =
+            FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
         finding.map(|it| it.with_site(here.label.clone(), here.frames.clone())).error()
     };
     let explained = annotated::explain(&call.tracker, launch, &fault.kind, |rule, problem| {
