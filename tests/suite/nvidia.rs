@@ -234,6 +234,24 @@ fn a_variable_of_a_module_is_found_by_its_name(rig: Rig) -> Result<()> {
     Ok(())
 }
 
+/// The runtime makes such a free under a lock, which the thread that is to signal may need first.
+#[rstest]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_blocking_free_does_not_wait_for_an_event_of_the_host(rig: Rig) {
+    let native = Native::of(&rig);
+    let (list, pool, block) = (native.immediate_list(), native.pool(1), native.device_memory(4));
+    let mut gate = native.event(pool, 0);
+    ze!(native, zeCommandListAppendWaitOnEvents(list, 1, &mut gate));
+    let policy = ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE;
+    let blocking = ze_memory_free_ext_desc_t { freePolicy: policy, ..Default::default() };
+    ze!(native, zeMemFreeExt(native.context, &blocking, block));
+    ze!(native, zeEventHostSignal(gate));
+    ze!(native, zeCommandListHostSynchronize(list, FOR_EVER));
+    ze!(native, zeCommandListDestroy(list));
+    ze!(native, zeEventDestroy(gate));
+    ze!(native, zeEventPoolDestroy(pool));
+}
+
 /// This fills the device, so `cargo xtask hw-test` runs nothing beside it.
 mod alone {
     use super::*;

@@ -32,8 +32,9 @@
 //! - Calls leave the GPU's primary context current on the calling thread.
 //! - CUDA may make the caller wait for earlier work when it loads a module, copies to or from
 //!   memory that Level Zero did not allocate, has about 500 commands pending in one stream, or
-//!   makes dozens of streams; a blocking free waits for the whole GPU. Do none of these while work
-//!   waits for an event that the same thread is to signal.
+//!   makes dozens of streams. Do none of these while work waits for an event that the same thread
+//!   is to signal.
+//! - A free may wait for the whole GPU. While work waits for the host, even a blocking one is put off.
 //! - Streams share hardware queues, of which there are `CUDA_DEVICE_MAX_CONNECTIONS` (8 by default,
 //!   32 at most). With more streams than that, one that waits for an event can hold up another.
 

@@ -174,9 +174,9 @@ pub(crate) fn free_with_policy(
     match desc.freePolicy {
         0 => {}
         ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE => {
-            context.primary.enter()?;
-            // SAFETY: a context is current. CUDA's frees only *may* wait, so this one is needed.
-            unsafe { cuda!(cuCtxSynchronize()) }?;
+            // CUDA's frees only *may* wait. This waits for the whole GPU, so it is put off as they are.
+            // SAFETY: a context is current.
+            context.primary.release(|| unsafe { cuda!(cuCtxSynchronize()) })?;
         }
         _ => {
             let cause = "the only free policy is the blocking one";
