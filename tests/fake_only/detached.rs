@@ -73,3 +73,18 @@ fn an_event_that_was_not_sent_proves_nothing() -> Result<()> {
     assert_eq!(rig.statistics().bytes_pending, 0);
     Ok(())
 }
+
+/// Nobody asks about the last launch, and the runtime needs an event to learn that it has run.
+#[rstest]
+fn the_memory_of_one_that_has_run_comes_back(#[values(false, true)] trims: bool) -> Result<()> {
+    let rig = setup(Settings::default().schedule(Schedule::Eager).memory_budget(8 << 20)).rig();
+    let (queue, kernels, mut old) = (rig.queue()?, rig.kernels()?, rig.device_buffer(1 << 20)?);
+    queue.fill(old.slice_mut(..1)?, 0)?;
+    kernels.add_detached(&queue, old.slice_mut(..1)?, 1)?;
+    drop(old);
+    if trims {
+        rig.trim()?;
+        assert_eq!(rig.fake().device_bytes(), 0);
+    }
+    rig.nonblocking().device_buffer::<u8>(7 << 20).map(drop)
+}

@@ -2,7 +2,7 @@
 
 use level_zero_sys::*;
 use rstest::rstest;
-use ze_runtime::{Backend, Context, Error, ErrorKind, ObjectKind, Result};
+use ze_runtime::{Backend, Code, Context, Error, ErrorKind, ObjectKind, Result};
 use ze_suite::scenarios::{self, Scenario};
 use ze_suite::{Setup, for_seeds};
 use ze_testing::{Fake, Fault, Rule, Settings};
@@ -114,6 +114,22 @@ fn a_failed_wait_poisons_the_context_and_leaks_what_may_be_in_use() -> Result<()
     let leaked =
         [ObjectKind::Memory, ObjectKind::Event, ObjectKind::CommandList, ObjectKind::Context];
     assert_eq!(leaked.map(|kind| verdict.report.balance.live(kind)), [1; 4]);
+    Ok(())
+}
+
+#[test]
+fn a_poisoned_context_keeps_the_module_whose_variable_may_be_in_use() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    // SAFETY: clang built the code.
+    let module =
+        unsafe { Context::module(&rig, Code::spirv(include_bytes!("../kernels/extras.spv"))) }?;
+    let filled = rig.queue()?.fill(&mut module.global::<u32>("tally")?, 1)?;
+    rig.fake().inject(Fault::on(Function::zeEventHostSynchronize).result(ZE_RESULT_ERROR_UNKNOWN));
+    assert!(filled.wait().is_err());
+    drop(module);
+    let ledger = rig.ledger();
+    assert!(rig.verdict().report.findings.iter().all(|it| it.rule == Rule::Leak));
+    assert_eq!(ledger.balance().live(ObjectKind::Module), 1);
     Ok(())
 }
 

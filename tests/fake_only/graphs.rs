@@ -2,7 +2,10 @@
 
 use std::fmt::Debug;
 
-use ze_runtime::{ErrorKind, Replay, Result};
+use ze_runtime::interop::Ownership;
+use ze_runtime::{DeviceBuffer, ErrorKind, Replay, Result};
+use ze_suite::native::Native;
+use ze_suite::ze;
 use ze_testing::{Function, Rule, Schedule, Settings};
 
 use crate::setup;
@@ -20,7 +23,7 @@ fn a_replay_of_a_hundred_launches_is_one_call() -> Result<()> {
     let mut word = queue.upload(&[0])?;
     let graph = queue
         .record(|queue| (1..=100).try_for_each(|it| kernels.add(queue, &mut word, it).map(drop)))?;
-    assert_eq!((graph.len(), queue.read(&word)?), (100, vec![0]));
+    assert_eq!(queue.read(&word)?, [0]);
     queue.replay(&graph)?.wait()?;
     let before = rig.fake().total_calls();
     queue.replay(&graph)?;
@@ -70,11 +73,30 @@ fn a_replay_must_borrow_all_that_the_host_can_reach() -> Result<()> {
     queue.replay(replay())?.wait()
 }
 
+/// Its lender may free it once the buffer is dropped, and knows of no graph.
+#[test]
+fn a_replay_must_borrow_what_native_code_has_lent() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (native, queue) = (Native::of(&rig), rig.queue()?);
+    let pointer = native.device_memory(4);
+    // SAFETY: the memory is freed only after the buffer is dropped and the queue has finished.
+    let mut lent: DeviceBuffer<u8> =
+        unsafe { rig.import_buffer(pointer.cast(), 4, Ownership::Borrowed) }?;
+    let graph = queue.record(|queue| queue.fill(&mut lent, 1).map(drop))?;
+    queue.replay(Replay::new(&graph).writes(&mut lent))?;
+    drop(lent);
+    queue.finish()?;
+    ze!(native, zeMemFree(native.context, pointer));
+    assert_misuse(queue.replay(&graph), "lend it with `Replay::writes`");
+    Ok(())
+}
+
 #[test]
 fn a_graph_refuses_what_it_cannot_replay() -> Result<()> {
     let rig = setup(Settings::default()).rig();
     let (queue, gate, mut buffer) = (rig.queue()?, rig.user_event()?, rig.device_buffer::<u8>(4)?);
     assert_misuse(queue.record(|it| it.read(&buffer).map(drop)), "cannot read a buffer back while");
+    assert_misuse(queue.record(|it| it.finish()), "cannot finish the queue while");
     assert_misuse(queue.record(|it| it.wait_for([gate.event()]).map(drop)), "from outside");
     assert_misuse(queue.record(|it| it.barrier()?.wait()), "no completion of its own");
     assert_misuse(queue.record(|it| rig.resolve(it.barrier()?)), "no completion of its own");
@@ -102,6 +124,18 @@ fn a_replay_is_ordered_with_the_uses_of_its_images() -> Result<()> {
     drop(image);
     queue.replay(&graph)?;
     assert_eq!(pixels.read()?, [1, 2]);
+    Ok(())
+}
+
+#[test]
+fn an_allocation_does_not_wait_for_an_image_that_a_graph_keeps() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(1 << 20)).rig();
+    let _graph = rig.queue()?.record(|queue| {
+        queue.copy_to_image(&queue.upload(&[1_u32, 2])?, &mut rig.image(2)?).map(drop)
+    })?;
+    let before = rig.fake().calls(Function::zeMemAllocDevice);
+    assert_eq!(rig.device_buffer::<u8>(2 << 20).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    assert_eq!(rig.fake().calls(Function::zeMemAllocDevice) - before, 2);
     Ok(())
 }
 

@@ -1,10 +1,11 @@
 //! What a device says about itself, and old drivers' answers that need correcting.
 
 use std::cell::Cell;
+use std::fmt::Debug;
 
 use level_zero_sys::*;
 use rstest::rstest;
-use ze_runtime::{Addressing, Backend, Context, Coordinates, ErrorKind, Filter, Result};
+use ze_runtime::{Addressing, Backend, Context, Coordinates, ErrorKind, Filter, Launch, Result};
 use ze_testing::{Fake, Profile, Settings};
 
 use crate::setup;
@@ -76,5 +77,20 @@ fn the_clamping_modes_are_swapped_for_intels_oldest_drivers(
         Coordinates::Pixels,
     )?;
     assert_eq!(MODE.get(), edge);
+    Ok(())
+}
+
+/// `unwrap_err` and `dbg!` print these, and each refers to the state of its whole context.
+#[test]
+fn objects_print_briefly() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (queue, kernels, mut word) = (rig.queue()?, rig.kernels()?, rig.device_buffer(1)?);
+    let graph = queue.record(|queue| kernels.add(queue, &mut word, 1).map(drop))?;
+    let (event, launch) = (queue.barrier()?, Launch::new(&kernels.add_scalar, 1).arg(&word));
+    let objects: [&dyn Debug; 6] =
+        [&queue, &graph, &event, &launch, &rig.module()?, &rig.image::<u8>(1)?];
+    for text in objects.map(|object| format!("{object:?}")) {
+        assert!(text.len() < 4000, "{} bytes: {text:.80}", text.len());
+    }
     Ok(())
 }

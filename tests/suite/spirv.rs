@@ -62,6 +62,19 @@ fn a_global_variable_is_a_buffer_that_keeps_its_module(gpu: Gpu) -> Result<()> {
 }
 
 #[rstest]
+fn a_global_variable_cannot_be_given_away(gpu: Gpu) -> Result<()> {
+    gpu.require(Need::Spirv);
+    // SAFETY: clang built the code.
+    let module = unsafe { gpu.module(Code::spirv(EXTRAS).flags("-ze-take-global-address")) }?;
+    let tally = module.global::<u32>("tally")?;
+    drop(module);
+    // SAFETY: it is refused.
+    let refusal = unsafe { tally.into_native() }.unwrap_err();
+    assert!(refusal.to_string().contains("a graph or a module also holds"), "{refusal}");
+    Ok(())
+}
+
+#[rstest]
 #[case::a_prime([50_257, 1], [256, 1, 50_432, 1])]
 #[case::few([5, 1], [8, 1, 8, 1])]
 #[case::a_plane([100, 37], [16, 16, 112, 48])]

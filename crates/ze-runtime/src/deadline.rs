@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 /// How long the runtime waits of its own accord, for memory or for room in a queue. The bound
 /// keeps a device that waits for this very thread from hanging it.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// How often a longer wait asks whether it may go on.
+const SLICE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Deadline {
@@ -20,6 +22,11 @@ impl Deadline {
     /// For a wait that the user did not ask for.
     pub(crate) fn patience() -> Self {
         Self::after(PATIENCE)
+    }
+
+    /// For one round of a long wait that must end if the device comes to wait for the host.
+    pub(crate) fn slice() -> Self {
+        Self::after(SLICE)
     }
 
     pub(crate) fn remaining(self) -> Duration {

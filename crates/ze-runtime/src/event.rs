@@ -1,5 +1,6 @@
 //! Events as users see them.
 
+use std::fmt;
 use std::pin::Pin;
 use std::task::{self, Poll};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use crate::{Error, Result, Timing};
 ///
 /// An event only observes. Dropping or forgetting it changes nothing about the work, and its clones
 /// may go to any thread. `event.await` and `(&event).await` wait without blocking, on any executor.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Event {
     pub(crate) lease: Lease,
     pub(crate) signaller: Signaller,
@@ -175,5 +176,11 @@ impl Drop for UserEvent {
             // Those who wait for it would wait for ever.
             self.0.lease.raw().context().caller().poison(&failure);
         }
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Event({:p})", self.lease.raw().handle().0)
     }
 }

@@ -21,8 +21,8 @@ pub(crate) fn contain_panic(code: impl FnOnce()) {
 }
 
 /// For the few instructions of a hot path, which take no other lock, and call the driver at most to
-/// store to an event. It
-/// unlocks with a plain store, so it costs one atomic exchange where a [`Mutex`] costs two.
+/// store to an event. It unlocks with a plain store, so it costs one atomic exchange where a [`Mutex`]
+/// costs two.
 #[cfg(not(shuttle))]
 pub(crate) type SpinLock<T> = spin::mutex::SpinMutex<T, spin::relax::Yield>;
 

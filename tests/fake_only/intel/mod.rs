@@ -204,6 +204,21 @@ fn a_small_write_behind_a_gate_does_not_wait_in_the_append() -> Result<()> {
     Ok(())
 }
 
+/// With so many replays in flight, the last are appended command by command.
+#[test]
+fn a_small_write_of_a_graph_does_not_wait_in_the_append() -> Result<()> {
+    let model = Model::new(dg2());
+    let context = model.context()?.nonblocking();
+    let (queue, mut buffer) = (context.queue()?, context.device_buffer::<u8>(4)?);
+    let graph = queue.record(|queue| queue.write(&[1; 4], &mut buffer).map(drop))?;
+    model.fake.hold();
+    (0..40).try_for_each(|_| queue.replay(&graph).map(drop))?;
+    model.fake.release();
+    drop((graph, buffer, queue, context));
+    model.assert_clean();
+    Ok(())
+}
+
 #[rstest]
 #[case(Profile::Bmg, 2)]
 #[case(Profile::Tgllp, 0)]

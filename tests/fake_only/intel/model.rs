@@ -209,8 +209,8 @@ fn model_lists(table: &mut Table) {
         }
         zeCommandListAppendBarrier(list: ListHandle, signal: Event, count: u32, waits: *mut Event) {
             let mut state = model.state();
-            // An in-order list skips a barrier that only a counter-based event asks for.
-            if !state.counter_events.contains(&signal) {
+            // An in-order list skips a barrier with no events, or with a counter-based one.
+            if (count > 0 || !signal.is_null()) && !state.counter_events.contains(&signal) {
                 state.lists.entry(list).or_default().copies_with_cpu = false;
             }
             state.command(list, None, None, signal);

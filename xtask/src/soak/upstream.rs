@@ -33,9 +33,8 @@ const BUGS: [Bug; 5] = [
     Bug {
         name: "intel/llvm#8792, borrowed memory keeps its context",
         file: "memory/supplier.rs",
-        right: "Memory::Whole(_) | Memory::Global(..) => None,",
-        wrong: "borrowed @ Memory::Whole(_) => { std::mem::forget(borrowed); None }
-                Memory::Global(..) => None,",
+        right: "Memory::Whole(_) => None,",
+        wrong: "borrowed @ Memory::Whole(_) => { std::mem::forget(borrowed); None }",
     },
     Bug {
         name: "intel/llvm#3334, a list that was waited for is never released",

@@ -92,7 +92,7 @@ impl Context {
     /// The same context, for `async` code: allocations through this handle, and commands of the queues
     /// that it makes, never wait for the device. Nor does dropping its buffers.
     ///
-    /// The limits on commands and dropped memory are then the caller's to keep, by awaiting
+    /// So work, and the dropped memory that it holds, can pile up unless the caller awaits
     /// [`Queue::ready`]. A full device is an error at once; [`buffer_async`](Self::buffer_async) awaits
     /// memory. Calls that say that they block still do, and so does the end of the context.
     #[must_use]

@@ -1,6 +1,7 @@
 //! Images and samplers.
 
 mod pixel;
+mod transfer;
 
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -11,7 +12,7 @@ use level_zero_sys::*;
 use pixel::format_of;
 pub use pixel::{Normalized, Pixel};
 
-use crate::memory::Heap;
+use crate::memory::{DroppedImage, Heap};
 use crate::progress::{Access, Hazards};
 use crate::queue::{Object, Use};
 use crate::raw::{RawContext, RawImage, RawSampler};
@@ -181,7 +182,8 @@ impl<P: Pixel> Image<P> {
 
 impl<P> Drop for Image<P> {
     fn drop(&mut self) {
-        self.heap.expect_release(Arc::downgrade(&self.shared) as _);
+        let (object, hazards) = (Arc::downgrade(&self.shared) as _, Arc::downgrade(&self.hazards));
+        self.heap.expect_release(DroppedImage { object, hazards });
     }
 }
 

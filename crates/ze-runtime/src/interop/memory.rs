@@ -70,7 +70,7 @@ impl<T: Pod, L: location::Location> Buffer<T, L> {
     }
 
     /// Waits for the work that can reach the buffer, and leaves its memory for the caller to free.
-    /// A small buffer that shares an allocation is first copied into one of its own.
+    /// A small buffer that shares an allocation is first copied into one of its own, at another address.
     ///
     /// # Errors
     ///

@@ -40,8 +40,8 @@ impl Module {
         self.raw.handle()
     }
 
-    /// Leaves the handle for the caller to destroy, after the module's clones and kernels are
-    /// dropped and their launches finished.
+    /// Leaves the handle for the caller to destroy, after the module's clones, kernels and variables
+    /// are dropped, with the graphs that hold them, and their commands finished.
     ///
     /// # Safety
     ///
@@ -88,8 +88,8 @@ impl Kernel {
         state.raw.handle()
     }
 
-    /// Leaves the handle for the caller to destroy, after the kernel's clones are dropped and its
-    /// launches finished.
+    /// Leaves the handle for the caller to destroy, after the kernel's clones are dropped, with the
+    /// graphs that hold it, and its launches finished.
     ///
     /// # Safety
     ///

@@ -66,7 +66,8 @@ impl QueueBuilder<'_> {
 
 impl Queue {
     /// The native handle, which is valid while the queue lives. Native code must not use it during a
-    /// call of the queue, and must see its own work complete before the queue is dropped.
+    /// call of the queue, nor between a detached launch and the next [`flush`](Self::flush). It must see
+    /// its own work complete before the queue is dropped.
     ///
     /// # Errors
     ///

@@ -10,6 +10,7 @@
 mod pressure;
 
 use std::any::Any;
+use std::fmt;
 use std::sync::Weak;
 
 pub(crate) use pressure::Hope;
@@ -19,7 +20,7 @@ use super::cache::Cache;
 use super::epochs::Epochs;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
-use crate::progress::{QueueId, Ticket, Tickets};
+use crate::progress::{Hazards, QueueId, Ticket, Tickets};
 use crate::raw::{MemoryKind, Place};
 use crate::sync::SpinLock;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -59,6 +60,15 @@ pub(crate) struct Request {
     pub(super) rounded: Option<usize>,
     pub(super) may_block: bool,
     pub(super) origin: Origin,
+}
+
+/// An image that its user has dropped.
+#[derive(Debug)]
+pub(crate) struct DroppedImage {
+    /// Commands and graphs keep this alive.
+    pub(crate) object: Weak<dyn Any + Send + Sync>,
+    /// Only graphs keep this alive, and no wait brings the image back from those.
+    pub(crate) hazards: Weak<Hazards>,
 }
 
 /// The driver's side of the heap.
@@ -104,7 +114,6 @@ pub(crate) trait Progress {
     fn retire_some(&self, deadline: Deadline) -> Result<bool>;
 }
 
-#[derive(Debug)]
 pub(crate) struct Heap<S: Supplier, P> {
     pub(super) supplier: S,
     pub(super) progress: P,
@@ -122,8 +131,8 @@ struct State<B> {
     cache: Cache<B>,
     /// The commands of earlier owners that were pending when their blocks were reused.
     inherited: Tickets,
-    /// Dropped images, which commands may still hold. Filled by `expect_release`.
-    releasing: Vec<Weak<dyn Any + Send + Sync>>,
+    /// Filled and pruned by `expect_release`.
+    images: Vec<DroppedImage>,
     in_use: usize,
     /// In use, pending and cached together.
     held: usize,
@@ -139,7 +148,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             epochs: Epochs::new(),
             cache: Cache::new(),
             inherited: Tickets::default(),
-            releasing: Vec::new(),
+            images: Vec::new(),
             in_use: 0,
             held: 0,
             peak: 0,
@@ -334,6 +343,12 @@ impl<B> State<B> {
     #[inline]
     fn has_surplus(&self, limit: usize) -> bool {
         self.cache.has_unwanted() || self.held - self.in_use > limit
+    }
+}
+
+impl<S: Supplier, P> fmt::Debug for Heap<S, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heap").field("limit", &self.limit).finish_non_exhaustive()
     }
 }
 

@@ -18,6 +18,7 @@ mod storage;
 mod supplier;
 
 pub use buffer::{Buffer, DeviceBuffer, HostBuffer, SharedBuffer};
+pub(crate) use heap::DroppedImage;
 pub use heap::MemoryStatistics;
 pub use slice::{Slice, SliceMut};
 pub(crate) use storage::{Allocator, Storage};

@@ -4,6 +4,7 @@
 //! while the device used its neighbour.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::free_ranges::FreeRanges;
@@ -21,8 +22,9 @@ const MISSES_BEFORE_A_SLAB: usize = 4;
 pub(crate) enum Memory {
     Whole(RawBlock),
     Part(Part),
-    /// A variable of a module, which goes with that.
-    Global(RawBlock, #[expect(dead_code, reason = "it is only kept alive")] Arc<RawModule>),
+    /// A variable of a module. As with the others, only a release gives it up: a command may still
+    /// use it when the heap of a poisoned context is dropped.
+    Global(RawBlock, ManuallyDrop<Arc<RawModule>>),
 }
 
 #[derive(Debug)]

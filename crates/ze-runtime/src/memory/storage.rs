@@ -1,8 +1,8 @@
 //! The untyped memory behind a buffer, and what its drop sets in motion.
 
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::time::Duration;
 
 use level_zero_sys::Handle;
 
@@ -17,8 +17,6 @@ use crate::progress::{Access, Hazards, Tickets};
 use crate::raw::{MemoryKind, Place, RawBlock, RawModule};
 use crate::sync::atomic::Ordering;
 use crate::{Device, Error, ErrorKind, Result};
-
-const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How one handle of a context gets memory.
 #[derive(Clone, Copy, Debug)]
@@ -96,11 +94,8 @@ impl Storage {
 
     /// A variable of `module`, which `raw` borrows.
     pub(crate) fn global(heap: &Arc<Heap>, raw: RawBlock, module: &Arc<RawModule>) -> Self {
-        Self::new(
-            heap,
-            Block::new(Memory::Global(raw, Arc::clone(module)), 0, None),
-            Holder::Sharer,
-        )
+        let memory = Memory::Global(raw, ManuallyDrop::new(Arc::clone(module)));
+        Self::new(heap, Block::new(memory, 0, None), Holder::Sharer)
     }
 
     /// Tells a checker that the block has a new owner, who has its first `bytes`.
@@ -132,10 +127,13 @@ impl Storage {
         self.block().is(other.block())
     }
 
-    /// Whether the host can still get at the bytes, through a live buffer.
-    pub(crate) fn is_open_to_the_host(&self) -> bool {
-        self.allocation().place().kind != MemoryKind::Device
-            && !self.block().is_orphan.load(Ordering::Acquire)
+    /// Whether a share in it is not enough to use it safely: the host can borrow its bytes through a
+    /// live buffer, or native code has lent it for no longer than its buffer lives.
+    pub(crate) fn must_be_borrowed(&self) -> bool {
+        let block = self.block();
+        let is_host_visible = self.allocation().place().kind != MemoryKind::Device;
+        is_host_visible && !block.is_orphan.load(Ordering::Acquire)
+            || matches!(&block.raw, Memory::Whole(raw) if !raw.is_ours())
     }
 
     /// Whether it is only a part of an allocation that the runtime owns.
@@ -187,7 +185,7 @@ impl Storage {
 
     /// Waits for the work that can reach the memory, so that it can leave the runtime.
     pub(crate) fn prepare_export(&self) -> Result<()> {
-        if !self.block().is_only() {
+        if !self.block().is_only() || matches!(self.block().raw, Memory::Global(..)) {
             return Err(Error::misuse(
                 "cannot give away memory that a graph or a module also holds",
             ));
@@ -214,7 +212,7 @@ impl Storage {
             self.hazards().last_uses().into_iter().chain(self.heap.progress.last_launches())
         {
             // A command that another thread adds to the same batch may close a gate.
-            while may_wait() && !command.retire(Deadline::after(GATE_CHECK_INTERVAL))? {}
+            while may_wait() && !command.retire(Deadline::slice())? {}
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The heap, joined to a driver and to the queues of its context.
 
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use super::heap::{self, Hope, Progress, Request, Supplier};
@@ -63,7 +64,11 @@ impl Supplier for DriverMemory {
             Memory::Whole(raw) if raw.is_ours() => {
                 self.reclaimer.release(raw, patience).map(Memory::Whole)
             }
-            Memory::Whole(_) | Memory::Global(..) => None,
+            Memory::Whole(_) => None,
+            Memory::Global(_, module) => {
+                drop(ManuallyDrop::into_inner(module));
+                None
+            }
             Memory::Part(part) => {
                 let empty_slab = self.slabs.lock().give_back(part)?;
                 self.reclaimer.park(self.reclaimer.release(empty_slab, patience)?);

@@ -197,6 +197,8 @@ impl Queue {
     ///   [`IndirectAccess`](crate::IndirectAccess) names, and belong to a buffer of this context that
     ///   is alive now. Unless that buffer is named by [`Launch::reads`] or [`Launch::writes`], nothing
     ///   may conflict with the access until the launch is complete. Dropping the buffer is fine.
+    /// - It may also use the variables of its module, with the same care for conflicts; see
+    ///   [`Module::global`](crate::Module::global).
     #[track_caller]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<Event> {
         // SAFETY: the caller's promise.

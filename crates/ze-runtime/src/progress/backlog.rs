@@ -190,7 +190,7 @@ impl Backlog {
     }
 
     /// Gives the last command an event, if it is silent.
-    fn signal_last(&mut self) -> Result<()> {
+    pub(super) fn signal_last(&mut self) -> Result<()> {
         let (Some(signal), Some(last), Some(list)) =
             (&self.unsent_signal, self.pending.back_mut(), self.engine.in_order_list())
         else {

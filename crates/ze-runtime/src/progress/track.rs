@@ -123,6 +123,8 @@ impl Track {
 
     /// Retires a bounded amount of finished work, asking only about the oldest.
     pub(super) fn poll(&self) -> Result<()> {
+        // Or no poll would ever see the last silent commands complete.
+        self.state.lock().signal_last()?;
         self.poll_in_strides(1, u64::MAX)
     }
 

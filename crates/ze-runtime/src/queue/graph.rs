@@ -1,8 +1,10 @@
 //! Graphs: commands that are recorded once, and replayed as one.
 //!
 //! A graph shares the memory that it uses, and a replay is ordered like any other command. For device
-//! memory that is all that safety asks. The host can borrow other memory, so a replay must borrow it too.
+//! memory that is all that safety asks. The host can borrow other memory, and native code can take back
+//! what it has lent, so a replay must borrow those too.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -37,7 +39,6 @@ use crate::{Device, Error, Event, Queue, Result, Slice, SliceMut};
 /// assert_eq!(queue.read(&output)?, [1, 2, 1, 2]);
 /// # Ok(()) });
 /// ```
-#[derive(Debug)]
 pub struct Graph {
     program: Arc<Program>,
     memory: Vec<(Storage, Span)>,
@@ -74,6 +75,7 @@ pub struct Replay<'a> {
 impl Queue {
     /// Makes a graph of the commands that `commands` gives to the queue that it is lent. None of them
     /// runs, and their events cannot be waited for. Buffers that it makes and drops live on in the graph.
+    /// Numbers, and the data of a [`write`](Self::write), stay as they are now.
     ///
     /// What makes a [`launch`](Self::launch) safe must hold at every replay.
     ///
@@ -139,8 +141,9 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// If the graph uses a live host or shared buffer that the [`Replay`] does not borrow, it was
-    /// recorded for another device or kind of engine, or the driver fails.
+    /// If the [`Replay`] does not borrow a live host or shared buffer that the graph uses, or one that
+    /// was imported as borrowed; if the graph was recorded for another device or kind of engine; or if
+    /// the driver fails.
     #[track_caller]
     pub fn replay<'a>(&self, replay: impl Into<Replay<'a>>) -> Result<Event> {
         let replay = replay.into();
@@ -158,6 +161,7 @@ impl Queue {
         let needs =
             Needs { is_indirect: graph.is_indirect, flushes: graph.flushes, ..Needs::new(&uses) };
         let Some(list) = self.list_to_run(program, needs)? else {
+            self.keep_copies_off_the_cpu(needs)?;
             // SAFETY: the uses are those of the steps.
             return unsafe { self.submit(needs, &program.steps) };
         };
@@ -179,15 +183,9 @@ impl Queue {
     }
 }
 
-impl Graph {
-    /// The number of its commands.
-    pub fn len(&self) -> usize {
-        self.program.steps.0.len()
-    }
-
-    /// Whether it has no commands.
-    pub fn is_empty(&self) -> bool {
-        self.program.steps.0.is_empty()
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({} commands on {})", self.program.steps.0.len(), self.program.device)
     }
 }
 
@@ -220,13 +218,13 @@ impl<'a> Replay<'a> {
         };
         let mut memory = self.graph.memory.iter();
         let Some((storage, span)) =
-            memory.find(|(it, span)| it.is_open_to_the_host() && !is_lent(it, span))
+            memory.find(|(it, span)| it.must_be_borrowed() && !is_lent(it, span))
         else {
             return Ok(());
         };
         let verb = if span.access == Access::Read { "reads" } else { "writes" };
         Err(Error::misuse(format_args!(
-            "the graph {verb} bytes {}..{} of the buffer at {:p}, which the host can reach; lend it with `Replay::{verb}`",
+            "the graph {verb} bytes {}..{} of the buffer at {:p}, which the host or native code can reach; lend it with `Replay::{verb}`",
             span.start,
             span.end,
             storage.pointer()

@@ -9,6 +9,7 @@ mod recording;
 mod submit;
 mod transfer;
 
+use std::fmt;
 use std::sync::Arc;
 
 pub use builder::{Priority, QueueBuilder, QueueMode};
@@ -20,6 +21,7 @@ use recording::Recording;
 use smallvec::SmallVec;
 pub(crate) use submit::{KeptWork, Work};
 pub use transfer::ReadFuture;
+pub(crate) use transfer::check_lengths;
 
 use crate::progress::{Engine, Tickets, Track};
 use crate::raw::{EngineAddress, Flavor, Operation};
@@ -48,7 +50,6 @@ use crate::{Context, Error, Event, Result};
 ///
 /// A command that fails will not run, unless the failure poisons the context. Every method fails once
 /// the context is poisoned or closed.
-#[derive(Debug)]
 pub struct Queue {
     track: Arc<Track>,
     address: EngineAddress,
@@ -93,13 +94,15 @@ impl Queue {
         unsafe { self.submit(needs, &Operation::Barrier) }
     }
 
-    /// Sends the commands that a batched queue has collected to the device.
+    /// Sends the commands that a batched queue has collected to the device, and ends a run of
+    /// [detached](Self::launch_detached) launches.
     pub fn flush(&self) -> Result<()> {
         self.track.flush()
     }
 
     /// Blocks until every command so far is complete and has let go of what it used.
     pub fn finish(&self) -> Result<()> {
+        self.check_not_recording("finish the queue")?;
         self.track.finish()?;
         self.context.shared.heap.release_surplus();
         self.context.shared.raw.caller().check_health()
@@ -148,5 +151,12 @@ impl Drop for Queue {
         // If this fails, the next wait for one of the commands tries again, and reports.
         let _ = self.track.flush();
         self.context.shared.queues.prune();
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let EngineAddress { group, index, .. } = self.address;
+        write!(f, "Queue(engine {index} of group {group} in {:?})", self.context)
     }
 }

@@ -11,11 +11,10 @@ use std::task::{self, Poll};
 use bytemuck::Pod;
 
 use super::{Needs, Use};
-use crate::image::Pixel;
 use crate::progress::Access;
 use crate::raw::{Operation, Pattern};
 use crate::sync::atomic::Ordering;
-use crate::{DeviceBuffer, Error, Event, HostBuffer, Image, Queue, Result, Slice, SliceMut};
+use crate::{DeviceBuffer, Error, Event, HostBuffer, Queue, Result, Slice, SliceMut};
 
 /// The most host memory that a staged fill takes.
 const STAGED_FILL_BYTES: usize = 64 << 10;
@@ -132,20 +131,21 @@ impl Queue {
             bytes => Operation::Copy { from: from.pointer(), to: to.pointer(), bytes },
         };
         let needs = Needs { may_block, ..Needs::new(&uses) };
-        if self.copies_with_cpu.load(Ordering::Relaxed) && needs.spans_host_and_device() {
-            self.keep_copies_off_the_cpu(needs)?;
-        }
+        self.keep_copies_off_the_cpu(needs)?;
         // SAFETY: both slices are among the uses, and have that many bytes.
         unsafe { self.submit(needs, &operation) }
     }
 
     /// On a discrete GPU, Intel's driver does a small copy with the CPU, after waiting with no limit
     /// for all of the list's work. One barrier that it cannot skip turns that off for good.
-    #[cold]
-    fn keep_copies_off_the_cpu(&self, copy: Needs<'_>) -> Result<()> {
+    pub(super) fn keep_copies_off_the_cpu(&self, copy: Needs<'_>) -> Result<()> {
+        if !self.copies_with_cpu.load(Ordering::Relaxed) || !copy.spans_host_and_device() {
+            return Ok(());
+        }
         copy.check(&self.context)?;
+        let barrier = Needs { uses: &[], is_indirect: false, flushes: true, ..copy };
         // SAFETY: a barrier names nothing but its events.
-        unsafe { self.submit(Needs { uses: &[], flushes: true, ..copy }, &Operation::Barrier) }?;
+        unsafe { self.submit(barrier, &Operation::Barrier) }?;
         self.copies_with_cpu.store(false, Ordering::Relaxed);
         Ok(())
     }
@@ -245,47 +245,6 @@ impl Queue {
         Ok(())
     }
 
-    /// Copies pixels, row by row with no padding, into the whole of an image.
-    #[track_caller]
-    pub fn copy_to_image<'a, P: Pixel>(
-        &self,
-        from: impl Into<Slice<'a, P>>,
-        to: &mut Image<P>,
-    ) -> Result<Event> {
-        let from = from.into();
-        check_lengths(from.len(), to.pixel_count())?;
-        let [image, order] = to.as_uses(Access::Write);
-        let uses = [Use::reading(from), image, order];
-        // SAFETY: both are among the uses, and have the same number of pixels.
-        unsafe {
-            self.submit(
-                Needs::new(&uses),
-                &Operation::CopyToImage { from: from.pointer(), to: to.native() },
-            )
-        }
-    }
-
-    /// Copies the whole of an image into a buffer, row by row with no padding.
-    #[track_caller]
-    pub fn copy_from_image<'a, P: Pixel>(
-        &self,
-        from: &Image<P>,
-        to: impl Into<SliceMut<'a, P>>,
-    ) -> Result<Event> {
-        let to = to.into();
-        let to = to.as_slice();
-        check_lengths(from.pixel_count(), to.len())?;
-        let [image, order] = from.as_uses(Access::Read);
-        let uses = [image, order, Use::of(to, Access::Write)];
-        // SAFETY: both are among the uses, and have the same number of pixels.
-        unsafe {
-            self.submit(
-                Needs::new(&uses),
-                &Operation::CopyFromImage { from: from.native(), to: to.pointer() },
-            )
-        }
-    }
-
     #[track_caller]
     fn fetch<T: Pod>(&self, from: Slice<'_, T>, may_block: bool) -> Result<HostBuffer<T>> {
         self.check_not_recording("read a buffer back")?;
@@ -336,7 +295,7 @@ fn check_apart<T: Pod>(from: Slice<'_, T>, to: Slice<'_, T>) -> Result<()> {
     Ok(())
 }
 
-fn check_lengths(from: usize, to: usize) -> Result<()> {
+pub(crate) fn check_lengths(from: usize, to: usize) -> Result<()> {
     if from == to {
         return Ok(());
     }

@@ -1,6 +1,7 @@
 //! Turning return codes into errors, and remembering the ones that outlast a call.
 
 use std::ffi::CStr;
+use std::fmt;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
@@ -19,7 +20,6 @@ pub(crate) struct Api {
 }
 
 /// Makes calls on behalf of one context, and outlives it so that its destruction can be reported.
-#[derive(Debug)]
 pub(crate) struct Caller {
     api: Arc<Api>,
     /// The driver to ask for a message after a failure, if it keeps one.
@@ -150,5 +150,11 @@ impl Reply<'_> {
             self.caller.poison(&failure);
         }
         failure
+    }
+}
+
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller").field("poison", &self.poison).finish_non_exhaustive()
     }
 }

@@ -1,18 +1,11 @@
 //! When no cached block will do: whether to wait, to take a pending one, or to ask the driver.
 
-use std::any::Any;
-use std::sync::Weak;
-use std::time::Duration;
-
-use super::{Heap, Progress, Request, SEARCH_DEPTH, Supplier};
+use super::{DroppedImage, Heap, Progress, Request, SEARCH_DEPTH, Supplier};
 use crate::deadline::Deadline;
 use crate::memory::block::Block;
 use crate::memory::cache::serves;
 use crate::progress::Ticket;
 use crate::{Error, ErrorKind, Result, sync};
-
-/// How often a long wait for memory looks for a gate that has closed.
-const GATE_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How long a full device is waited for: as long as work from before the request is in flight. For
 /// later work, and while the device may be waiting for the host, patience is bounded.
@@ -118,7 +111,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     fn retry_with_room<T>(&self, may_block: bool, create: impl Fn() -> Result<T>) -> Result<T> {
         let mut hope = self.hope();
         loop {
-            let slice = may_block.then(|| Deadline::after(GATE_CHECK_INTERVAL));
+            let slice = may_block.then(Deadline::slice);
             // Before the attempt, or memory that another thread retires after it would be missed.
             let expects_memory = self.expects_memory();
             self.dispose(slice);
@@ -128,7 +121,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             if !may_block || !is_worth_a_wait || !self.lasts(&mut hope) {
                 return result;
             }
-            self.progress.retire_some(Deadline::after(GATE_CHECK_INTERVAL))?;
+            self.progress.retire_some(Deadline::slice())?;
             sync::yield_now();
         }
     }
@@ -147,7 +140,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     /// Whether memory will come back as work retires.
     pub(crate) fn expects_memory(&self) -> bool {
-        let has_images = self.state.lock().releasing.iter().any(|it| it.strong_count() > 0);
+        let has_images = self.state.lock().images.iter().any(DroppedImage::awaits_commands);
         has_images || self.dropped_bytes() > 0 && self.account().bytes_pending > 0
     }
 
@@ -157,11 +150,17 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         state.held - state.in_use
     }
 
-    /// An object that takes memory has been dropped, and goes with the last command that holds it.
-    pub(crate) fn expect_release(&self, object: Weak<dyn Any + Send + Sync>) {
-        let releasing = &mut self.state.lock().releasing;
-        releasing.retain(|object| object.strong_count() > 0);
-        releasing.push(object);
+    /// Notes an image whose memory may come back as work retires.
+    pub(crate) fn expect_release(&self, image: DroppedImage) {
+        let images = &mut self.state.lock().images;
+        images.retain(|it| it.object.strong_count() > 0);
+        images.push(image);
+    }
+}
+
+impl DroppedImage {
+    fn awaits_commands(&self) -> bool {
+        self.object.strong_count() > 0 && self.hazards.strong_count() == 0
     }
 }
 
