@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// How long the runtime waits of its own accord, for memory or for room in a queue. The bound
 /// keeps a device that waits for this very thread from hanging it.
-const PATIENCE: Duration = Duration::from_secs(1);
+const BOUND: Duration = Duration::from_secs(1);
 /// How often a longer wait asks whether it may go on.
 const SLICE: Duration = Duration::from_millis(100);
 
@@ -20,8 +20,8 @@ impl Deadline {
     }
 
     /// For a wait that the user did not ask for.
-    pub(crate) fn patience() -> Self {
-        Self::after(PATIENCE)
+    pub(crate) fn bounded() -> Self {
+        Self::after(BOUND)
     }
 
     /// For one round of a long wait that must end if the device comes to wait for the host.

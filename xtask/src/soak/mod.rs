@@ -69,23 +69,36 @@ fn scaled(scale: u32) -> Command {
 /// Files to mutate, and the packages whose tests must notice.
 struct Mutated {
     package: &'static str,
+    /// Within its `src`.
     files: &'static [&'static str],
     tests: &'static str,
+}
+
+impl Mutated {
+    fn paths(&self) -> impl Iterator<Item = String> {
+        self.files.iter().map(|file| format!("crates/{}/src/{file}", self.package))
+    }
 }
 
 const MUTATED: [Mutated; 2] = [
     Mutated {
         package: "ze-runtime",
         files: &[
-            "crates/ze-runtime/src/event/{pool,supply}.rs",
-            "crates/ze-runtime/src/memory/{cache,epochs,heap,reclaimer,storage}.rs",
+            "progress/event_pool.rs",
+            "progress/pool_allocator.rs",
+            "memory/cache.rs",
+            "memory/epochs.rs",
+            "memory/heap.rs",
+            "memory/heap/pressure.rs",
+            "memory/reclaimer.rs",
+            "memory/storage.rs",
         ],
         tests: "ze-runtime,ze-suite",
     },
     Mutated {
-        package: "ze-fake",
-        files: &["fake-driver/src/engine/{clock,order,signal,uses}.rs"],
-        tests: "ze-fake",
+        package: "ze-validate",
+        files: &["order/clock.rs", "order/signal.rs", "order/timelines.rs", "order/uses.rs"],
+        tests: "ze-validate,ze-fake",
     },
 ];
 
@@ -99,6 +112,19 @@ fn mutate(mutated: &Mutated) -> Result<()> {
         "--test-package",
         mutated.tests,
     ]);
-    command.args(mutated.files.iter().flat_map(|&file| ["--file", file]));
+    command.args(mutated.paths().map(|path| format!("--file={path}")));
     workspace::run(command.args(["--", "--lib", "--tests"]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `cargo mutants` passes over a file that has moved, in silence.
+    #[test]
+    fn the_mutated_files_exist() {
+        for path in MUTATED.iter().flat_map(Mutated::paths) {
+            assert!(workspace::root().join(&path).is_file(), "{path}");
+        }
+    }
 }

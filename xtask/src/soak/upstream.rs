@@ -27,8 +27,8 @@ const BUGS: [Bug; 5] = [
     Bug {
         name: "intel/llvm#6073, only a wait cleans up after a command",
         file: "queue/submit.rs",
-        right: "if self.track.make_room(",
-        wrong: "if false && self.track.make_room(",
+        right: "if self.state.make_room(",
+        wrong: "if false && self.state.make_room(",
     },
     Bug {
         name: "intel/llvm#8792, borrowed memory keeps its context",
@@ -38,7 +38,7 @@ const BUGS: [Bug; 5] = [
     },
     Bug {
         name: "intel/llvm#3334, a list that was waited for is never released",
-        file: "progress/engine.rs",
+        file: "progress/submitter.rs",
         right: "self.spare.push(",
         wrong: "std::mem::forget(",
     },

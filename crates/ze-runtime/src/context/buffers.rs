@@ -51,10 +51,10 @@ impl Context {
     ) -> impl Future<Output = Result<Buffer<T, L>>> + Send + use<T, L> {
         let (context, origin) = (self.nonblocking(), Location::caller());
         async move {
-            let (heap, mut hope) = (&context.shared.heap, None);
+            let (heap, mut budget) = (&context.shared.heap, None);
             loop {
                 // Before the attempt too, or memory that another thread retires after it would be missed.
-                let was_awaited = hope.is_some() && heap.awaited().is_some();
+                let was_awaited = budget.is_some() && heap.awaited().is_some();
                 let failure = match Buffer::allocate(context.allocator(), len, origin) {
                     Err(failure)
                         if failure.kind() == ErrorKind::OutOfMemory && failure.call().is_some() =>
@@ -63,15 +63,16 @@ impl Context {
                     }
                     allocated => return allocated,
                 };
-                let is_first = hope.is_none();
-                let hope = hope.get_or_insert_with(|| Arc::new(Mutex::new(heap.hope())));
-                if !heap.lasts(&mut hope.lock()) {
+                let is_first = budget.is_none();
+                let budget =
+                    budget.get_or_insert_with(|| Arc::new(Mutex::new(heap.retry_budget())));
+                if !heap.may_retry(&mut budget.lock()) {
                     return Err(failure);
                 }
                 match heap.awaited() {
                     Some(awaited) => {
-                        let (heap, hope) = (Arc::clone(heap), Arc::clone(hope));
-                        let has_changed = move || heap.poll_awaited(awaited, &mut hope.lock());
+                        let (heap, budget) = (Arc::clone(heap), Arc::clone(budget));
+                        let has_changed = move || heap.poll_awaited(awaited, &mut budget.lock());
                         context.shared.raw.caller().watcher().until(None, has_changed).await?;
                     }
                     None if is_first || was_awaited => {}

@@ -1,7 +1,7 @@
 //! The commands that move pixels.
 
 use crate::progress::Access;
-use crate::queue::{Needs, Use, check_lengths};
+use crate::queue::{Dependencies, Use, check_lengths};
 use crate::raw::Operation;
 use crate::{Event, Image, Pixel, Queue, Result, Slice, SliceMut};
 
@@ -20,7 +20,7 @@ impl Queue {
         // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
             self.submit(
-                Needs::new(&uses),
+                Dependencies::new(&uses),
                 &Operation::CopyToImage { from: from.pointer(), to: to.native() },
             )
         }
@@ -41,7 +41,7 @@ impl Queue {
         // SAFETY: both are among the uses, and have the same number of pixels.
         unsafe {
             self.submit(
-                Needs::new(&uses),
+                Dependencies::new(&uses),
                 &Operation::CopyFromImage { from: from.native(), to: to.pointer() },
             )
         }

@@ -8,7 +8,7 @@ use level_zero_sys::*;
 use super::{Ownership, check_not_null};
 use crate::event::Signaller;
 use crate::progress::Lease;
-use crate::queue::Needs;
+use crate::queue::Dependencies;
 use crate::raw::{Edges, Flavor, Operation, RawEvent, RawEventPool};
 use crate::{Context, Error, Event, Queue, Result};
 
@@ -97,7 +97,7 @@ impl Queue {
         let exported = pool.create_event(origin)?.expect("a new pool has room");
         // The new owner may destroy its event at any time after it fires, so the queue follows its
         // own progress by a second barrier.
-        let submitted = self.submit_with(Needs::new(&[]), |list, edges| {
+        let submitted = self.submit_with(Dependencies::new(&[]), |list, edges| {
             // SAFETY: a barrier names only its events, and the exported one is not destroyed below.
             unsafe {
                 list.append(&Operation::Barrier, Edges { signal: exported.handle(), ..edges })

@@ -5,7 +5,7 @@ use std::panic::Location;
 use level_zero_sys::*;
 
 use super::{Ownership, check_not_null};
-use crate::progress::{Batcher, Engine};
+use crate::progress::{Batcher, Submitter};
 use crate::raw::{RawList, RawQueue};
 use crate::{Queue, QueueBuilder, Result};
 
@@ -36,19 +36,19 @@ impl QueueBuilder<'_> {
     pub unsafe fn import(self, native: NativeQueue, ownership: Ownership) -> Result<Queue> {
         let (address, origin) = (self.prepare()?, Location::caller());
         let context = &self.context.shared.raw;
-        let engine = match native {
+        let submitter = match native {
             NativeQueue::Immediate(handle) => {
                 check_not_null("command list", handle)?;
                 // SAFETY: the caller's promise.
                 let list = unsafe { RawList::import(context, handle, ownership, origin) };
                 // Old drivers cannot be asked whether a list is in order.
-                Engine::Immediate { list, in_order: false }
+                Submitter::Immediate { list, in_order: false }
             }
             NativeQueue::Batched(handle) => {
                 check_not_null("command queue", handle)?;
                 // SAFETY: the caller's promise.
                 let queue = unsafe { RawQueue::import(context, handle, ownership, origin) };
-                Engine::Batched(Batcher::new(
+                Submitter::Batched(Batcher::new(
                     queue,
                     address,
                     self.list_options(address),
@@ -56,7 +56,7 @@ impl QueueBuilder<'_> {
                 ))
             }
         };
-        let queue = self.around(engine, address, true);
+        let queue = self.around(submitter, address, true);
         // The first command has no event to follow, so this barrier waits for all native work.
         let joined = queue.join_context().and_then(|()| queue.barrier());
         joined.inspect_err(|_| queue.give_up_handle())?;
@@ -75,9 +75,9 @@ impl Queue {
     pub fn native(&self) -> Result<NativeQueue> {
         self.check_not_recording("lend the native queue")?;
         self.flush()?;
-        Ok(self.with_engine(|engine| match engine {
-            Engine::Immediate { list, .. } => NativeQueue::Immediate(list.handle()),
-            Engine::Batched(batcher) => NativeQueue::Batched(batcher.queue().handle()),
+        Ok(self.with_submitter(|submitter| match submitter {
+            Submitter::Immediate { list, .. } => NativeQueue::Immediate(list.handle()),
+            Submitter::Batched(batcher) => NativeQueue::Batched(batcher.queue().handle()),
         }))
     }
 
@@ -96,12 +96,12 @@ impl Queue {
     }
 
     fn give_up_handle(&self) {
-        self.with_engine(|engine| {
+        self.with_submitter(|submitter| {
             // Fences must not outlive their queue.
-            engine.trim();
-            match engine {
-                Engine::Immediate { list, .. } => list.export(),
-                Engine::Batched(batcher) => batcher.queue().export(),
+            submitter.trim();
+            match submitter {
+                Submitter::Immediate { list, .. } => list.export(),
+                Submitter::Batched(batcher) => batcher.queue().export(),
             }
         });
     }

@@ -20,13 +20,13 @@ pub(crate) type Origin = &'static Location<'static>;
 /// `ZE_DEBUG=4` its table goes to standard error once the backend and all its objects are dropped,
 /// or else when the process exits.
 #[derive(Clone, Debug)]
-pub struct Ledger(Arc<Book>);
+pub struct Ledger(Arc<Shared>);
 
 #[derive(Debug, Default)]
-struct Book(Mutex<Pages>);
+struct Shared(Mutex<Accounts>);
 
 #[derive(Debug, Default)]
-struct Pages {
+struct Accounts {
     balance: Balance,
     live: BTreeMap<u64, Entry>,
     next_serial: u64,
@@ -45,9 +45,9 @@ pub(crate) struct Entry {
 
 impl Ledger {
     pub(crate) fn new() -> Self {
-        let book = Arc::default();
-        printing::arrange(&book);
-        Self(book)
+        let shared = Arc::default();
+        printing::arrange(&shared);
+        Self(shared)
     }
 
     /// The counts of successful calls, which print as the `ZE_DEBUG=4` table.
@@ -100,19 +100,19 @@ impl Ledger {
         origin: Origin,
         count: impl FnOnce(&mut Balance),
     ) -> Entry {
-        let mut pages = self.0.0.lock();
-        count(&mut pages.balance);
-        pages.next_serial += 1;
+        let mut accounts = self.0.0.lock();
+        count(&mut accounts.balance);
+        accounts.next_serial += 1;
         let origin = Arc::new(AtomicPtr::new(ptr::from_ref(origin).cast_mut()));
-        let entry = Entry { serial: pages.next_serial, kind, within, origin };
-        pages.live.insert(entry.serial, entry.clone());
+        let entry = Entry { serial: accounts.next_serial, kind, within, origin };
+        accounts.live.insert(entry.serial, entry.clone());
         entry
     }
 
     fn settle(&self, entry: &Entry, count: impl FnOnce(&mut Balance)) {
-        let mut pages = self.0.0.lock();
-        count(&mut pages.balance);
-        pages.live.remove(&entry.serial);
+        let mut accounts = self.0.0.lock();
+        count(&mut accounts.balance);
+        accounts.live.remove(&entry.serial);
     }
 }
 

@@ -7,10 +7,10 @@ use std::{env, mem};
 
 use parking_lot::Mutex;
 
-use super::Book;
+use super::Shared;
 
 /// A leaked object keeps its ledger from being dropped, and those are the tables that matter.
-static UNPRINTED: Mutex<Vec<Weak<Book>>> = Mutex::new(Vec::new());
+static UNPRINTED: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
 
 static WANTED: LazyLock<bool> = LazyLock::new(|| {
     unsafe extern "C" {
@@ -28,30 +28,30 @@ fn asks_for_balance(value: &str) -> bool {
     value.trim().parse::<i64>().is_ok_and(|mask| mask & 4 != 0)
 }
 
-pub(super) fn arrange(book: &Arc<Book>) {
+pub(super) fn arrange(shared: &Arc<Shared>) {
     if *WANTED {
-        book.0.lock().prints_at_teardown = true;
+        shared.0.lock().prints_at_teardown = true;
         let mut unprinted = UNPRINTED.lock();
-        unprinted.retain(|book| book.strong_count() > 0);
-        unprinted.push(Arc::downgrade(book));
+        unprinted.retain(|shared| shared.strong_count() > 0);
+        unprinted.push(Arc::downgrade(shared));
     }
 }
 
 extern "C" fn print_the_rest() {
-    UNPRINTED.lock().iter().filter_map(Weak::upgrade).for_each(|book| book.print());
+    UNPRINTED.lock().iter().filter_map(Weak::upgrade).for_each(|shared| shared.print());
 }
 
-impl Book {
+impl Shared {
     fn print(&self) {
-        let mut pages = self.0.lock();
-        if mem::take(&mut pages.prints_at_teardown) {
+        let mut accounts = self.0.lock();
+        if mem::take(&mut accounts.prints_at_teardown) {
             // With standard error closed there is nobody to tell.
-            let _ = io::stderr().write_all(pages.balance.to_string().as_bytes());
+            let _ = io::stderr().write_all(accounts.balance.to_string().as_bytes());
         }
     }
 }
 
-impl Drop for Book {
+impl Drop for Shared {
     fn drop(&mut self) {
         self.print();
     }

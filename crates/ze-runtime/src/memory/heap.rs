@@ -13,7 +13,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Weak;
 
-pub(crate) use pressure::Hope;
+pub(crate) use pressure::RetryBudget;
 
 use super::block::{Block, Parts};
 use super::cache::Cache;
@@ -81,15 +81,15 @@ pub(crate) trait Supplier {
 
     fn allocate(&self, request: &Request) -> Result<Self::Raw>;
 
-    /// Frees a block, waiting until `patience` at most; or gives it back if that is not safe yet.
-    fn release(&self, raw: Self::Raw, patience: Option<Deadline>) -> Option<Self::Raw>;
+    /// Frees a block, waiting until `deadline` at most; or gives it back if that is not safe yet.
+    fn release(&self, raw: Self::Raw, deadline: Option<Deadline>) -> Option<Self::Raw>;
 
     /// Takes a block for good, to free it as soon as that is safe.
     fn park(&self, raw: Self::Raw);
 
     /// Holds new launches back until the parked blocks are freed, and waits for that until
-    /// `patience` at most. Says whether there were any.
-    fn drain(&self, patience: Option<Deadline>) -> bool;
+    /// `deadline` at most. Says whether there were any.
+    fn drain(&self, deadline: Option<Deadline>) -> bool;
 
     /// The last launch with indirect access of each queue of the driver.
     fn launches(&self) -> Vec<Ticket>;
@@ -180,7 +180,8 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         })
     }
 
-    /// The host would have to wait for a busy block. And behind a gate, so might anything.
+    /// Whether a busy block will do. Not if the host can use the memory, and so would have to wait; nor
+    /// while a host event is pending, which might hold the block's commands for ever.
     #[inline]
     fn may_inherit(&self, request: &Request) -> bool {
         request.place.kind == MemoryKind::Device && self.supplier.may_wait()
@@ -209,12 +210,12 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     /// What a kernel with indirect access must follow, as it may be a reused block's first command.
     #[inline]
-    pub(crate) fn add_inherited(&self, queue: QueueId, dependencies: &mut Tickets) {
+    pub(crate) fn add_inherited(&self, queue: QueueId, conflicts: &mut Tickets) {
         if self.has_inherited.load(Relaxed) {
             let inherited = &mut self.state.lock().inherited;
             inherited.forget_complete();
             self.has_inherited.store(!inherited.is_empty(), Relaxed);
-            inherited.iter().filter(|it| it.queue() != queue).for_each(|it| dependencies.add(it));
+            inherited.iter().filter(|it| it.queue() != queue).for_each(|it| conflicts.add(it));
         }
     }
 
@@ -279,17 +280,17 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     }
 
     /// Like `release_surplus`, but thorough, and it may wait.
-    pub(super) fn release_surplus_patiently(&self) {
-        self.release_down_to(self.limit, usize::MAX, Some(Deadline::patience()));
+    pub(super) fn release_surplus_and_wait(&self) {
+        self.release_down_to(self.limit, usize::MAX, Some(Deadline::bounded()));
     }
 
-    pub(super) fn release_idle(&self, patience: Option<Deadline>) {
-        self.release_down_to(0, usize::MAX, patience);
+    pub(super) fn release_idle(&self, deadline: Option<Deadline>) {
+        self.release_down_to(0, usize::MAX, deadline);
     }
 
-    pub(super) fn close(&self, patience: Option<Deadline>) {
+    pub(super) fn close(&self, deadline: Option<Deadline>) {
         self.state.lock().closed = true;
-        self.dispose(patience);
+        self.dispose(deadline);
     }
 
     pub(super) fn account(&self) -> MemoryStatistics {
@@ -317,9 +318,9 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         Some(block.into_parts())
     }
 
-    fn release_down_to(&self, limit: usize, depth: usize, patience: Option<Deadline>) {
+    fn release_down_to(&self, limit: usize, depth: usize, deadline: Option<Deadline>) {
         while let Some(Parts { raw, size, reuse, .. }) = self.evict_above(Some(limit), depth) {
-            if let Some(raw) = self.supplier.release(raw, patience) {
+            if let Some(raw) = self.supplier.release(raw, deadline) {
                 return self.update(|state| {
                     state.held += size;
                     state.cache.put(Block::new(raw, size, reuse));
@@ -330,9 +331,9 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     /// Gives up every idle block, parking those that cannot be freed yet.
     #[cold]
-    fn dispose(&self, patience: Option<Deadline>) {
+    fn dispose(&self, deadline: Option<Deadline>) {
         while let Some(block) = self.evict_above(None, usize::MAX) {
-            if let Some(raw) = self.supplier.release(block.raw, patience) {
+            if let Some(raw) = self.supplier.release(block.raw, deadline) {
                 self.supplier.park(raw);
             }
         }

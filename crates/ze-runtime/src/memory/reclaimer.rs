@@ -11,7 +11,7 @@
 use std::sync::{Arc, Weak};
 
 use crate::deadline::Deadline;
-use crate::progress::{Gates, QueueSet, Ticket};
+use crate::progress::{PendingHostEvents, QueueSet, Ticket};
 use crate::raw::{DriverFacts, FreeCall, PerDriver, RawBlock};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sync::{self, Mutex};
@@ -21,7 +21,7 @@ const DRAIN_ROUNDS: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Reclaimer {
-    pub(super) gates: Arc<Gates>,
+    pub(super) pending_host_events: Arc<PendingHostEvents>,
     /// New launches wait for the old ones first, or a busy driver would never be idle.
     is_draining: AtomicBool,
     /// Held across a free, so that no launch begins during it.
@@ -48,7 +48,7 @@ impl Reclaimer {
 
     fn new(policies: u32) -> Self {
         let state = Mutex::new(State { policies, ..State::default() });
-        Self { gates: Arc::default(), is_draining: AtomicBool::new(false), state }
+        Self { pending_host_events: Arc::default(), is_draining: AtomicBool::new(false), state }
     }
 
     pub(super) fn watch(&self, queues: &Arc<QueueSet>) {
@@ -57,20 +57,21 @@ impl Reclaimer {
         contexts.push(Arc::downgrade(queues));
     }
 
-    /// Frees a block that nothing uses. With `patience` it waits for the launches in flight, and
+    /// Frees a block that nothing uses. With a `deadline` it waits for the launches in flight, and
     /// otherwise it gives the block back if there are any.
-    pub(super) fn release(&self, block: RawBlock, patience: Option<Deadline>) -> Option<RawBlock> {
-        let patience = patience.filter(|it| !it.has_passed() && self.gates.are_open());
+    pub(super) fn release(&self, block: RawBlock, deadline: Option<Deadline>) -> Option<RawBlock> {
+        let deadline =
+            deadline.filter(|it| !it.has_passed() && self.pending_host_events.is_empty());
         let mut state = self.state.lock();
-        if state.launches > 0 && patience.is_none() {
+        if state.launches > 0 && deadline.is_none() {
             return Some(block);
         }
         state.parked.push(block);
         if state.launches == 0 {
-            state.free_parked(patience.is_some());
+            state.free_parked(deadline.is_some());
         } else {
             drop(state);
-            self.drain_if(patience, |_| true);
+            self.drain_if(deadline, |_| true);
         }
         None
     }
@@ -84,10 +85,10 @@ impl Reclaimer {
     }
 
     /// If a parked block is wanted, holds new launches back, and waits for the old ones until
-    /// `patience`. Says whether one was.
+    /// `deadline`. Says whether one was.
     pub(super) fn drain_if(
         &self,
-        patience: Option<Deadline>,
+        deadline: Option<Deadline>,
         is_wanted: impl Fn(&RawBlock) -> bool,
     ) -> bool {
         let state = self.state.lock();
@@ -96,7 +97,7 @@ impl Reclaimer {
         }
         self.is_draining.store(true, Relaxed);
         drop(state);
-        patience.into_iter().for_each(|deadline| self.drain(deadline));
+        deadline.into_iter().for_each(|deadline| self.drain(deadline));
         true
     }
 
@@ -109,8 +110,8 @@ impl Reclaimer {
     /// The caller must hold no lock, because this may wait.
     #[inline]
     pub(super) fn yield_to_drain(&self) {
-        if self.is_draining.load(Relaxed) && self.gates.are_open() {
-            self.drain(Deadline::patience());
+        if self.is_draining.load(Relaxed) && self.pending_host_events.is_empty() {
+            self.drain(Deadline::bounded());
         }
     }
 
@@ -119,7 +120,7 @@ impl Reclaimer {
         let has_ended = |launch: &Ticket| launch.try_retire().unwrap_or(true);
         !self.is_draining.load(Relaxed)
             || self.launches().iter().all(has_ended)
-            || !self.gates.are_open()
+            || !self.pending_host_events.is_empty()
     }
 
     pub(super) fn begin_launch(&self) {
@@ -134,7 +135,9 @@ impl Reclaimer {
         let mut state = self.state.lock();
         change(&mut state);
         if state.launches == 0 && !state.parked.is_empty() {
-            state.free_parked(self.is_draining.swap(false, Relaxed) && self.gates.are_open());
+            state.free_parked(
+                self.is_draining.swap(false, Relaxed) && self.pending_host_events.is_empty(),
+            );
         }
     }
 
@@ -181,13 +184,13 @@ mod tests {
 
     /// A drain that finds nothing to wait for gives up, which shows that it ran.
     #[test]
-    fn a_launch_helps_a_drain_unless_a_gate_is_closed() {
-        for is_closed in [false, true] {
+    fn a_launch_helps_a_drain_unless_a_host_event_is_pending() {
+        for is_pending in [false, true] {
             let reclaimer = Reclaimer::new(0);
-            let _gate = is_closed.then(|| reclaimer.gates.close());
+            let _event = is_pending.then(|| reclaimer.pending_host_events.add());
             reclaimer.is_draining.store(true, Relaxed);
             reclaimer.yield_to_drain();
-            assert_eq!(reclaimer.is_draining.load(Relaxed), is_closed);
+            assert_eq!(reclaimer.is_draining.load(Relaxed), is_pending);
         }
     }
 }

@@ -211,7 +211,7 @@ impl Storage {
         for command in
             self.hazards().last_uses().into_iter().chain(self.heap.progress.last_launches())
         {
-            // A command that another thread adds to the same batch may close a gate.
+            // A command that another thread adds to the same batch may wait for the host.
             while may_wait() && !command.retire(Deadline::slice())? {}
         }
         Ok(())
@@ -222,9 +222,7 @@ impl Storage {
     fn let_go(&mut self) {
         let Some(block) = &self.block else { return };
         let is_blocking = self.holder == Holder::Buffer(FreePolicy::Blocking);
-        if is_blocking
-            && let Err(failure) = self.wait_until_unreachable(|| self.heap.gates().are_open())
-        {
+        if is_blocking && let Err(failure) = self.wait_until_unreachable(|| self.heap.may_wait()) {
             // The block is still pending, so it is merely freed later.
             self.allocation().context().caller().report_later(failure);
         }
@@ -236,7 +234,7 @@ impl Storage {
             self.recycle(block);
         }
         if is_blocking {
-            self.heap.release_surplus_patiently();
+            self.heap.release_surplus_and_wait();
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
-use super::heap::{self, Hope, Progress, Request, Supplier};
+use super::heap::{self, Progress, Request, RetryBudget, Supplier};
 use super::reclaimer::Reclaimer;
 use super::slabs::{Memory, Slabs};
 use crate::deadline::Deadline;
-use crate::progress::{Gates, IndirectLaunch, LaunchCounter, QueueSet, Ticket};
+use crate::progress::{IndirectLaunch, LaunchCounter, PendingHostEvents, QueueSet, Ticket};
 use crate::raw::{Checker, RawBlock, RawContext};
 use crate::sync::Mutex;
 use crate::{Device, MemoryStatistics, Result};
@@ -57,12 +57,12 @@ impl Supplier for DriverMemory {
         }
     }
 
-    fn release(&self, memory: Memory, patience: Option<Deadline>) -> Option<Memory> {
+    fn release(&self, memory: Memory, deadline: Option<Deadline>) -> Option<Memory> {
         // The device of a poisoned context may never finish.
-        let patience = patience.filter(|_| self.context.caller().check_health().is_ok());
+        let deadline = deadline.filter(|_| self.context.caller().check_health().is_ok());
         match memory {
             Memory::Whole(raw) if raw.is_ours() => {
-                self.reclaimer.release(raw, patience).map(Memory::Whole)
+                self.reclaimer.release(raw, deadline).map(Memory::Whole)
             }
             Memory::Whole(_) => None,
             Memory::Global(_, module) => {
@@ -71,7 +71,7 @@ impl Supplier for DriverMemory {
             }
             Memory::Part(part) => {
                 let empty_slab = self.slabs.lock().give_back(part)?;
-                self.reclaimer.park(self.reclaimer.release(empty_slab, patience)?);
+                self.reclaimer.park(self.reclaimer.release(empty_slab, deadline)?);
                 None
             }
         }
@@ -84,8 +84,8 @@ impl Supplier for DriverMemory {
         }
     }
 
-    fn drain(&self, patience: Option<Deadline>) -> bool {
-        self.reclaimer.drain_if(patience, |_| true)
+    fn drain(&self, deadline: Option<Deadline>) -> bool {
+        self.reclaimer.drain_if(deadline, |_| true)
     }
 
     fn launches(&self) -> Vec<Ticket> {
@@ -94,7 +94,7 @@ impl Supplier for DriverMemory {
 
     #[inline]
     fn may_wait(&self) -> bool {
-        self.reclaimer.gates.are_open()
+        self.reclaimer.pending_host_events.is_empty()
     }
 }
 
@@ -141,8 +141,14 @@ impl Heap {
 
     /// Those of the whole driver.
     #[inline]
-    pub(crate) fn gates(&self) -> &Arc<Gates> {
-        &self.supplier.reclaimer.gates
+    pub(crate) fn pending_host_events(&self) -> &Arc<PendingHostEvents> {
+        &self.supplier.reclaimer.pending_host_events
+    }
+
+    /// Whether a wait that the user did not ask for is safe: no host event is pending.
+    #[inline]
+    pub(crate) fn may_wait(&self) -> bool {
+        self.supplier.may_wait()
     }
 
     pub(crate) fn statistics(&self) -> MemoryStatistics {
@@ -167,25 +173,26 @@ impl Heap {
     }
 
     pub(crate) fn trim(&self, may_block: bool) {
-        let patience = may_block.then(Deadline::patience);
-        self.release_idle(patience);
+        let deadline = may_block.then(Deadline::bounded);
+        self.release_idle(deadline);
         if self.supplier.may_wait() {
-            self.drain_own(patience);
+            self.drain_own(deadline);
         }
     }
 
     /// Frees all that the heap holds. What the launches of other contexts pin for longer than a
-    /// bounded wait is left for them to free. It waits even behind a gate, which may be another thread's.
+    /// bounded wait is left for them to free. It waits even while a host event is pending, which
+    /// may be another thread's.
     pub(crate) fn close_and_drain(&self) {
-        let patience = Some(Deadline::patience());
-        self.close(patience);
-        self.drain_own(patience);
+        let deadline = Some(Deadline::bounded());
+        self.close(deadline);
+        self.drain_own(deadline);
     }
 
-    fn drain_own(&self, patience: Option<Deadline>) {
+    fn drain_own(&self, deadline: Option<Deadline>) {
         let DriverMemory { context, reclaimer, .. } = &self.supplier;
         if context.caller().check_health().is_ok() {
-            reclaimer.drain_if(patience, |block| Arc::ptr_eq(block.context(), context));
+            reclaimer.drain_if(deadline, |block| Arc::ptr_eq(block.context(), context));
         }
     }
 
@@ -196,12 +203,16 @@ impl Heap {
         (parked > 0 || self.expects_memory()).then(|| (self.account().bytes_pending, parked))
     }
 
-    /// Retires what it can without a wait. Says whether `awaited` has changed, or the hope has gone.
-    pub(crate) fn poll_awaited(&self, awaited: (usize, usize), hope: &mut Hope) -> Result<bool> {
+    /// Retires what it can without a wait. Says whether `awaited` has changed, or the budget is spent.
+    pub(crate) fn poll_awaited(
+        &self,
+        awaited: (usize, usize),
+        budget: &mut RetryBudget,
+    ) -> Result<bool> {
         self.progress.last_commands().iter().try_for_each(|it| it.pending_signal().map(drop))?;
         self.progress.poll()?;
         self.try_yield_to_frees();
-        Ok(self.awaited() != Some(awaited) || !self.lasts(hope))
+        Ok(self.awaited() != Some(awaited) || !self.may_retry(budget))
     }
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::argument::Value;
 use super::description::describe;
 use super::dispatch::{Dispatch, Grid};
-use crate::queue::{Needs, Use};
+use crate::queue::{Dependencies, Use};
 use crate::raw::Operation;
 use crate::{Argument, Error, Event, IndirectAccess, Kernel, Queue, Result, Slice, SliceMut};
 
@@ -235,10 +235,10 @@ impl Queue {
         uses.push(Use::Object(&kernel.0));
         let access = kernel.0.indirect_access;
         let (is_indirect, flushes) = (access != IndirectAccess::NONE, access.reaches_host());
-        let needs = Needs { is_indirect, flushes, is_detached, ..Needs::new(uses) };
+        let deps = Dependencies { is_indirect, flushes, is_detached, ..Dependencies::new(uses) };
         if grid.items.contains(&0) {
             // SAFETY: a barrier names nothing but its events.
-            return unsafe { self.submit(needs, &Operation::Barrier) };
+            return unsafe { self.submit(deps, &Operation::Barrier) };
         }
         let descriptions = kernel.0.context.checker().map(|_| describe(values, uses));
         let dispatch = Dispatch {
@@ -252,7 +252,7 @@ impl Queue {
             dispatch.groups(&mut kernel.0.state.lock())?;
         }
         // SAFETY: the uses are the kernel and its arguments, and the caller vouches for the rest.
-        unsafe { self.submit(needs, &dispatch) }
+        unsafe { self.submit(deps, &dispatch) }
     }
 }
 

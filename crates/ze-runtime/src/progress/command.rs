@@ -11,7 +11,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Lease;
-use super::gates::ClosedGate;
+use super::host_events::PendingHostEvent;
 
 /// Anything that must outlive a command.
 pub(crate) type Held = Arc<dyn Debug + Send + Sync>;
@@ -58,8 +58,8 @@ pub(crate) struct Wait {
 pub(crate) enum Source {
     Command,
     User,
-    /// Nobody tells us when native code has, so it counts as closed until the command retires.
-    Foreign(#[expect(dead_code, reason = "it is only kept alive")] ClosedGate),
+    /// Nobody tells us when native code has, so it counts as pending until the command retires.
+    Foreign(#[expect(dead_code, reason = "it is only kept alive")] PendingHostEvent),
 }
 
 /// What a new command is to own, besides its own event and its objects.
@@ -71,7 +71,7 @@ pub(crate) struct Claims {
 
 /// What a queue remembers of a command.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Traits {
+pub(crate) struct CommandFlags {
     pub(crate) is_indirect: bool,
     pub(crate) flushes: bool,
     /// Whether a wait for it may cover later commands like it, and the other way round.

@@ -7,31 +7,31 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use super::event_supply::{Pools, Supply};
-use super::gates::ClosedGate;
+use super::host_events::PendingHostEvent;
+use super::pool_allocator::{PoolAllocator, Pools};
 use crate::ledger::Origin;
 use crate::raw::{Flavor, RawContext, RawEvent};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Mutex, SpinLock, is_only};
 use crate::{Error, Result};
 
-/// Threads take from different shelves, so that they share no cache line.
-const SHELVES: usize = 32;
+/// Threads take from different free lists, so that they share no cache line.
+const FREE_LISTS: usize = 32;
 
-/// A shelf that holds more than this many pools' worth of events drops all but one pool's worth.
+/// A free list with more than this many pools' worth of events drops all but one pool's worth.
 const SPARE_POOLS: usize = 4;
 
 /// The events of one flavour in one context.
 #[derive(Debug)]
 pub(crate) struct EventPool {
-    shelves: [Arc<Shelf>; SHELVES],
-    supply: Mutex<Supply<Pools>>,
+    free_lists: [Arc<FreeList>; FREE_LISTS],
+    allocator: Mutex<PoolAllocator<Pools>>,
 }
 
 /// Spare events, reset and ready. Filled by dropped leases; drained by `take`, `trim` and `close`.
 #[derive(Debug)]
 #[repr(align(128))]
-struct Shelf {
+struct FreeList {
     needs_reset: bool,
     pool_size: usize,
     /// None once the context is closed.
@@ -44,11 +44,11 @@ struct Slot {
     /// The host has signalled it, or a command will.
     fired: AtomicBool,
     /// Set from the first wait of a command until the host signals it. The flag spares a drop the lock.
-    is_gate: AtomicBool,
-    gate: SpinLock<Option<ClosedGate>>,
-    /// None for an imported event, which is never pooled. A spare slot and its shelf hold each
-    /// other until the pool ends, which saves a count up and down on every use.
-    home: Option<Arc<Shelf>>,
+    is_awaited: AtomicBool,
+    pending: SpinLock<Option<PendingHostEvent>>,
+    /// None for an imported event, which is never pooled. A spare slot and its free list hold
+    /// each other until the pool ends, which saves a count up and down on every use.
+    home: Option<Arc<FreeList>>,
 }
 
 /// A share in an event. The last one recycles it.
@@ -60,46 +60,46 @@ pub(crate) struct Lease {
 
 impl EventPool {
     pub(crate) fn new(context: &Arc<RawContext>, flavor: Flavor, pool_size: u32) -> Self {
-        let shelf = |_| {
+        let free_list = |_| {
             let (needs_reset, pool_size) = (flavor != Flavor::Counter, pool_size as usize);
-            Arc::new(Shelf { needs_reset, pool_size, spare: SpinLock::new(Some(Vec::new())) })
+            Arc::new(FreeList { needs_reset, pool_size, spare: SpinLock::new(Some(Vec::new())) })
         };
         Self {
-            shelves: std::array::from_fn(shelf),
-            supply: Mutex::new(Supply::new(context, flavor, pool_size)),
+            free_lists: std::array::from_fn(free_list),
+            allocator: Mutex::new(PoolAllocator::new(context, flavor, pool_size)),
         }
     }
 
     /// An event that has not fired.
     #[inline]
     pub(crate) fn take(&self, origin: Origin) -> Result<Lease> {
-        let shelf = &self.shelves[shelf_of_this_thread()];
-        let spare = shelf.spare.lock().as_mut().ok_or_else(Error::closed)?.pop();
+        let free_list = &self.free_lists[free_list_of_this_thread()];
+        let spare = free_list.spare.lock().as_mut().ok_or_else(Error::closed)?.pop();
         let slot = match spare {
             Some(slot) => slot,
-            None => self.new_slot(shelf, origin)?,
+            None => self.new_slot(free_list, origin)?,
         };
         slot.raw.reissue(origin);
         Ok(Lease { slot: Some(slot) })
     }
 
     #[cold]
-    fn new_slot(&self, shelf: &Arc<Shelf>, origin: Origin) -> Result<Arc<Slot>> {
-        Ok(Slot::new(self.supply.lock().create_event(origin)?, Some(Arc::clone(shelf))))
+    fn new_slot(&self, free_list: &Arc<FreeList>, origin: Origin) -> Result<Arc<Slot>> {
+        Ok(Slot::new(self.allocator.lock().create_event(origin)?, Some(Arc::clone(free_list))))
     }
 
     /// Destroys the spare events, and with them each pool that has no other.
     pub(crate) fn trim(&self) {
-        for shelf in &self.shelves {
-            let spare = shelf.spare.lock().as_mut().map(mem::take);
+        for free_list in &self.free_lists {
+            let spare = free_list.spare.lock().as_mut().map(mem::take);
             drop(spare);
         }
     }
 
     /// Like `trim`; and events that are still leased will be destroyed when they come back.
     pub(crate) fn close(&self) {
-        for shelf in &self.shelves {
-            let spare = shelf.spare.lock().take();
+        for free_list in &self.free_lists {
+            let spare = free_list.spare.lock().take();
             drop(spare);
         }
     }
@@ -112,13 +112,13 @@ impl Drop for EventPool {
 }
 
 #[inline]
-fn shelf_of_this_thread() -> usize {
+fn free_list_of_this_thread() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static SHELF: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHELVES);
-    SHELF.with(|shelf| *shelf)
+    thread_local!(static INDEX: usize = THREADS.fetch_add(1, Ordering::Relaxed) % FREE_LISTS);
+    INDEX.with(|index| *index)
 }
 
-impl Shelf {
+impl FreeList {
     /// Keeping the events of the oldest pools lets the other pools go entirely.
     #[cold]
     fn keep_oldest(&self, mut slots: Vec<Arc<Slot>>) {
@@ -131,9 +131,9 @@ impl Shelf {
 }
 
 impl Slot {
-    fn new(raw: RawEvent, home: Option<Arc<Shelf>>) -> Arc<Self> {
-        let (fired, is_gate) = (AtomicBool::new(false), AtomicBool::new(false));
-        Arc::new(Self { raw, fired, is_gate, gate: SpinLock::new(None), home })
+    fn new(raw: RawEvent, home: Option<Arc<FreeList>>) -> Arc<Self> {
+        let (fired, is_awaited) = (AtomicBool::new(false), AtomicBool::new(false));
+        Arc::new(Self { raw, fired, is_awaited, pending: SpinLock::new(None), home })
     }
 
     /// Readies a pooled slot for its next use, if it can. It must have no other owner.
@@ -150,20 +150,20 @@ impl Slot {
         true
     }
 
-    /// Puts the slot on its shelf, or else destroys it. It must have no other owner.
+    /// Puts the slot on its free list, or else destroys it. It must have no other owner.
     #[inline]
     fn give_back(self: Arc<Self>) {
         let Some(home) = self.home.as_ref().filter(|_| self.reset()) else { return };
-        // SAFETY: the slot keeps its shelf alive until it is pushed. From then on the pool does: the
-        // shelf is still open, and the pool's drop must wait for this lock to close it.
+        // SAFETY: the slot keeps its free list alive until it is pushed. From then on the pool does:
+        // the list is still open, and the pool's drop must wait for this lock to close it.
         let mut guard = unsafe { &*Arc::as_ptr(home) }.spare.lock();
         let Some(spare) = &mut *guard else { return };
         let crowded = (spare.len() >= SPARE_POOLS * home.pool_size).then(|| Arc::clone(home));
         spare.push(self);
-        if let Some(shelf) = crowded {
+        if let Some(free_list) = crowded {
             let all = mem::take(spare);
             drop(guard);
-            shelf.keep_oldest(all);
+            free_list.keep_oldest(all);
         }
     }
 }
@@ -192,7 +192,7 @@ impl Lease {
     /// Whether anything but this lease may care if the event is never signalled.
     #[inline]
     pub(crate) fn is_watched(&self) -> bool {
-        !self.is_last() || self.slot().is_gate.load(Ordering::Relaxed)
+        !self.is_last() || self.slot().is_awaited.load(Ordering::Relaxed)
     }
 
     /// Does now the reset that dropping this lease would do. Nothing but that drop may follow.
@@ -209,11 +209,11 @@ impl Lease {
     }
 
     /// A command is about to wait for the host to signal the event.
-    pub(crate) fn hold_gate(&self, close: impl FnOnce() -> ClosedGate) {
-        let mut gate = self.slot().gate.lock();
+    pub(crate) fn note_awaited(&self, count: impl FnOnce() -> PendingHostEvent) {
+        let mut pending = self.slot().pending.lock();
         if !self.slot().fired.load(Ordering::Relaxed) {
-            gate.get_or_insert_with(close);
-            self.slot().is_gate.store(true, Ordering::Relaxed);
+            pending.get_or_insert_with(count);
+            self.slot().is_awaited.store(true, Ordering::Relaxed);
         }
     }
 
@@ -221,12 +221,12 @@ impl Lease {
     #[inline]
     pub(crate) fn signal_from_host(&self) -> Result<()> {
         let slot = self.slot();
-        let mut gate = slot.gate.lock();
+        let mut pending = slot.pending.lock();
         if !slot.fired.load(Ordering::Relaxed) {
             slot.raw.signal()?;
             slot.fired.store(true, Ordering::Relaxed);
-            slot.is_gate.store(false, Ordering::Relaxed);
-            *gate = None;
+            slot.is_awaited.store(false, Ordering::Relaxed);
+            *pending = None;
         }
         Ok(())
     }

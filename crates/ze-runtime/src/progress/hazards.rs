@@ -99,7 +99,7 @@ impl Hazards {
     }
 
     /// Notes a command that may reach the object without naming it.
-    pub(crate) fn record_reach(&self, command: &Ticket) {
+    pub(crate) fn record_indirect(&self, command: &Ticket) {
         self.uses_of(&mut self.queues.lock(), command);
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use super::{Clock, Lease, Track};
+use super::{Clock, Lease, QueueState};
 use crate::Result;
 use crate::deadline::Deadline;
 use crate::raw::Caller;
@@ -25,7 +25,7 @@ pub(super) struct Timeline {
     completed: AtomicU64,
     /// The driver has let go of these too. It lags `completed` only within a batch.
     retired: AtomicU64,
-    track: Weak<Track>,
+    state: Weak<QueueState>,
     caller: Arc<Caller>,
     clock: Option<Clock>,
 }
@@ -67,9 +67,9 @@ impl QueueId {
 }
 
 impl Timeline {
-    pub(super) fn new(track: Weak<Track>, caller: Arc<Caller>, clock: Option<Clock>) -> Self {
+    pub(super) fn new(state: Weak<QueueState>, caller: Arc<Caller>, clock: Option<Clock>) -> Self {
         let (completed, retired) = (AtomicU64::new(0), AtomicU64::new(0));
-        Self { id: QueueId::new(), completed, retired, track, caller, clock }
+        Self { id: QueueId::new(), completed, retired, state, caller, clock }
     }
 
     #[inline]
@@ -81,7 +81,7 @@ impl Timeline {
         &self.caller
     }
 
-    /// The caller holds the track's lock.
+    /// The caller holds the queue's lock.
     pub(super) fn advance(&self, completed: u64, retired: u64) {
         let completed = completed.max(self.completed.load(Ordering::Relaxed));
         self.completed.store(completed, Ordering::Release);
@@ -146,11 +146,11 @@ impl Ticket {
     }
 
     pub(crate) fn query(&self) -> Result<bool> {
-        self.unless_complete(true, |track| track.query(self.position))
+        self.unless_complete(true, |state| state.query(self.position))
     }
 
     pub(crate) fn wait(&self, deadline: Deadline) -> Result<bool> {
-        self.unless_complete(true, |track| track.wait(self.position, deadline))
+        self.unless_complete(true, |state| state.wait(self.position, deadline))
     }
 
     /// `wait` as a future.
@@ -162,27 +162,31 @@ impl Ticket {
 
     /// Waits until the command has let go of what it held, and says whether it has.
     pub(crate) fn retire(&self, deadline: Deadline) -> Result<bool> {
-        self.ask(true, |track| track.retire_through(self.position, deadline))
+        self.ask(true, |state| state.retire_through(self.position, deadline))
     }
 
     /// Like `retire`, with no wait.
     pub(crate) fn try_retire(&self) -> Result<bool> {
-        self.ask(true, |track| track.try_retire_through(self.position))
+        self.ask(true, |state| state.try_retire_through(self.position))
     }
 
     /// Sends the command to the device, and gives its event unless it is known to be complete.
     pub(crate) fn pending_signal(&self) -> Result<Option<Lease>> {
-        self.unless_complete(None, |track| track.signal_of(self.position))
+        self.unless_complete(None, |state| state.signal_of(self.position))
     }
 
-    fn unless_complete<T>(&self, complete: T, ask: impl FnOnce(&Track) -> Result<T>) -> Result<T> {
+    fn unless_complete<T>(
+        &self,
+        complete: T,
+        ask: impl FnOnce(&QueueState) -> Result<T>,
+    ) -> Result<T> {
         if self.is_known_complete() { Ok(complete) } else { self.ask(complete, ask) }
     }
 
-    fn ask<T>(&self, ended: T, ask: impl FnOnce(&Track) -> Result<T>) -> Result<T> {
-        match self.timeline.track.upgrade() {
-            Some(track) => ask(&track),
-            // A track ends only with all its work complete, or with its context poisoned.
+    fn ask<T>(&self, ended: T, ask: impl FnOnce(&QueueState) -> Result<T>) -> Result<T> {
+        match self.timeline.state.upgrade() {
+            Some(state) => ask(&state),
+            // A queue's state ends only with all its work complete, or with its context poisoned.
             None => self.timeline.caller.check_health().map(|()| ended),
         }
     }

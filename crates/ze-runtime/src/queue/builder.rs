@@ -6,7 +6,7 @@ use std::sync::Arc;
 use level_zero_sys::*;
 
 use super::caches::CatchUp;
-use crate::progress::{Batcher, Clock, Engine, Track};
+use crate::progress::{Batcher, Clock, QueueState, Submitter};
 use crate::raw::{EngineAddress, Flavor, ListOptions, RawList, RawQueue};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::{Mutex, SpinLock};
@@ -100,17 +100,17 @@ impl<'a> QueueBuilder<'a> {
     pub fn build(self) -> Result<Queue> {
         let (address, origin) = (self.prepare()?, Location::caller());
         let (raw, options) = (&self.context.shared.raw, self.list_options(address));
-        let engine = match self.mode {
-            QueueMode::Immediate => Engine::Immediate {
+        let submitter = match self.mode {
+            QueueMode::Immediate => Submitter::Immediate {
                 list: RawList::immediate(raw, address, options, origin)?,
                 in_order: options.in_order,
             },
             QueueMode::Batched => {
                 let queue = RawQueue::create(raw, address, origin)?;
-                Engine::Batched(Batcher::new(queue, address, options, self.batch_size))
+                Submitter::Batched(Batcher::new(queue, address, options, self.batch_size))
             }
         };
-        let queue = self.around(engine, address, false);
+        let queue = self.around(submitter, address, false);
         queue.join_context().map(|()| queue)
     }
 
@@ -168,9 +168,14 @@ impl<'a> QueueBuilder<'a> {
     }
 
     /// Native code may read what a queue `is_shared` with it has written, so all its commands flush.
-    pub(crate) fn around(&self, engine: Engine, address: EngineAddress, is_shared: bool) -> Queue {
+    pub(crate) fn around(
+        &self,
+        submitter: Submitter,
+        address: EngineAddress,
+        is_shared: bool,
+    ) -> Queue {
         let (context, facts) = (self.context.clone(), self.context.device().facts());
-        let is_immediate = matches!(engine, Engine::Immediate { .. });
+        let is_immediate = matches!(submitter, Submitter::Immediate { .. });
         let flavor = match (self.profiling, is_immediate) {
             (true, _) => Flavor::UnscopedTimed,
             (false, true) if context.shared.has_counter_events => Flavor::Counter,
@@ -180,14 +185,14 @@ impl<'a> QueueBuilder<'a> {
         // In a list that is not in order, the events are also what hands bytes from one command on.
         let flushes = is_shared || !self.list_options(address).in_order;
         let flavor = if flushes { flavor.flushing() } else { flavor };
-        let runs_lists = matches!(engine, Engine::Immediate { in_order: true, .. })
+        let runs_lists = matches!(submitter, Submitter::Immediate { in_order: true, .. })
             && context.device().driver().runs_lists_from_lists();
         let is_discrete_intel =
             facts.general.vendorId == INTEL && !context.device().is_integrated();
         let clock = self.profiling.then(|| Clock::of(&facts.general));
         let group = &facts.queue_groups[address.group as usize];
         Queue {
-            track: Track::new(engine, context.shared.raw.caller(), clock),
+            state: QueueState::new(submitter, context.shared.raw.caller(), clock),
             flavor,
             widest_pattern: group.maxMemoryFillPatternSize,
             runs_kernels: self.runs_kernels(address),
@@ -211,8 +216,8 @@ impl Queue {
         if !self.runs_kernels {
             *self.catch_up.lock() = CatchUp::begin(&self.context)?.map(Arc::new);
         } else if self.flavor != self.flavor.flushing() {
-            shared.caches.expect_dirt();
+            shared.caches.note_unflushed_queue();
         }
-        shared.queues.add(&self.track)
+        shared.queues.add(&self.state)
     }
 }

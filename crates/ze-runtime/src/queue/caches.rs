@@ -11,7 +11,7 @@ use crate::{Context, Queue, Result};
 
 #[derive(Debug)]
 pub(crate) struct Caches {
-    /// Read under a track's lock, so that a command is either told or in the next `CatchUp`.
+    /// Read under a queue's lock, so that a command is either told or in the next `CatchUp`.
     flush_always: AtomicBool,
     /// Whether a queue has been made that might not flush.
     may_be_dirty: AtomicBool,
@@ -38,7 +38,7 @@ impl Caches {
     }
 
     /// Before the first command of a queue whose events do not flush.
-    pub(super) fn expect_dirt(&self) {
+    pub(super) fn note_unflushed_queue(&self) {
         if !self.flush_always() {
             self.may_be_dirty.store(true, Ordering::SeqCst);
         }

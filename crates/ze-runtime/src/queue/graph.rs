@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::graph_lists::GraphLists;
 use super::recording::Commands;
-use super::{KeptWork, Needs, Object, Use, Work};
+use super::{Dependencies, KeptWork, Object, Use, Work};
 use crate::ledger::Origin;
 use crate::memory::Storage;
 use crate::progress::{Access, Hazards, Held, Span};
@@ -98,7 +98,7 @@ impl Queue {
         commands: impl FnOnce(&Self) -> Result<(), E>,
     ) -> Result<Graph, E> {
         let recorder = Self {
-            track: Arc::clone(&self.track),
+            state: Arc::clone(&self.state),
             copies_with_cpu: AtomicBool::new(false),
             catch_up: Default::default(),
             followed: Default::default(),
@@ -158,28 +158,31 @@ impl Queue {
         let orders = graph.images.iter().map(|(hazards, access)| Use::Order(hazards, *access));
         let uses =
             SmallVec::<[_; 16]>::from_iter(memory.chain(orders).chain([Use::Object(program)]));
-        let needs =
-            Needs { is_indirect: graph.is_indirect, flushes: graph.flushes, ..Needs::new(&uses) };
-        let Some(list) = self.list_to_run(program, needs)? else {
-            self.keep_copies_off_the_cpu(needs)?;
+        let deps = Dependencies {
+            is_indirect: graph.is_indirect,
+            flushes: graph.flushes,
+            ..Dependencies::new(&uses)
+        };
+        let Some(list) = self.list_to_run(program, deps)? else {
+            self.keep_copies_off_the_cpu(deps)?;
             // SAFETY: the uses are those of the steps.
-            return unsafe { self.submit(needs, &program.steps) };
+            return unsafe { self.submit(deps, &program.steps) };
         };
         // SAFETY: the list is idle. The uses are those of its commands, and the program that keeps it.
-        let replayed = unsafe { self.submit(needs, &Operation::Run(list.handle())) };
+        let replayed = unsafe { self.submit(deps, &Operation::Run(list.handle())) };
         program.lists.give_back(list, replayed.as_ref().ok().and_then(Event::command).cloned());
         replayed
     }
 
     /// An idle list with the commands of `program`. None if they have to be appended one by one.
-    fn list_to_run(&self, program: &Program, needs: Needs<'_>) -> Result<Option<RawList>> {
+    fn list_to_run(&self, program: &Program, deps: Dependencies<'_>) -> Result<Option<RawList>> {
         if !self.runs_lists || self.is_recording() {
             return Ok(None);
         }
         self.context.shared.check_open()?;
-        needs.check(&self.context)?;
-        let may_wait = self.context.may_block && self.context.shared.heap.gates().are_open();
-        program.lists.take(may_wait, || self.new_list(&program.steps, needs.origin))
+        deps.check(&self.context)?;
+        let may_wait = self.context.may_block && self.context.shared.heap.may_wait();
+        program.lists.take(may_wait, || self.new_list(&program.steps, deps.origin))
     }
 }
 

@@ -46,7 +46,7 @@ impl GraphLists {
         if let Some(run) = oldest.filter(|run| !run.is_known_retired()) {
             if !must_wait {
                 run.try_retire()?;
-            } else if !run.retire(Deadline::patience())? {
+            } else if !run.retire(Deadline::bounded())? {
                 self.0.lock().is_stalled = true;
             }
         }

@@ -2,9 +2,9 @@
 
 mod builder;
 mod caches;
+mod dependencies;
 mod graph;
 mod graph_lists;
-mod needs;
 mod recording;
 mod submit;
 mod transfer;
@@ -15,15 +15,15 @@ use std::sync::Arc;
 pub use builder::{Priority, QueueBuilder, QueueMode};
 pub(crate) use caches::Caches;
 use caches::CatchUp;
+pub(crate) use dependencies::{Dependencies, Object, Use};
 pub use graph::{Graph, Replay};
-pub(crate) use needs::{Needs, Object, Use};
 use recording::Recording;
 use smallvec::SmallVec;
 pub(crate) use submit::{KeptWork, Work};
 pub use transfer::ReadFuture;
 pub(crate) use transfer::check_lengths;
 
-use crate::progress::{Engine, Tickets, Track};
+use crate::progress::{QueueState, Submitter, Tickets};
 use crate::raw::{EngineAddress, Flavor, Operation};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::{Mutex, SpinLock};
@@ -51,7 +51,7 @@ use crate::{Context, Error, Event, Result};
 /// A command that fails will not run, unless the failure poisons the context. Every method fails once
 /// the context is poisoned or closed.
 pub struct Queue {
-    track: Arc<Track>,
+    state: Arc<QueueState>,
     address: EngineAddress,
     /// Of the events of commands that need not flush.
     flavor: Flavor,
@@ -66,7 +66,7 @@ pub struct Queue {
     catch_up: Mutex<Option<Arc<CatchUp>>>,
     /// The commands of other queues that an earlier command of this one has waited for.
     followed: SpinLock<Tickets>,
-    /// For the queue that `record` lends. It has the track of the real one, and submits nothing.
+    /// For the queue that `record` lends. It has the state of the real one, and submits nothing.
     recording: Option<Box<Recording>>,
     context: Context,
 }
@@ -89,21 +89,21 @@ impl Queue {
         let events = SmallVec::<[_; 4]>::from_iter(events);
         // A wait for a counter-based event flushes by itself.
         let flushes = self.flavor != Flavor::Counter;
-        let needs = Needs { after: &events, flushes, ..Needs::new(&[]) };
+        let deps = Dependencies { after: &events, flushes, ..Dependencies::new(&[]) };
         // SAFETY: a barrier names nothing but its events.
-        unsafe { self.submit(needs, &Operation::Barrier) }
+        unsafe { self.submit(deps, &Operation::Barrier) }
     }
 
     /// Sends the commands that a batched queue has collected to the device, and ends a run of
     /// [detached](Self::launch_detached) launches.
     pub fn flush(&self) -> Result<()> {
-        self.track.flush()
+        self.state.flush()
     }
 
     /// Blocks until every command so far is complete and has let go of what it used.
     pub fn finish(&self) -> Result<()> {
         self.check_not_recording("finish the queue")?;
-        self.track.finish()?;
+        self.state.finish()?;
         self.context.shared.heap.release_surplus();
         self.context.shared.raw.caller().check_health()
     }
@@ -113,9 +113,9 @@ impl Queue {
     ///
     /// While a command waits for an event of the host, it resolves at once.
     pub fn ready(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let (track, heap) = (Arc::clone(&self.track), Arc::clone(&self.context.shared.heap));
+        let (state, heap) = (Arc::clone(&self.state), Arc::clone(&self.context.shared.heap));
         self.context.shared.raw.caller().watcher().until(None, move || {
-            Ok(track.has_room()? && heap.try_yield_to_frees() || !heap.gates().are_open())
+            Ok(state.has_room()? && heap.try_yield_to_frees() || !heap.may_wait())
         })
     }
 
@@ -136,20 +136,20 @@ impl Queue {
         self.runs_kernels
     }
 
-    pub(crate) fn with_engine<T>(&self, visit: impl FnOnce(&mut Engine) -> T) -> T {
-        self.track.with_engine(visit)
+    pub(crate) fn with_submitter<T>(&self, visit: impl FnOnce(&mut Submitter) -> T) -> T {
+        self.state.with_submitter(visit)
     }
 }
 
 impl Drop for Queue {
-    /// The context keeps the track until its work is done.
+    /// The context keeps the state until its work is done.
     fn drop(&mut self) {
         if self.is_recording() {
             return;
         }
-        self.track.close();
+        self.state.close();
         // If this fails, the next wait for one of the commands tries again, and reports.
-        let _ = self.track.flush();
+        let _ = self.state.flush();
         self.context.shared.queues.prune();
     }
 }

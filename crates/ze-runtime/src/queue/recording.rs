@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
-use super::{KeptWork, Needs, Use, Work};
+use super::{Dependencies, KeptWork, Use, Work};
 use crate::event::Signaller;
 use crate::memory::Storage;
 use crate::progress::{Access, Hazards, Held, Span};
@@ -33,18 +33,18 @@ impl Recording {
     pub(super) fn add(
         &self,
         context: &Context,
-        needs: Needs<'_>,
+        deps: Dependencies<'_>,
         work: &impl Work,
     ) -> Result<Event> {
         context.shared.check_open()?;
-        needs.check(context)?;
-        if needs.after.iter().any(|event| !matches!(event.signaller, Signaller::Recorded)) {
+        deps.check(context)?;
+        if deps.after.iter().any(|event| !matches!(event.signaller, Signaller::Recorded)) {
             return Err(Error::misuse(
                 "a graph cannot wait for an event from outside; wait for it before the replay",
             ));
         }
-        let lease = context.shared.events(Flavor::Plain).take(needs.origin)?;
-        self.0.lock().add(needs, work.keep());
+        let lease = context.shared.events(Flavor::Plain).take(deps.origin)?;
+        self.0.lock().add(deps, work.keep());
         Ok(Event { lease, signaller: Signaller::Recorded })
     }
 
@@ -54,11 +54,11 @@ impl Recording {
 }
 
 impl Commands {
-    fn add(&mut self, needs: Needs<'_>, work: KeptWork) {
+    fn add(&mut self, deps: Dependencies<'_>, work: KeptWork) {
         self.work.push(work);
-        self.is_indirect |= needs.is_indirect;
-        self.flushes |= needs.flushes;
-        for used in needs.uses {
+        self.is_indirect |= deps.is_indirect;
+        self.flushes |= deps.flushes;
+        for used in deps.uses {
             match *used {
                 Use::Memory(storage, span) => self.add_memory(storage, span),
                 Use::Object(object) if self.held.iter().any(|held| object.is_kept_by(held)) => {}

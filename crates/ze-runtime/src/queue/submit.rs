@@ -3,11 +3,11 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::Needs;
+use super::Dependencies;
 use super::caches::CatchUp;
-use super::needs::Survey;
+use super::dependencies::UseSummary;
 use crate::event::Signaller;
-use crate::progress::{Claims, Source, Ticket, Tickets, Traits, Wait};
+use crate::progress::{Claims, CommandFlags, Source, Ticket, Tickets, Wait};
 use crate::raw::{Edges, Operation, RawList};
 use crate::{Error, Event, Queue, Result};
 
@@ -41,37 +41,37 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// `needs` must cover all that `work` names, and the work must stay within it.
+    /// `deps` must cover all that `work` names, and the work must stay within it.
     #[inline]
-    pub(crate) unsafe fn submit(&self, needs: Needs<'_>, work: &impl Work) -> Result<Event> {
+    pub(crate) unsafe fn submit(&self, deps: Dependencies<'_>, work: &impl Work) -> Result<Event> {
         match &self.recording {
-            Some(recording) => recording.add(&self.context, needs, work),
-            // SAFETY: what `needs` lists will be kept alive, and conflicting work waited for.
-            None => self.submit_with(needs, |list, edges| unsafe { work.append(list, edges) }),
+            Some(recording) => recording.add(&self.context, deps, work),
+            // SAFETY: what `deps` lists will be kept alive, and conflicting work waited for.
+            None => self.submit_with(deps, |list, edges| unsafe { work.append(list, edges) }),
         }
     }
 
-    /// Orders a command after its conflicts and makes it own `needs`. `record` appends it.
+    /// Orders a command after its conflicts and makes it own `deps`. `record` appends it.
     #[inline]
     pub(crate) fn submit_with(
         &self,
-        needs: Needs<'_>,
+        deps: Dependencies<'_>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<Event> {
         let shared = &*self.context.shared;
         shared.raw.caller().check_health()?;
-        let survey = needs.check(&self.context)?;
-        let may_block = needs.may_block && self.context.may_block;
+        let summary = deps.check(&self.context)?;
+        let may_block = deps.may_block && self.context.may_block;
         self.make_room(may_block)?;
-        if needs.is_indirect && may_block {
+        if deps.is_indirect && may_block {
             shared.heap.yield_to_frees();
         }
-        let _one_at_a_time = survey.is_aliased.then(|| shared.aliased_submissions.lock());
+        let _one_at_a_time = summary.is_aliased.then(|| shared.aliased_submissions.lock());
 
         let catch_up = if self.runs_kernels { None } else { self.catch_up.lock().clone() };
         match catch_up {
-            None => self.append(&needs, &needs, survey, record),
-            Some(catch_up) => self.append_after_flush(&catch_up, needs, survey, record),
+            None => self.append(&deps, &deps, summary, record),
+            Some(catch_up) => self.append_after_flush(&catch_up, deps, summary, record),
         }
     }
 
@@ -79,21 +79,25 @@ impl Queue {
     fn append_after_flush(
         &self,
         catch_up: &CatchUp,
-        needs: Needs<'_>,
-        survey: Survey,
+        deps: Dependencies<'_>,
+        summary: UseSummary,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<Event> {
         let is_last = catch_up.is_last();
         catch_up.flusher.make_room(false)?;
-        let flush = Needs { uses: &[], flushes: true, ..needs };
+        let flush = Dependencies { uses: &[], flushes: true, ..deps };
         // SAFETY: a barrier names nothing but its events.
         let barrier = |list: &mut RawList, edges: Edges<'_>| unsafe {
             list.append(&Operation::Barrier, edges)
         };
         let flushed =
-            catch_up.flusher.append(&needs, &flush, flush.check(&self.context)?, barrier)?;
-        let event =
-            self.append(&Needs { uses: &[], after: &[&flushed], ..needs }, &needs, survey, record)?;
+            catch_up.flusher.append(&deps, &flush, flush.check(&self.context)?, barrier)?;
+        let event = self.append(
+            &Dependencies { uses: &[], after: &[&flushed], ..deps },
+            &deps,
+            summary,
+            record,
+        )?;
         let _finished = self.catch_up.lock().take_if(|_| is_last);
         Ok(event)
     }
@@ -101,63 +105,62 @@ impl Queue {
     #[inline]
     fn make_room(&self, may_block: bool) -> Result<()> {
         let shared = &*self.context.shared;
-        let may_wait = || may_block && shared.heap.gates().are_open();
-        if self.track.make_room(may_wait)? || !shared.reuse_memory {
+        let may_wait = || may_block && shared.heap.may_wait();
+        if self.state.make_room(may_wait)? || !shared.reuse_memory {
             shared.heap.release_surplus();
         }
         Ok(())
     }
 
-    /// Appends a command that waits for what `follows` would, and has these `needs`.
+    /// Appends a command that waits for what `follows` would, and has these `deps`.
     #[inline]
     fn append(
         &self,
-        follows: &Needs<'_>,
-        needs: &Needs<'_>,
-        survey: Survey,
+        follows: &Dependencies<'_>,
+        deps: &Dependencies<'_>,
+        summary: UseSummary,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<Event> {
         let shared = &*self.context.shared;
         // Declared before the appender, so that refused claims are dropped after the unlock.
-        let (mut claims, mut dependencies) = (Claims::default(), Tickets::default());
-        self.find_dependencies(follows, &mut claims, &mut dependencies)?;
+        let (mut claims, mut conflicts) = (Claims::default(), Tickets::default());
+        self.find_dependencies(follows, &mut claims, &mut conflicts)?;
 
-        let appender = self.track.appender();
+        let appender = self.state.appender();
         let flushing = self.flavor.flushing();
-        let must_flush = survey.must_flush || shared.caches.flush_always();
+        let must_flush = summary.must_flush || shared.caches.flush_always();
         let flavor = if must_flush { flushing } else { self.flavor };
-        let signal = shared.events(flavor).take(needs.origin)?;
-        if needs.is_indirect && !appender.launch_epoch().is_some_and(|it| shared.heap.is_open(it)) {
+        let signal = shared.events(flavor).take(deps.origin)?;
+        if deps.is_indirect && !appender.launch_epoch().is_some_and(|it| shared.heap.is_open(it)) {
             claims.indirect = Some(shared.heap.begin_launch());
         }
-        let traits = Traits {
-            is_indirect: needs.is_indirect,
+        let flags = CommandFlags {
+            is_indirect: deps.is_indirect,
             flushes: flavor == flushing,
             // The host waits for a command on its memory in particular, which may itself be polling it.
-            may_be_silent: needs.is_detached && !survey.reaches_host,
+            may_be_silent: deps.is_detached && !summary.reaches_host,
         };
-        let note =
-            |ticket: &Ticket| needs.accesses().for_each(|(it, span)| it.record(span, ticket));
-        let command = (&signal, traits, needs.origin);
-        let ticket = appender.push(&mut claims, command, needs.objects(), record, note)?;
+        let note = |ticket: &Ticket| deps.accesses().for_each(|(it, span)| it.record(span, ticket));
+        let command = (&signal, flags, deps.origin);
+        let ticket = appender.push(&mut claims, command, deps.objects(), record, note)?;
 
-        dependencies.iter().for_each(|dependency| self.followed.lock().add(dependency));
-        self.track.id().note_use();
+        conflicts.iter().for_each(|conflict| self.followed.lock().add(conflict));
+        self.state.id().note_use();
         Ok(Event { lease: signal, signaller: Signaller::Command(ticket) })
     }
 
-    /// Finds the commands of other queues that `needs` conflicts with, and claims all events to wait for.
+    /// Finds the commands of other queues that `deps` conflicts with, and claims all events to wait for.
     #[inline]
     fn find_dependencies(
         &self,
-        needs: &Needs<'_>,
+        deps: &Dependencies<'_>,
         claims: &mut Claims,
         commands: &mut Tickets,
     ) -> Result<()> {
-        let (heap, queue) = (&self.context.shared.heap, self.track.id());
-        needs.after.iter().try_for_each(|event| self.put_after(event, claims, commands))?;
-        needs.accesses().for_each(|(hazards, span)| hazards.add_conflicts(span, queue, commands));
-        if needs.is_indirect {
+        let (heap, queue) = (&self.context.shared.heap, self.state.id());
+        deps.after.iter().try_for_each(|event| self.put_after(event, claims, commands))?;
+        deps.accesses().for_each(|(hazards, span)| hazards.add_conflicts(span, queue, commands));
+        if deps.is_indirect {
             heap.add_inherited(queue, commands);
         }
         commands.iter().try_for_each(|command| self.follow(command, claims))
@@ -173,9 +176,9 @@ impl Queue {
 
     #[inline(never)]
     fn put_after(&self, event: &Event, claims: &mut Claims, commands: &mut Tickets) -> Result<()> {
-        let gates = self.context.shared.heap.gates();
+        let pending_host_events = self.context.shared.heap.pending_host_events();
         let source = match &event.signaller {
-            Signaller::Command(ticket) if ticket.queue() == self.track.id() => return Ok(()),
+            Signaller::Command(ticket) if ticket.queue() == self.state.id() => return Ok(()),
             Signaller::Command(ticket) => {
                 commands.add(ticket);
                 return Ok(());
@@ -183,10 +186,10 @@ impl Queue {
             Signaller::Recorded => return Err(Error::recorded_event()),
             Signaller::User => {
                 // Before the device waits for it, or another thread might begin to wait for the device.
-                event.lease.hold_gate(|| gates.close());
+                event.lease.note_awaited(|| pending_host_events.add());
                 Source::User
             }
-            Signaller::Foreign => Source::Foreign(gates.close()),
+            Signaller::Foreign => Source::Foreign(pending_host_events.add()),
         };
         claims.waits.push(Wait { event: event.lease.clone(), source });
         Ok(())

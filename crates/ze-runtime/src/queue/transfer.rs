@@ -10,7 +10,7 @@ use std::task::{self, Poll};
 
 use bytemuck::Pod;
 
-use super::{Needs, Use};
+use super::{Dependencies, Use};
 use crate::progress::Access;
 use crate::raw::{Operation, Pattern};
 use crate::sync::atomic::Ordering;
@@ -106,7 +106,10 @@ impl Queue {
         };
         // SAFETY: both slices are among the uses, and hold those rows.
         unsafe {
-            self.submit(Needs::new(&[Use::reading(from), Use::of(to, Access::Write)]), &operation)
+            self.submit(
+                Dependencies::new(&[Use::reading(from), Use::of(to, Access::Write)]),
+                &operation,
+            )
         }
     }
 
@@ -130,20 +133,20 @@ impl Queue {
             0 => Operation::Barrier,
             bytes => Operation::Copy { from: from.pointer(), to: to.pointer(), bytes },
         };
-        let needs = Needs { may_block, ..Needs::new(&uses) };
-        self.keep_copies_off_the_cpu(needs)?;
+        let deps = Dependencies { may_block, ..Dependencies::new(&uses) };
+        self.keep_copies_off_the_cpu(deps)?;
         // SAFETY: both slices are among the uses, and have that many bytes.
-        unsafe { self.submit(needs, &operation) }
+        unsafe { self.submit(deps, &operation) }
     }
 
     /// On a discrete GPU, Intel's driver does a small copy with the CPU, after waiting with no limit
     /// for all of the list's work. One barrier that it cannot skip turns that off for good.
-    pub(super) fn keep_copies_off_the_cpu(&self, copy: Needs<'_>) -> Result<()> {
+    pub(super) fn keep_copies_off_the_cpu(&self, copy: Dependencies<'_>) -> Result<()> {
         if !self.copies_with_cpu.load(Ordering::Relaxed) || !copy.spans_host_and_device() {
             return Ok(());
         }
         copy.check(&self.context)?;
-        let barrier = Needs { uses: &[], is_indirect: false, flushes: true, ..copy };
+        let barrier = Dependencies { uses: &[], is_indirect: false, flushes: true, ..copy };
         // SAFETY: a barrier names nothing but its events.
         unsafe { self.submit(barrier, &Operation::Barrier) }?;
         self.copies_with_cpu.store(false, Ordering::Relaxed);
@@ -170,7 +173,7 @@ impl Queue {
             _ => return self.fill_by_copies(to, value),
         };
         // SAFETY: the slice is among the uses and has that many bytes. The driver copies the pattern.
-        unsafe { self.submit(Needs::new(&[Use::of(to, Access::Write)]), &operation) }
+        unsafe { self.submit(Dependencies::new(&[Use::of(to, Access::Write)]), &operation) }
     }
 
     /// Stages the start, and then doubles it on the device.
@@ -214,7 +217,7 @@ impl Queue {
 
     #[track_caller]
     fn new_buffer<T: Pod>(&self, len: usize) -> Result<DeviceBuffer<T>> {
-        self.track.id().note_use();
+        self.state.id().note_use();
         self.context.device_buffer(len)
     }
 

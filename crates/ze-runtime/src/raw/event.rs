@@ -162,12 +162,12 @@ impl RawEvent {
 
     /// Lower for the events of older pools.
     pub(crate) fn pool_age(&self) -> u64 {
-        self.object.parent.object.title.owned().map_or(0, Entry::serial)
+        self.object.parent.object.accounting.owned().map_or(0, Entry::serial)
     }
 
     #[inline]
     pub(crate) fn reissue(&self, origin: Origin) {
-        self.object.title.reissue(origin);
+        self.object.accounting.reissue(origin);
         if let Some(take_event) = self.take_event {
             // SAFETY: the event is alive.
             let _ = unsafe { take_event(self.handle()) };

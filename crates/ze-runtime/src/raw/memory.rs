@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use level_zero_sys::*;
 use ze_report::ObjectKind;
 
-use super::object::Title;
+use super::object::Accounting;
 use super::{Ownership, RawContext};
 use crate::ledger::{Entry, Origin};
 use crate::{ErrorKind, Result};
@@ -41,7 +41,7 @@ pub(crate) enum FreeCall {
 pub(crate) struct RawBlock {
     address: usize,
     place: Place,
-    title: Title,
+    accounting: Accounting,
     context: Arc<RawContext>,
     freed: bool,
 }
@@ -76,8 +76,8 @@ impl RawBlock {
         };
         drop(memory);
         reply.check()?;
-        let title = Title::created(caller, ObjectKind::Memory, reply.call.name(), origin);
-        Ok(Self::new(context, pointer, place, title))
+        let accounting = Accounting::created(caller, ObjectKind::Memory, reply.call.name(), origin);
+        Ok(Self::new(context, pointer, place, accounting))
     }
 
     /// # Safety
@@ -90,13 +90,19 @@ impl RawBlock {
         ownership: Ownership,
         origin: Origin,
     ) -> Self {
-        let title = Title::imported(context.caller(), ObjectKind::Memory, ownership, origin);
-        Self::new(context, pointer, place, title)
+        let accounting =
+            Accounting::imported(context.caller(), ObjectKind::Memory, ownership, origin);
+        Self::new(context, pointer, place, accounting)
     }
 
-    fn new(context: &Arc<RawContext>, pointer: *mut c_void, place: Place, title: Title) -> Self {
+    fn new(
+        context: &Arc<RawContext>,
+        pointer: *mut c_void,
+        place: Place,
+        accounting: Accounting,
+    ) -> Self {
         let address = pointer.expose_provenance();
-        Self { address, place, title, context: Arc::clone(context), freed: false }
+        Self { address, place, accounting, context: Arc::clone(context), freed: false }
     }
 
     /// The place, start and size of the allocation that `pointer` lies in, if there is one.
@@ -141,22 +147,22 @@ impl RawBlock {
 
     #[inline]
     pub(crate) fn is_ours(&self) -> bool {
-        self.title.owned().is_some()
+        self.accounting.owned().is_some()
     }
 
     /// Tells this allocation from any other that has had its address. None if it is not ours.
     #[inline]
     pub(crate) fn serial(&self) -> Option<u64> {
-        self.title.owned().map(Entry::serial)
+        self.accounting.owned().map(Entry::serial)
     }
 
     pub(crate) fn export(&self) {
-        self.title.give_up(self.context.caller());
+        self.accounting.give_up(self.context.caller());
     }
 
     #[inline]
     pub(crate) fn reissue(&self, origin: Origin) {
-        self.title.reissue(origin);
+        self.accounting.reissue(origin);
     }
 
     /// Frees the block, or gives it back if the driver lacks that policy. After any other failure
@@ -167,7 +173,7 @@ impl RawBlock {
     /// No command may name the block. For [`FreeCall::Plain`], no launch with indirect access may
     /// be in flight on the driver.
     pub(crate) unsafe fn free(mut self, how: FreeCall) -> Option<Self> {
-        let entry = self.title.owned()?;
+        let entry = self.accounting.owned()?;
         let (caller, context) = (self.context.caller(), self.context.handle());
         let descriptor = ze_memory_free_ext_desc_t { freePolicy: how.flag(), ..Default::default() };
         let memory = self.context.lock_memory();

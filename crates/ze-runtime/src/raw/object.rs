@@ -35,13 +35,13 @@ impl Parent for Caller {
 
 /// A handle's part in the ledger, and so whether it is ours to destroy.
 #[derive(Debug)]
-pub(super) struct Title {
+pub(super) struct Accounting {
     /// None for a borrowed handle.
     entry: Option<Entry>,
     exported: AtomicBool,
 }
 
-impl Title {
+impl Accounting {
     pub(super) fn created(caller: &Caller, kind: ObjectKind, call: &str, origin: Origin) -> Self {
         Self::with(Some(caller.ledger().created(kind, call, origin)))
     }
@@ -122,7 +122,7 @@ destroyed_by! {
 #[derive(Debug)]
 pub(super) struct Object<H: Destroy, P: Parent> {
     pub(super) handle: H,
-    pub(super) title: Title,
+    pub(super) accounting: Accounting,
     pub(super) parent: Arc<P>,
 }
 
@@ -140,8 +140,8 @@ impl<H: Destroy, P: Parent> Object<H, P> {
     }
 
     pub(super) fn created(parent: &Arc<P>, handle: H, call: &str, origin: Origin) -> Self {
-        let title = Title::created(parent.caller(), H::KIND, call, origin);
-        Self { handle, title, parent: Arc::clone(parent) }
+        let accounting = Accounting::created(parent.caller(), H::KIND, call, origin);
+        Self { handle, accounting, parent: Arc::clone(parent) }
     }
 
     /// # Safety
@@ -153,8 +153,8 @@ impl<H: Destroy, P: Parent> Object<H, P> {
         ownership: Ownership,
         origin: Origin,
     ) -> Self {
-        let title = Title::imported(parent.caller(), H::KIND, ownership, origin);
-        Self { handle, title, parent: Arc::clone(parent) }
+        let accounting = Accounting::imported(parent.caller(), H::KIND, ownership, origin);
+        Self { handle, accounting, parent: Arc::clone(parent) }
     }
 
     #[inline]
@@ -164,14 +164,14 @@ impl<H: Destroy, P: Parent> Object<H, P> {
 
     /// Leaves the handle for someone else to destroy.
     pub(super) fn export(&self) -> H {
-        self.title.give_up(self.caller());
+        self.accounting.give_up(self.caller());
         self.handle
     }
 
     /// Destroys the handle if it is ours, and says whether it is gone.
     pub(super) fn destroy(&mut self) -> bool {
-        let Some(entry) = self.title.owned().cloned() else { return false };
-        self.title.entry = None;
+        let Some(entry) = self.accounting.owned().cloned() else { return false };
+        self.accounting.entry = None;
         // SAFETY: the handle is ours, and its children and the work that uses it all hold `self`.
         let reply = unsafe { self.handle.destroy(self.caller()) };
         match reply.check() {

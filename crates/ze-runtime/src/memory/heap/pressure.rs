@@ -8,11 +8,11 @@ use crate::progress::Ticket;
 use crate::{Error, ErrorKind, Result, sync};
 
 /// How long a full device is waited for: as long as work from before the request is in flight. For
-/// later work, and while the device may be waiting for the host, patience is bounded.
+/// later work, and while the device may be waiting for the host, the wait is bounded.
 #[derive(Debug)]
-pub(crate) struct Hope {
+pub(crate) struct RetryBudget {
     earlier: Vec<Ticket>,
-    patience: Deadline,
+    deadline: Deadline,
 }
 
 impl<S: Supplier, P: Progress> Heap<S, P> {
@@ -31,7 +31,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             return Ok(self.new_block(raw, request));
         }
         self.progress.poll()?;
-        let deadline = Deadline::patience();
+        let deadline = Deadline::bounded();
         loop {
             if let Some(block) = self.reuse_cached(request, SEARCH_DEPTH)? {
                 return Ok(block);
@@ -49,7 +49,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
                 break;
             }
         }
-        self.release_down_to(room, SEARCH_DEPTH, request.may_block.then(Deadline::patience));
+        self.release_down_to(room, SEARCH_DEPTH, request.may_block.then(Deadline::bounded));
         self.allocate_new(request)
     }
 
@@ -89,9 +89,12 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         let Some(block) = self.state.lock().epochs.take(|it| serves(it, place, size)) else {
             return Ok(None);
         };
-        self.progress.last_launches().iter().for_each(|launch| block.hazards.record_reach(launch));
+        self.progress
+            .last_launches()
+            .iter()
+            .for_each(|launch| block.hazards.record_indirect(launch));
         self.update(|state| state.cache.put(block));
-        // A gate that has closed meanwhile may hold one of those launches.
+        // A host event that has become pending meanwhile may hold one of those launches.
         self.reuse(|state| state.cache.take(place, size, 0, |_| self.may_inherit(request)))
     }
 
@@ -109,7 +112,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
 
     /// Gives back what is idle and tries again, for as long as work in flight holds dropped memory.
     fn retry_with_room<T>(&self, may_block: bool, create: impl Fn() -> Result<T>) -> Result<T> {
-        let mut hope = self.hope();
+        let mut budget = self.retry_budget();
         loop {
             let slice = may_block.then(Deadline::slice);
             // Before the attempt, or memory that another thread retires after it would be missed.
@@ -118,7 +121,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
             let expects_memory = self.supplier.drain(slice) || expects_memory;
             let result = create();
             let is_worth_a_wait = result.as_ref().is_err_and(is_full) && expects_memory;
-            if !may_block || !is_worth_a_wait || !self.lasts(&mut hope) {
+            if !may_block || !is_worth_a_wait || !self.may_retry(&mut budget) {
                 return result;
             }
             self.progress.retire_some(Deadline::slice())?;
@@ -126,16 +129,16 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
         }
     }
 
-    pub(crate) fn hope(&self) -> Hope {
+    pub(crate) fn retry_budget(&self) -> RetryBudget {
         let earlier = [self.progress.last_commands(), self.supplier.launches()].concat();
-        Hope { earlier, patience: Deadline::patience() }
+        RetryBudget { earlier, deadline: Deadline::bounded() }
     }
 
-    pub(crate) fn lasts(&self, hope: &mut Hope) -> bool {
-        if hope.earlier.iter().any(Ticket::is_in_flight) && self.supplier.may_wait() {
-            hope.patience = Deadline::patience();
+    pub(crate) fn may_retry(&self, budget: &mut RetryBudget) -> bool {
+        if budget.earlier.iter().any(Ticket::is_in_flight) && self.supplier.may_wait() {
+            budget.deadline = Deadline::bounded();
         }
-        !hope.patience.has_passed()
+        !budget.deadline.has_passed()
     }
 
     /// Whether memory will come back as work retires.

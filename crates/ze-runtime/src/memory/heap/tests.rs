@@ -63,7 +63,7 @@ fn a_block_dropped_under_a_launch_is_reused_only_after_it() {
 }
 
 #[test]
-fn it_waits_for_pending_blocks_only_past_the_limit_and_with_no_gate_closed() {
+fn it_waits_for_pending_blocks_only_past_the_limit_and_when_it_may() {
     for (limit, may_wait, waits) in [(200, true, 0), (199, true, 1), (199, false, 0), (99, true, 1)]
     {
         let mut heap = heap(limit);
@@ -82,8 +82,8 @@ fn a_miss_makes_room_under_the_limit() {
     drop_block(&heap, 1, 300);
     drop_block(&heap, 2, 400);
     heap.supplier.expect_may_wait().return_const(true);
-    let patient = function(Option::is_some);
-    heap.supplier.expect_release().with(eq(1), patient).once().return_const(None);
+    let with_deadline = function(Option::is_some);
+    heap.supplier.expect_release().with(eq(1), with_deadline).once().return_const(None);
     heap.supplier.expect_allocate().once().returning(|_| Ok(3));
     assert_eq!(allocate(&heap, 256).unwrap(), 3);
     assert_eq!(heap.account().bytes_cached, 400);
@@ -148,7 +148,7 @@ fn surplus_is_what_is_unwanted_or_idle_beyond_the_limit() {
     heap.supplier.expect_release().with(eq(2), function(Option::is_some)).once().return_const(None);
     assert_eq!(allocate(&heap, 300).unwrap(), 1);
     heap.recycle(Block::new(2, 300, None));
-    heap.release_surplus_patiently();
+    heap.release_surplus_and_wait();
     assert_eq!((heap.account().bytes_in_use, heap.account().bytes_cached), (1000, 0));
 }
 

@@ -14,7 +14,7 @@ use crate::{Context, Device, Error, Event, Result, Slice, SliceMut};
 
 /// What a command needs besides its work.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Needs<'a> {
+pub(crate) struct Dependencies<'a> {
     pub(crate) uses: &'a [Use<'a>],
     pub(crate) after: &'a [&'a Event],
     pub(crate) is_indirect: bool,
@@ -43,9 +43,9 @@ pub(crate) trait Object: Hold {
     fn home(&self) -> (&Arc<RawContext>, &Device, &'static str);
 }
 
-/// What [`Needs::check`] has learned on its way.
+/// What [`Dependencies::check`] has learned on its way.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Survey {
+pub(super) struct UseSummary {
     /// Whether it uses something that a graph uses too.
     pub(super) is_aliased: bool,
     /// Whether it can reach the host's memory.
@@ -54,7 +54,7 @@ pub(super) struct Survey {
     pub(super) must_flush: bool,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> Dependencies<'a> {
     #[inline]
     #[track_caller]
     pub(crate) fn new(uses: &'a [Use<'a>]) -> Self {
@@ -101,12 +101,12 @@ impl<'a> Needs<'a> {
 
     /// Fails unless a queue of `context`, on its device, can use all of it.
     #[inline]
-    pub(super) fn check(&self, context: &Context) -> Result<Survey> {
+    pub(super) fn check(&self, context: &Context) -> Result<UseSummary> {
         self.after
             .iter()
             .try_for_each(|event| check_context(event.lease.raw().context(), context))?;
-        let mut survey =
-            Survey { is_aliased: false, reaches_host: self.flushes, must_flush: self.flushes };
+        let mut summary =
+            UseSummary { is_aliased: false, reaches_host: self.flushes, must_flush: self.flushes };
         for used in self.uses {
             match *used {
                 Use::Memory(storage, span) => {
@@ -116,15 +116,16 @@ impl<'a> Needs<'a> {
                     if device != context.device().native() && !device.is_null() {
                         self.check_peer(storage, span, context)?;
                     }
-                    survey.is_aliased |= storage.hazards().is_aliased();
-                    survey.reaches_host |= kind != MemoryKind::Device;
-                    survey.must_flush |= kind != MemoryKind::Device && span.access == Access::Write;
+                    summary.is_aliased |= storage.hazards().is_aliased();
+                    summary.reaches_host |= kind != MemoryKind::Device;
+                    summary.must_flush |=
+                        kind != MemoryKind::Device && span.access == Access::Write;
                 }
                 Use::Object(object) => check_object(object, context)?,
-                Use::Order(hazards, _) => survey.is_aliased |= hazards.is_aliased(),
+                Use::Order(hazards, _) => summary.is_aliased |= hazards.is_aliased(),
             }
         }
-        Ok(survey)
+        Ok(summary)
     }
 
     /// Lets a kernel follow pointers into a peer's memory, too.

@@ -10,10 +10,10 @@ use crate::raw::{EngineAddress, ListOptions, RawFence, RawList, RawQueue};
 /// Finished batches beyond this many are destroyed.
 const SPARE_BATCHES: usize = 8;
 /// After this many fills, an immediate list that has never been seen idle is drained.
-const UNTIDY_FILLS: u32 = 4096;
+const FILLS_BEFORE_DRAIN: u32 = 4096;
 
 #[derive(Debug)]
-pub(crate) enum Engine {
+pub(crate) enum Submitter {
     Immediate { list: RawList, in_order: bool },
     Batched(Batcher),
 }
@@ -43,7 +43,7 @@ struct Batch {
     closed: bool,
 }
 
-impl Engine {
+impl Submitter {
     /// The list for the next command, and whether the list itself puts it after the previous one.
     #[inline]
     pub(super) fn list(&mut self, origin: Origin) -> Result<(&mut RawList, bool)> {
@@ -82,14 +82,14 @@ impl Engine {
         }
     }
 
-    /// Whether the list holds so much for its fills that it should run dry once, for `tidy`.
-    pub(super) fn take_wish_to_idle(&mut self) -> bool {
-        self.in_order_list().is_some_and(|list| list.take_fills_if_above(UNTIDY_FILLS))
+    /// Whether the list holds so much for its fills that it should run dry, for `release_if_idle`.
+    pub(super) fn take_need_to_drain(&mut self) -> bool {
+        self.in_order_list().is_some_and(|list| list.take_fills_if_above(FILLS_BEFORE_DRAIN))
     }
 
     /// Intel's driver keeps what an immediate list needed for its fills, and its kernels' `printf`
     /// output, until the list itself is seen idle. Drivers with in-order lists can all be asked.
-    pub(super) fn tidy(&mut self) -> Result<()> {
+    pub(super) fn release_if_idle(&mut self) -> Result<()> {
         self.in_order_list().map_or(Ok(()), |list| list.query().map(drop))
     }
 

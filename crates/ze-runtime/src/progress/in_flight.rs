@@ -15,8 +15,8 @@ use level_zero_sys::Handle;
 use smallvec::SmallVec;
 
 use super::Lease;
-use super::command::{Claims, Held, Hold, IndirectLaunch, Kept, Source, Traits, Wait};
-use super::engine::Engine;
+use super::command::{Claims, CommandFlags, Held, Hold, IndirectLaunch, Kept, Source, Wait};
+use super::submitter::Submitter;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
 use crate::raw::{Edges, Operation, RawFence, RawList};
@@ -28,9 +28,9 @@ pub(super) const DEPTH: usize = 512;
 const SIGNAL_INTERVAL: u64 = 32;
 
 #[derive(Debug)]
-pub(super) struct Backlog {
+pub(super) struct InFlight {
     /// Dropped only if nothing is pending.
-    pub(super) engine: ManuallyDrop<Engine>,
+    pub(super) submitter: ManuallyDrop<Submitter>,
     /// The event of each command, or None if it is silent. Filled by `push`; drained from the front
     /// by `pass`.
     pub(super) pending: VecDeque<Option<Lease>>,
@@ -76,10 +76,10 @@ enum Proof {
     Fence(Arc<RawFence>),
 }
 
-impl Backlog {
-    pub(super) fn new(engine: Engine) -> Self {
+impl InFlight {
+    pub(super) fn new(submitter: Submitter) -> Self {
         Self {
-            engine: ManuallyDrop::new(engine),
+            submitter: ManuallyDrop::new(submitter),
             pending: VecDeque::new(),
             retired: 0,
             last_indirect: 0,
@@ -111,7 +111,7 @@ impl Backlog {
     }
 
     /// The user events that pending commands wait for.
-    pub(super) fn gates(&self) -> impl Iterator<Item = &Lease> {
+    pub(super) fn user_events(&self) -> impl Iterator<Item = &Lease> {
         let waits = self.owned.waits.iter();
         waits.filter(|wait| matches!(wait.source, Source::User)).map(|wait| &wait.event)
     }
@@ -122,22 +122,22 @@ impl Backlog {
     pub(super) fn push<'a>(
         &mut self,
         claims: &mut Claims,
-        (signal, traits, origin): (&Lease, Traits, Origin),
+        (signal, flags, origin): (&Lease, CommandFlags, Origin),
         objects: impl Iterator<Item = &'a dyn Hold>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
     ) -> Result<()> {
         if self.closed {
             return Err(Error::closed());
         }
-        let joins_run = traits.may_be_silent
+        let joins_run = flags.may_be_silent
             && claims.waits.is_empty()
-            && self.engine.in_order_list().is_some();
+            && self.submitter.in_order_list().is_some();
         if !joins_run && self.unsent_signal.is_some() {
             self.signal_last()?;
         }
         let position = self.last() + 1;
         let is_silent = joins_run && !position.is_multiple_of(SIGNAL_INTERVAL);
-        let (list, is_ordered) = self.engine.list(origin)?;
+        let (list, is_ordered) = self.submitter.list(origin)?;
         if !is_ordered && let Some(Some(previous)) = self.pending.back() {
             claims.waits.push(Wait::for_command(previous.clone()));
         }
@@ -160,14 +160,14 @@ impl Backlog {
                 _ => self.owned.objects.push(position, object.hold()),
             }
         }
-        if traits.is_indirect {
+        if flags.is_indirect {
             match claims.indirect.take() {
                 Some(launch) => self.owned.launches.push(position, launch),
                 None => self.owned.launches.extend_newest(position),
             }
             self.last_indirect = position;
         }
-        if !traits.flushes {
+        if !flags.flushes {
             self.last_unflushed = position;
         }
         if is_silent {
@@ -178,7 +178,7 @@ impl Backlog {
             self.unsent_signal = None;
             self.pending.push_back(Some(signal.clone()));
         }
-        recorded.map(|()| self.engine.recorded(position))
+        recorded.map(|()| self.submitter.recorded(position))
     }
 
     /// Makes sure that the device has the command at `position`, and an event that speaks for it.
@@ -186,13 +186,13 @@ impl Backlog {
         if self.signal_at(position).is_some() && self.next_signal(position).is_none() {
             self.signal_last()?;
         }
-        self.engine.flush_through(position)
+        self.submitter.flush_through(position)
     }
 
     /// Gives the last command an event, if it is silent.
     pub(super) fn signal_last(&mut self) -> Result<()> {
         let (Some(signal), Some(last), Some(list)) =
-            (&self.unsent_signal, self.pending.back_mut(), self.engine.in_order_list())
+            (&self.unsent_signal, self.pending.back_mut(), self.submitter.in_order_list())
         else {
             return Ok(());
         };
@@ -214,17 +214,19 @@ impl Backlog {
 
     /// The position that the host must see complete before `position` has retired.
     pub(super) fn retires_at(&self, position: u64) -> u64 {
-        match &*self.engine {
-            Engine::Batched(batcher) if position > self.retired => batcher.end_of_batch(position),
+        match &*self.submitter {
+            Submitter::Batched(batcher) if position > self.retired => {
+                batcher.end_of_batch(position)
+            }
             _ => position,
         }
     }
 
     /// The milestone that retires the oldest `stride` commands, or the oldest batch.
     pub(super) fn oldest(&self, stride: u64) -> Option<Milestone> {
-        match &*self.engine {
-            Engine::Immediate { .. } => self.event_at(self.retired + stride),
-            Engine::Batched(batcher) => (batcher.oldest()).map(|(position, fence)| Milestone {
+        match &*self.submitter {
+            Submitter::Immediate { .. } => self.event_at(self.retired + stride),
+            Submitter::Batched(batcher) => (batcher.oldest()).map(|(position, fence)| Milestone {
                 position,
                 proof: Proof::Fence(fence.clone()),
             }),
@@ -235,9 +237,9 @@ impl Backlog {
     /// comes after this wait.
     pub(super) fn next_towards(&mut self, position: u64) -> Result<Option<Milestone>> {
         self.flush_through(position)?;
-        let fence = match &*self.engine {
-            Engine::Immediate { .. } => None,
-            Engine::Batched(_) => self.oldest(1).filter(|oldest| oldest.position <= position),
+        let fence = match &*self.submitter {
+            Submitter::Immediate { .. } => None,
+            Submitter::Batched(_) => self.oldest(1).filter(|oldest| oldest.position <= position),
         };
         Ok(fence.or_else(|| self.event_at(position)))
     }
@@ -251,11 +253,11 @@ impl Backlog {
     pub(super) fn pass(&mut self, Milestone { position, proof }: Milestone) -> Retired {
         let is_fence = matches!(proof, Proof::Fence(_));
         drop(proof);
-        match &mut *self.engine {
+        match &mut *self.submitter {
             // The driver may use all that a list names until the whole list has run.
-            Engine::Batched(_) if !is_fence => return Retired::default(),
-            Engine::Batched(batcher) => batcher.retire(position),
-            Engine::Immediate { .. } => {}
+            Submitter::Batched(_) if !is_fence => return Retired::default(),
+            Submitter::Batched(batcher) => batcher.retire(position),
+            Submitter::Immediate { .. } => {}
         }
         let count = position.saturating_sub(self.retired);
         let mut signals = SmallVec::with_capacity(count as usize);
@@ -273,11 +275,11 @@ impl Backlog {
     }
 }
 
-impl Drop for Backlog {
+impl Drop for InFlight {
     fn drop(&mut self) {
         if self.pending.is_empty() {
             // SAFETY: nothing uses the field after this.
-            unsafe { ManuallyDrop::drop(&mut self.engine) };
+            unsafe { ManuallyDrop::drop(&mut self.submitter) };
         } else {
             // Only a poisoned context ends with work pending, and that work may still run.
             mem::forget((mem::take(&mut self.pending), mem::take(&mut self.owned)));

@@ -27,7 +27,7 @@ pub(super) struct Pools {
 
 /// Fills the pools that exist before it makes another. Only events keep a pool alive.
 #[derive(Debug)]
-pub(super) struct Supply<S: PoolSource> {
+pub(super) struct PoolAllocator<S: PoolSource> {
     source: S,
     /// The one that last had room comes last.
     pools: Vec<Weak<S::Pool>>,
@@ -46,13 +46,13 @@ impl PoolSource for Pools {
     }
 }
 
-impl Supply<Pools> {
+impl PoolAllocator<Pools> {
     pub(super) fn new(context: &Arc<RawContext>, flavor: Flavor, size: u32) -> Self {
         Self { source: Pools { context: Arc::clone(context), flavor, size }, pools: Vec::new() }
     }
 }
 
-impl<S: PoolSource> Supply<S> {
+impl<S: PoolSource> PoolAllocator<S> {
     pub(super) fn create_event(&mut self, origin: Origin) -> Result<S::Event> {
         loop {
             for index in (0..self.pools.len()).rev() {
@@ -79,37 +79,37 @@ mod tests {
     use super::*;
     use crate::Error;
 
-    /// A supply whose pools are numbers. `room` says which of them accept an event.
-    fn supply(pools: &[Arc<u32>], room: fn(u32) -> bool) -> Supply<MockPoolSource> {
+    /// An allocator whose pools are numbers. `room` says which of them accept an event.
+    fn allocator(pools: &[Arc<u32>], room: fn(u32) -> bool) -> PoolAllocator<MockPoolSource> {
         let mut source = MockPoolSource::new();
         source.expect_create_event().returning(move |pool, _| Ok(room(**pool).then_some(**pool)));
-        Supply { source, pools: pools.iter().map(Arc::downgrade).collect() }
+        PoolAllocator { source, pools: pools.iter().map(Arc::downgrade).collect() }
     }
 
     #[test]
     fn a_vacancy_in_an_old_pool_is_filled_before_a_pool_is_made() {
         let pools = [1, 2, 3].map(Arc::new);
-        let mut supply = supply(&pools, |pool| pool == 1);
-        supply.source.expect_create_pool().never();
-        assert_eq!(supply.create_event(Location::caller()).unwrap(), 1);
-        assert_eq!(supply.pools.last().unwrap().upgrade().as_deref(), Some(&1));
+        let mut allocator = allocator(&pools, |pool| pool == 1);
+        allocator.source.expect_create_pool().never();
+        assert_eq!(allocator.create_event(Location::caller()).unwrap(), 1);
+        assert_eq!(allocator.pools.last().unwrap().upgrade().as_deref(), Some(&1));
     }
 
     #[test]
     fn a_pool_is_made_when_all_are_full_and_dead_ones_are_forgotten() {
         let mut pools = vec![Arc::new(1), Arc::new(2)];
-        let mut supply = supply(&pools, |pool| pool == 3);
+        let mut allocator = allocator(&pools, |pool| pool == 3);
         pools.pop();
-        supply.source.expect_create_pool().once().returning(|_| Ok(Arc::new(3)));
-        assert_eq!(supply.create_event(Location::caller()).unwrap(), 3);
-        assert_eq!(Vec::from_iter(supply.pools.iter().map(Weak::strong_count)), [1, 0]);
+        allocator.source.expect_create_pool().once().returning(|_| Ok(Arc::new(3)));
+        assert_eq!(allocator.create_event(Location::caller()).unwrap(), 3);
+        assert_eq!(Vec::from_iter(allocator.pools.iter().map(Weak::strong_count)), [1, 0]);
     }
 
     #[test]
     fn a_pool_that_cannot_be_made_leaves_no_trace() {
-        let mut supply = supply(&[], |_| true);
-        supply.source.expect_create_pool().once().returning(|_| Err(Error::closed()));
-        assert!(supply.create_event(Location::caller()).is_err());
-        assert!(supply.pools.is_empty());
+        let mut allocator = allocator(&[], |_| true);
+        allocator.source.expect_create_pool().once().returning(|_| Err(Error::closed()));
+        assert!(allocator.create_event(Location::caller()).is_err());
+        assert!(allocator.pools.is_empty());
     }
 }

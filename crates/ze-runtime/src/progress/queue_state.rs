@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::backlog::{Backlog, DEPTH, Milestone};
+use super::in_flight::{DEPTH, InFlight, Milestone};
 use super::ticket::Timeline;
-use super::{Claims, Clock, Engine, Hold, Lease, QueueId, Ticket, Traits};
+use super::{Claims, Clock, CommandFlags, Hold, Lease, QueueId, Submitter, Ticket};
 use crate::Result;
 use crate::deadline::Deadline;
 use crate::ledger::Origin;
@@ -19,17 +19,17 @@ const POLL_BUDGET: u64 = 128;
 
 /// The part of a queue that lives until its work is done.
 #[derive(Debug)]
-pub(crate) struct Track {
+pub(crate) struct QueueState {
     timeline: Arc<Timeline>,
     /// Set by `submit` when the next command has to `make_room`, which spares the others a lock.
     is_crowded: AtomicBool,
-    state: Mutex<Backlog>,
+    in_flight: Mutex<InFlight>,
 }
 
 /// The right to add the next command. Nothing retires while it exists.
 pub(crate) struct Appender<'a> {
-    track: &'a Track,
-    backlog: MutexGuard<'a, Backlog>,
+    state: &'a QueueState,
+    in_flight: MutexGuard<'a, InFlight>,
 }
 
 impl Appender<'_> {
@@ -37,7 +37,7 @@ impl Appender<'_> {
     /// epoch needs no claim of its own.
     #[inline]
     pub(crate) fn launch_epoch(&self) -> Option<u64> {
-        self.backlog.launch_epoch()
+        self.in_flight.launch_epoch()
     }
 
     /// Puts a command after all earlier ones. `record` appends it with the edges that it is given.
@@ -46,29 +46,33 @@ impl Appender<'_> {
     pub(crate) fn push<'a>(
         mut self,
         claims: &mut Claims,
-        command: (&Lease, Traits, Origin),
+        command: (&Lease, CommandFlags, Origin),
         objects: impl Iterator<Item = &'a dyn Hold>,
         record: impl FnOnce(&mut RawList, Edges<'_>) -> Result<()>,
         note: impl FnOnce(&Ticket),
     ) -> Result<Ticket> {
-        let ticket = Ticket::new(&self.track.timeline, self.backlog.last() + 1);
-        let pushed = self.backlog.push(claims, command, objects, record);
-        if self.backlog.last() == ticket.position() {
+        let ticket = Ticket::new(&self.state.timeline, self.in_flight.last() + 1);
+        let pushed = self.in_flight.push(claims, command, objects, record);
+        if self.in_flight.last() == ticket.position() {
             note(&ticket);
             let is_crowded =
-                ticket.position().is_multiple_of(POLL_INTERVAL) || self.backlog.is_full();
-            self.track.is_crowded.store(is_crowded, Ordering::Relaxed);
+                ticket.position().is_multiple_of(POLL_INTERVAL) || self.in_flight.is_full();
+            self.state.is_crowded.store(is_crowded, Ordering::Relaxed);
         }
         pushed.map(|()| ticket)
     }
 }
 
-impl Track {
-    pub(crate) fn new(engine: Engine, caller: &Arc<Caller>, clock: Option<Clock>) -> Arc<Self> {
-        Arc::new_cyclic(|track| Self {
-            timeline: Arc::new(Timeline::new(track.clone(), Arc::clone(caller), clock)),
+impl QueueState {
+    pub(crate) fn new(
+        submitter: Submitter,
+        caller: &Arc<Caller>,
+        clock: Option<Clock>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|state| Self {
+            timeline: Arc::new(Timeline::new(state.clone(), Arc::clone(caller), clock)),
             is_crowded: AtomicBool::new(false),
-            state: Mutex::new(Backlog::new(engine)),
+            in_flight: Mutex::new(InFlight::new(submitter)),
         })
     }
 
@@ -79,20 +83,20 @@ impl Track {
 
     #[inline]
     pub(crate) fn appender(&self) -> Appender<'_> {
-        Appender { track: self, backlog: self.state.lock() }
+        Appender { state: self, in_flight: self.in_flight.lock() }
     }
 
     /// Whether many more commands can follow before one has to wait. It does not wait itself.
     pub(crate) fn has_room(&self) -> Result<bool> {
         self.timeline.caller().check_health()?;
-        let is_roomy = |state: &Backlog| state.pending.len() < DEPTH / 2;
-        let state = self.state.lock();
-        let (was_roomy, oldest) = (is_roomy(&state), state.retired + POLL_INTERVAL);
-        drop(state);
-        Ok(was_roomy || (self.try_retire_through(oldest)? && is_roomy(&self.state.lock())))
+        let is_roomy = |in_flight: &InFlight| in_flight.pending.len() < DEPTH / 2;
+        let in_flight = self.in_flight.lock();
+        let (was_roomy, oldest) = (is_roomy(&in_flight), in_flight.retired + POLL_INTERVAL);
+        drop(in_flight);
+        Ok(was_roomy || (self.try_retire_through(oldest)? && is_roomy(&self.in_flight.lock())))
     }
 
-    /// Keeps the backlog bounded although nobody waits, and says whether it looked at the device.
+    /// Bounds the commands in flight although nobody waits, and says whether it looked at the device.
     #[inline]
     pub(crate) fn make_room(&self, may_wait: impl Fn() -> bool) -> Result<bool> {
         if !self.is_crowded.load(Ordering::Relaxed) {
@@ -102,16 +106,16 @@ impl Track {
     }
 
     fn retire_for_room(&self, may_wait: impl Fn() -> bool) -> Result<()> {
-        let mut state = self.state.lock();
-        let (retired, last, is_full) = (state.retired, state.last(), state.is_full());
-        let must_idle = state.engine.take_wish_to_idle();
-        drop(state);
-        if must_idle && may_wait() {
-            self.finish_through(last, Deadline::patience())?;
+        let mut in_flight = self.in_flight.lock();
+        let (retired, last, is_full) = (in_flight.retired, in_flight.last(), in_flight.is_full());
+        let must_drain = in_flight.submitter.take_need_to_drain();
+        drop(in_flight);
+        if must_drain && may_wait() {
+            self.finish_through(last, Deadline::bounded())?;
         } else if is_full && may_wait() {
-            if !self.retire_through(retired + DEPTH as u64 / 4, Deadline::patience())? {
+            if !self.retire_through(retired + DEPTH as u64 / 4, Deadline::bounded())? {
                 // The device may be waiting for this thread, so do not stall every command.
-                self.state.lock().depth *= 2;
+                self.in_flight.lock().depth *= 2;
             }
         } else if last.is_multiple_of(POLL_INTERVAL) {
             // As many as have been submitted since the last poll, for the price of one question. The
@@ -124,14 +128,14 @@ impl Track {
     /// Retires a bounded amount of finished work, asking only about the oldest.
     pub(super) fn poll(&self) -> Result<()> {
         // Or no poll would ever see the last silent commands complete.
-        self.state.lock().signal_last()?;
+        self.in_flight.lock().signal_last()?;
         self.poll_in_strides(1, u64::MAX)
     }
 
     fn poll_in_strides(&self, stride: u64, furthest: u64) -> Result<()> {
         let mut first = None;
         loop {
-            let Some(milestone) = self.state.lock().oldest(stride) else { return Ok(()) };
+            let Some(milestone) = self.in_flight.lock().oldest(stride) else { return Ok(()) };
             let first = *first.get_or_insert(milestone.position);
             if milestone.position > furthest.min(first + POLL_BUDGET - 1) || !milestone.query()? {
                 return Ok(());
@@ -150,85 +154,89 @@ impl Track {
 
     /// Like `wait`, but the command has also let go of what it held.
     pub(super) fn retire_through(&self, position: u64, deadline: Deadline) -> Result<bool> {
-        let end = self.state.lock().retires_at(position);
+        let end = self.in_flight.lock().retires_at(position);
         self.wait(end, deadline)
     }
 
     pub(super) fn try_retire_through(&self, position: u64) -> Result<bool> {
-        let end = self.state.lock().retires_at(position);
+        let end = self.in_flight.lock().retires_at(position);
         self.query(end)
     }
 
     pub(super) fn retire_oldest(&self, deadline: Deadline) -> Result<bool> {
-        let state = self.state.lock();
-        let oldest = state.last().min(state.retired + 1);
-        drop(state);
+        let in_flight = self.in_flight.lock();
+        let oldest = in_flight.last().min(in_flight.retired + 1);
+        drop(in_flight);
         self.retire_through(oldest, deadline)
     }
 
     pub(super) fn last_command(&self) -> Ticket {
-        Ticket::new(&self.timeline, self.state.lock().last())
+        Ticket::new(&self.timeline, self.in_flight.lock().last())
     }
 
     /// The last launch with indirect access so far.
     pub(super) fn last_indirect(&self) -> Ticket {
-        Ticket::new(&self.timeline, self.state.lock().last_indirect)
+        Ticket::new(&self.timeline, self.in_flight.lock().last_indirect)
     }
 
     /// The last command so far that did not flush the cache.
     pub(super) fn last_unflushed(&self) -> Ticket {
-        Ticket::new(&self.timeline, self.state.lock().last_unflushed)
+        Ticket::new(&self.timeline, self.in_flight.lock().last_unflushed)
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
-        let last = self.state.lock().last();
+        let last = self.in_flight.lock().last();
         self.finish_through(last, Deadline::Never)
     }
 
     fn finish_through(&self, last: u64, deadline: Deadline) -> Result<()> {
-        if self.retire_through(last, deadline)? { self.state.lock().engine.tidy() } else { Ok(()) }
+        if self.retire_through(last, deadline)? {
+            self.in_flight.lock().submitter.release_if_idle()
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn flush(&self) -> Result<()> {
-        let mut state = self.state.lock();
-        let last = state.last();
-        state.flush_through(last)
+        let mut in_flight = self.in_flight.lock();
+        let last = in_flight.last();
+        in_flight.flush_through(last)
     }
 
     /// The event that a command of another queue must wait for, unless `position` has retired.
     pub(super) fn signal_of(&self, position: u64) -> Result<Option<Lease>> {
-        let mut state = self.state.lock();
-        state.flush_through(position)?;
-        Ok(state.next_signal(position).map(|(_, signal)| signal.clone()))
+        let mut in_flight = self.in_flight.lock();
+        in_flight.flush_through(position)?;
+        Ok(in_flight.next_signal(position).map(|(_, signal)| signal.clone()))
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.state.lock().pending.is_empty()
+        self.in_flight.lock().pending.is_empty()
     }
 
-    pub(crate) fn with_engine<T>(&self, visit: impl FnOnce(&mut Engine) -> T) -> T {
-        visit(&mut self.state.lock().engine)
+    pub(crate) fn with_submitter<T>(&self, visit: impl FnOnce(&mut Submitter) -> T) -> T {
+        visit(&mut self.in_flight.lock().submitter)
     }
 
     /// Refuses further commands.
     pub(crate) fn close(&self) {
-        self.state.lock().closed = true;
+        self.in_flight.lock().closed = true;
     }
 
     pub(super) fn is_spent(&self) -> bool {
-        let state = self.state.lock();
-        state.closed && state.pending.is_empty()
+        let in_flight = self.in_flight.lock();
+        in_flight.closed && in_flight.pending.is_empty()
     }
 
     /// Signals every user event that a pending command waits for.
-    pub(super) fn open_gates(&self) -> Result<()> {
-        let gates = Vec::from_iter(self.state.lock().gates().cloned());
-        gates.iter().try_for_each(Lease::signal_from_host)
+    pub(super) fn signal_user_events(&self) -> Result<()> {
+        let user_events = Vec::from_iter(self.in_flight.lock().user_events().cloned());
+        user_events.iter().try_for_each(Lease::signal_from_host)
     }
 
     fn reach(&self, position: u64, test: impl Fn(&Milestone) -> Result<bool>) -> Result<bool> {
         loop {
-            let Some(milestone) = self.state.lock().next_towards(position)? else {
+            let Some(milestone) = self.in_flight.lock().next_towards(position)? else {
                 return Ok(true);
             };
             if !test(&milestone)? {
@@ -244,11 +252,11 @@ impl Track {
 
     /// The host has seen `milestone`.
     fn pass(&self, milestone: Milestone) {
-        let (completed, mut state) = (milestone.position, self.state.lock());
+        let (completed, mut in_flight) = (milestone.position, self.in_flight.lock());
         // Dropping a command takes other locks, so it happens after the unlock.
-        let retired = state.pass(milestone);
-        self.timeline.advance(completed, state.retired);
-        drop(state);
+        let retired = in_flight.pass(milestone);
+        self.timeline.advance(completed, in_flight.retired);
+        drop(in_flight);
         // The device has written these events, so each reset misses the cache. Together, with no
         // atomic operation between them, the misses overlap.
         retired.signals.iter().for_each(Lease::reset_if_last);
