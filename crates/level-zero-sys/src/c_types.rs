@@ -109,7 +109,7 @@ macro_rules! c_struct {
         }
 
         $(impl crate::Structure for $name {
-            const STYPE: crate::ze_structure_type_t = $stype;
+            const STYPE: crate::ze_structure_type_t = crate::ze_structure_type_t($stype.0);
         })?
     };
 }

@@ -1,4 +1,5 @@
-//! The C ABI of the oneAPI Level Zero core API, version 1.17, under its C names.
+//! The C ABI of the oneAPI Level Zero core API, version 1.17, under its C names. System management
+//! is in [`sysman`].
 //!
 //! Nothing is linked. A [`Table`] holds the functions of one implementation, and [`load`] fills one
 //! from a shared library.
@@ -29,8 +30,10 @@ mod c_types;
 mod generated {
     include!("generated/types.rs");
     include!("generated/functions.rs");
+    include!("generated/sysman_functions.rs");
 }
 mod library;
+pub mod sysman;
 mod table;
 
 pub use c_types::{Handle, Structure};

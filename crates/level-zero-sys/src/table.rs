@@ -50,6 +50,11 @@ macro_rules! define_table {
                     $(Self::$name => stringify!($name),)*
                 }
             }
+
+            /// The function with this C name.
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|function| function.name() == name)
+            }
         }
 
         #[allow(clippy::too_many_arguments, reason = "the signatures are those of the C API")]
@@ -94,34 +99,33 @@ macro_rules! define_table {
                 }
             )*
         }
+
+        impl fmt::Display for Function {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl fmt::Debug for Table {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let present = Function::ALL.iter().filter_map(|&it| self.address_of(it)).count();
+                write!(f, "Table({present} of {} functions)", Function::ALL.len())
+            }
+        }
     };
 }
 
 for_each_function!(define_table);
 
+pub(crate) mod sysman {
+    use super::{Absent, CStr, NonNull, c_name, c_void, fmt, mem};
+
+    for_each_sysman_function!(define_table);
+}
+
 const fn c_name(terminated: &'static str) -> &'static CStr {
     match CStr::from_bytes_with_nul(terminated.as_bytes()) {
         Ok(name) => name,
         Err(_) => panic!("a function's name has one NUL, at its end"),
-    }
-}
-
-impl Function {
-    /// The function with this C name.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|function| function.name() == name)
-    }
-}
-
-impl fmt::Display for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-impl fmt::Debug for Table {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let present = Function::ALL.iter().filter_map(|&it| self.address_of(it)).count();
-        write!(f, "Table({present} of {} functions)", Function::ALL.len())
     }
 }

@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 use std::ptr;
 
-use level_zero_sys::*;
+use level_zero_sys::sysman::*;
+use level_zero_sys::{Function, Table, *};
 
 macro_rules! layouts {
     ($($name:ident($size:literal, $align:literal) { $($field:ident: $offset:literal,)* })*) => {

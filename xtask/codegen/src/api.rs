@@ -166,6 +166,7 @@ impl Api {
             let named = alias.map_or_else(|| named.to_owned(), |alias| alias.ty.rust(""));
             if enumerator.contains("_STRUCTURE_TYPE_")
                 && let Some(declared) = self.structs.iter_mut().find(|it| it.name == named)
+                && declared.fields.first().is_some_and(|field| field.name == "stype")
             {
                 declared.stype.get_or_insert_with(|| enumerator.to_owned());
             }

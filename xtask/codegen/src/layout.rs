@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::api::Api;
 
-pub(crate) fn generate(api: &Api, headers: &Path) -> Result<()> {
+pub(crate) fn generate(apis: &[Api], headers: &Path) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (source, program) = (folder.path().join("layout.c"), folder.path().join("layout"));
-    fs::write(&source, printer(api)?)?;
+    fs::write(&source, printer(apis)?)?;
     let status = (Command::new("cc").arg("-I").arg(headers).arg(&source).arg("-o").arg(&program))
         .status()
         .context("cannot start the C compiler, `cc`")?;
@@ -27,9 +27,9 @@ pub(crate) fn generate(api: &Api, headers: &Path) -> Result<()> {
 }
 
 /// A C program that prints `name(size, alignment) { member: offset, .. }` for each structure.
-fn printer(api: &Api) -> Result<String> {
-    let mut code = String::from("#include <stdio.h>\n#include <ze_api.h>\nint main(void) {\n");
-    for declared in &api.structs {
+fn printer(apis: &[Api]) -> Result<String> {
+    let mut code = String::from("#include <stdio.h>\n#include <zes_api.h>\nint main(void) {\n");
+    for declared in apis.iter().flat_map(|api| &api.structs) {
         let name = &declared.name;
         writeln!(code, r#"printf("    {name}(%zu, %zu) {{", sizeof({name}), _Alignof({name}));"#)?;
         for field in &declared.fields {

@@ -6,10 +6,15 @@ use anyhow::Result;
 
 use crate::api::{Api, Enum, Struct, Value};
 
-pub(crate) fn generate(api: &Api) -> Result<()> {
-    let folder = "crates/level-zero-sys/src/generated";
-    crate::write(&format!("{folder}/types.rs"), &types(api)?)?;
-    crate::write(&format!("{folder}/functions.rs"), &functions(api)?)
+pub(crate) fn generate(core: &Api, sysman: &Api) -> Result<()> {
+    let write = |file, code: &str| {
+        crate::write(&format!("crates/level-zero-sys/src/generated/{file}"), code)
+    };
+    write("types.rs", &types(core)?)?;
+    write("functions.rs", &functions(core, "for_each_function")?)?;
+    write("sysman_types.rs", &types(sysman)?)?;
+    let listed = functions(sysman, "for_each_sysman_function")?;
+    write("sysman_functions.rs", &listed.replace("$crate::zes_", "$crate::sysman::zes_"))
 }
 
 fn types(api: &Api) -> Result<String> {
@@ -17,7 +22,10 @@ fn types(api: &Api) -> Result<String> {
     for constant in &api.constants {
         let name = &constant.name;
         match &constant.value {
-            Value::Number(number) => writeln!(code, "pub const {name}: u32 = {number};")?,
+            Value::Number(number) => {
+                let ty = if u32::try_from(*number).is_ok() { "u32" } else { "u64" };
+                writeln!(code, "pub const {name}: {ty} = {number};")?;
+            }
             Value::Text(text) => {
                 writeln!(code, "pub const {name}: &::core::ffi::CStr = c\"{text}\";")?;
             }
@@ -69,13 +77,13 @@ fn write_struct(code: &mut String, declared: &Struct) -> Result<()> {
     Ok(writeln!(code, "}}")?)
 }
 
-fn functions(api: &Api) -> Result<String> {
-    let mut code = String::from(
+fn functions(api: &Api, macro_name: &str) -> Result<String> {
+    let mut code = format!(
         "/// Calls the given macro once, with every function of the API as\n\
          /// `fn name(parameter: Type, ..) -> Type;`.\n\
          #[doc(hidden)]\n\
          #[macro_export]\n\
-         macro_rules! for_each_function {\n    ($callback:path) => { $callback! {\n",
+         macro_rules! {macro_name} {{\n    ($callback:path) => {{ $callback! {{\n",
     );
     for function in &api.functions {
         let parameters: Vec<_> = (function.parameters.iter())

@@ -176,4 +176,99 @@ layouts! {
     ze_record_replay_graph_ext_properties_t(24, 8) { stype: 0, pNext: 8, graphFlags: 16, }
     ze_record_replay_graph_ext_dump_desc_t(24, 8) { stype: 0, pNext: 8, mode: 16, }
     ze_device_readonly_memory_ext_properties_t(24, 8) { stype: 0, pNext: 8, readonlyCapability: 16, }
+    zes_base_properties_t(16, 8) { stype: 0, pNext: 8, }
+    zes_base_desc_t(16, 8) { stype: 0, pNext: 8, }
+    zes_base_state_t(16, 8) { stype: 0, pNext: 8, }
+    zes_base_config_t(16, 8) { stype: 0, pNext: 8, }
+    zes_base_capability_t(16, 8) { stype: 0, pNext: 8, }
+    zes_driver_extension_properties_t(260, 4) { name: 0, version: 256, }
+    zes_device_state_t(24, 8) { stype: 0, pNext: 8, reset: 16, repaired: 20, }
+    zes_reset_properties_t(24, 8) { stype: 0, pNext: 8, force: 16, resetType: 20, }
+    zes_uuid_t(16, 1) { id: 0, }
+    zes_device_properties_t(776, 8) { stype: 0, pNext: 8, core: 16, numSubdevices: 384, serialNumber: 388, boardNumber: 452, brandName: 516, modelName: 580, vendorName: 644, driverVersion: 708, }
+    zes_device_ext_properties_t(40, 8) { stype: 0, pNext: 8, uuid: 16, type_: 32, flags: 36, }
+    zes_process_state_t(48, 8) { stype: 0, pNext: 8, processId: 16, memSize: 24, sharedSize: 32, engines: 40, }
+    zes_pci_address_t(16, 4) { domain: 0, bus: 4, device: 8, function: 12, }
+    zes_pci_speed_t(16, 8) { gen_: 0, width: 4, maxBandwidth: 8, }
+    zes_pci_properties_t(56, 8) { stype: 0, pNext: 8, address: 16, maxSpeed: 32, haveBandwidthCounters: 48, havePacketCounters: 49, haveReplayCounters: 50, }
+    zes_pci_state_t(48, 8) { stype: 0, pNext: 8, status: 16, qualityIssues: 20, stabilityIssues: 24, speed: 32, }
+    zes_pci_bar_properties_t(40, 8) { stype: 0, pNext: 8, type_: 16, index: 20, base: 24, size: 32, }
+    zes_pci_bar_properties_1_2_t(48, 8) { stype: 0, pNext: 8, type_: 16, index: 20, base: 24, size: 32, resizableBarSupported: 40, resizableBarEnabled: 41, }
+    zes_pci_stats_t(56, 8) { timestamp: 0, replayCounter: 8, packetCounter: 16, rxCounter: 24, txCounter: 32, speed: 40, }
+    zes_overclock_properties_t(32, 8) { stype: 0, pNext: 8, domainType: 16, AvailableControls: 20, VFProgramType: 24, NumberOfVFPoints: 28, }
+    zes_control_property_t(40, 8) { MinValue: 0, MaxValue: 8, StepValue: 16, RefValue: 24, DefaultValue: 32, }
+    zes_vf_property_t(48, 8) { MinFreq: 0, MaxFreq: 8, StepFreq: 16, MinVolt: 24, MaxVolt: 32, StepVolt: 40, }
+    zes_diag_test_t(68, 4) { index: 0, name: 4, }
+    zes_diag_properties_t(96, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, name: 24, haveTests: 88, }
+    zes_device_ecc_desc_t(24, 8) { stype: 0, pNext: 8, state: 16, }
+    zes_device_ecc_properties_t(32, 8) { stype: 0, pNext: 8, currentState: 16, pendingState: 20, pendingAction: 24, }
+    zes_engine_properties_t(32, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, }
+    zes_engine_stats_t(16, 8) { activeTime: 0, timestamp: 8, }
+    zes_fabric_port_id_t(12, 4) { fabricId: 0, attachId: 4, portNumber: 8, }
+    zes_fabric_port_speed_t(16, 8) { bitRate: 0, width: 8, }
+    zes_fabric_port_properties_t(328, 8) { stype: 0, pNext: 8, model: 16, onSubdevice: 272, subdeviceId: 276, portId: 280, maxRxSpeed: 296, maxTxSpeed: 312, }
+    zes_fabric_link_type_t(256, 1) { desc: 0, }
+    zes_fabric_port_config_t(24, 8) { stype: 0, pNext: 8, enabled: 16, beaconing: 17, }
+    zes_fabric_port_state_t(72, 8) { stype: 0, pNext: 8, status: 16, qualityIssues: 20, failureReasons: 24, remotePortId: 28, rxSpeed: 40, txSpeed: 56, }
+    zes_fabric_port_throughput_t(24, 8) { timestamp: 0, rxCounter: 8, txCounter: 16, }
+    zes_fabric_port_error_counters_t(48, 8) { stype: 0, pNext: 8, linkFailureCount: 16, fwCommErrorCount: 24, fwErrorCount: 32, linkDegradeCount: 40, }
+    zes_fan_speed_t(8, 4) { speed: 0, units: 4, }
+    zes_fan_temp_speed_t(12, 4) { temperature: 0, speed: 4, }
+    zes_fan_speed_table_t(388, 4) { numPoints: 0, table: 4, }
+    zes_fan_properties_t(48, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, canControl: 24, supportedModes: 28, supportedUnits: 32, maxRPM: 36, maxPoints: 40, }
+    zes_fan_config_t(416, 8) { stype: 0, pNext: 8, mode: 16, speedFixed: 20, speedTable: 28, }
+    zes_firmware_properties_t(160, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, canControl: 24, name: 25, version: 89, }
+    zes_freq_properties_t(48, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, canControl: 28, isThrottleEventSupported: 29, min: 32, max: 40, }
+    zes_freq_range_t(16, 8) { min: 0, max: 8, }
+    zes_freq_state_t(64, 8) { stype: 0, pNext: 8, currentVoltage: 16, request: 24, tdp: 32, efficient: 40, actual: 48, throttleReasons: 56, }
+    zes_freq_throttle_time_t(16, 8) { throttleTime: 0, timestamp: 8, }
+    zes_oc_capabilities_t(80, 8) { stype: 0, pNext: 8, isOcSupported: 16, maxFactoryDefaultFrequency: 24, maxFactoryDefaultVoltage: 32, maxOcFrequency: 40, minOcVoltageOffset: 48, maxOcVoltageOffset: 56, maxOcVoltage: 64, isTjMaxSupported: 72, isIccMaxSupported: 73, isHighVoltModeCapable: 74, isHighVoltModeEnabled: 75, isExtendedModeSupported: 76, isFixedModeSupported: 77, }
+    zes_led_properties_t(32, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, canControl: 24, haveRGB: 25, }
+    zes_led_color_t(24, 8) { red: 0, green: 8, blue: 16, }
+    zes_led_state_t(48, 8) { stype: 0, pNext: 8, isOn: 16, color: 24, }
+    zes_mem_properties_t(48, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, location: 28, physicalSize: 32, busWidth: 40, numChannels: 44, }
+    zes_mem_state_t(40, 8) { stype: 0, pNext: 8, health: 16, free: 24, size: 32, }
+    zes_mem_bandwidth_t(32, 8) { readCounter: 0, writeCounter: 8, maxBandwidth: 16, timestamp: 24, }
+    zes_mem_ext_bandwidth_t(4, 4) { memoryTimestampValidBits: 0, }
+    zes_perf_properties_t(32, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, engines: 24, }
+    zes_power_properties_t(40, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, canControl: 24, isEnergyThresholdSupported: 25, defaultLimit: 28, minLimit: 32, maxLimit: 36, }
+    zes_power_energy_counter_t(16, 8) { energy: 0, timestamp: 8, }
+    zes_power_sustained_limit_t(12, 4) { enabled: 0, power: 4, interval: 8, }
+    zes_power_burst_limit_t(8, 4) { enabled: 0, power: 4, }
+    zes_power_peak_limit_t(8, 4) { powerAC: 0, powerDC: 4, }
+    zes_energy_threshold_t(24, 8) { enable: 0, threshold: 8, processId: 16, }
+    zes_psu_properties_t(32, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, haveFan: 24, ampLimit: 28, }
+    zes_psu_state_t(32, 8) { stype: 0, pNext: 8, voltStatus: 16, fanFailed: 20, temperature: 24, current: 28, }
+    zes_ras_properties_t(32, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, }
+    zes_ras_state_t(72, 8) { stype: 0, pNext: 8, category: 16, }
+    zes_ras_config_t(96, 8) { stype: 0, pNext: 8, totalThreshold: 16, detailedThresholds: 24, }
+    zes_sched_properties_t(40, 8) { stype: 0, pNext: 8, onSubdevice: 16, subdeviceId: 20, canControl: 24, engines: 28, supportedModes: 32, }
+    zes_sched_timeout_properties_t(24, 8) { stype: 0, pNext: 8, watchdogTimeout: 16, }
+    zes_sched_timeslice_properties_t(32, 8) { stype: 0, pNext: 8, interval: 16, yieldTimeout: 24, }
+    zes_standby_properties_t(32, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, }
+    zes_temp_properties_t(48, 8) { stype: 0, pNext: 8, type_: 16, onSubdevice: 20, subdeviceId: 24, maxTemperature: 32, isCriticalTempSupported: 40, isThreshold1Supported: 41, isThreshold2Supported: 42, }
+    zes_temp_threshold_t(16, 8) { enableLowToHigh: 0, enableHighToLow: 1, threshold: 8, }
+    zes_temp_config_t(56, 8) { stype: 0, pNext: 8, enableCritical: 16, threshold1: 24, threshold2: 40, }
+    zes_power_limit_ext_desc_t(48, 8) { stype: 0, pNext: 8, level: 16, source: 20, limitUnit: 24, enabledStateLocked: 28, enabled: 29, intervalValueLocked: 30, interval: 32, limitValueLocked: 36, limit: 40, }
+    zes_power_ext_properties_t(32, 8) { stype: 0, pNext: 8, domain: 16, defaultLimit: 24, }
+    zes_engine_ext_properties_t(24, 8) { stype: 0, pNext: 8, countOfVirtualFunctionInstance: 16, }
+    zes_ras_state_exp_t(16, 8) { category: 0, errorCounter: 8, }
+    zes_ras_state_exp2_t(24, 8) { stype: 0, pNext: 8, errorCounter: 16, }
+    zes_ras_config_exp_t(32, 8) { stype: 0, pNext: 8, category: 16, threshold: 24, }
+    zes_mem_page_offline_state_exp_t(24, 8) { stype: 0, pNext: 8, memoryPageOffline: 16, maxMemoryPageOffline: 20, }
+    zes_mem_bandwidth_counter_bits_exp_properties_t(24, 8) { stype: 0, pNext: 8, validBitsCount: 16, }
+    zes_power_domain_exp_properties_t(24, 8) { stype: 0, pNext: 8, powerDomain: 16, }
+    zes_subdevice_exp_properties_t(40, 8) { stype: 0, pNext: 8, subdeviceId: 16, uuid: 20, }
+    zes_vf_exp_properties_t(56, 8) { stype: 0, pNext: 8, address: 16, uuid: 32, flags: 48, }
+    zes_vf_util_mem_exp_t(48, 8) { stype: 0, pNext: 8, memTypeFlags: 16, free: 24, size: 32, timestamp: 40, }
+    zes_vf_util_engine_exp_t(48, 8) { stype: 0, pNext: 8, type_: 16, activeCounterValue: 24, samplingCounterValue: 32, timestamp: 40, }
+    zes_vf_exp_capabilities_t(40, 8) { stype: 0, pNext: 8, address: 16, vfDeviceMemSize: 32, vfID: 36, }
+    zes_vf_exp2_capabilities_t(48, 8) { stype: 0, pNext: 8, address: 16, vfDeviceMemSize: 32, vfID: 40, }
+    zes_vf_util_mem_exp2_t(32, 8) { stype: 0, pNext: 8, vfMemLocation: 16, vfMemUtilized: 24, }
+    zes_vf_util_engine_exp2_t(40, 8) { stype: 0, pNext: 8, vfEngineType: 16, activeCounterValue: 24, samplingCounterValue: 32, }
+    zes_device_ecc_default_properties_ext_t(24, 8) { stype: 0, pNext: 8, defaultState: 16, }
+    zes_pci_link_speed_downgrade_ext_state_t(24, 8) { stype: 0, pNext: 8, pciLinkSpeedDowngradeStatus: 16, }
+    zes_pci_link_speed_downgrade_ext_properties_t(24, 8) { stype: 0, pNext: 8, pciLinkSpeedUpdateCapable: 16, maxPciGenSupported: 20, }
+    zes_device_ext_state_t(24, 8) { stype: 0, pNext: 8, flags: 16, }
+    zes_oem_serial_id_ext_properties_t(1048, 8) { stype: 0, pNext: 8, length: 16, oemSerialId: 18, }
 }
