@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use level_zero_sys::{Function, Table};
+use level_zero_sys::{Function, Table, sysman};
 use ze_report::{Balance, Finding, ObjectKind, Report};
 use ze_validate::Checked;
 use ze_validate::checker::Checker;
@@ -41,7 +41,15 @@ impl From<u64> for Checkpoint {
 
 impl Fake {
     /// Starts a driver.
+    ///
+    /// # Panics
+    ///
+    /// If [`Settings::sensors`] names a device that there is not.
+    #[track_caller]
     pub fn new(settings: Settings) -> Self {
+        if let Err(mistake) = settings.sensors.check_devices(settings.devices) {
+            panic!("the script of the sensors does not fit: {mistake}");
+        }
         let options = settings.options();
         Self { checker: registry::add(options, |it| Simulator::new(it, settings, shims::lookup)) }
     }
@@ -51,7 +59,12 @@ impl Fake {
         &shims::TABLE
     }
 
-    /// Sends this thread's calls that have no handle (`zeInit`, `zeDriverGet`, `zeInitDrivers`) to
+    /// Like [`Self::table`], for the system-management API.
+    pub fn sysman_table() -> &'static sysman::Table {
+        &shims::SYSMAN_TABLE
+    }
+
+    /// Sends this thread's calls that have no handle (`zeInit`, `zeDriverGet` and their like) to
     /// this instance while `body` runs.
     pub fn enter<R>(&self, body: impl FnOnce() -> R) -> R {
         registry::enter(&self.checker, body)

@@ -37,6 +37,11 @@ impl Fault {
         Self(Injection { calls: Selection::Only(function), ..Self::nth_call(1).0 })
     }
 
+    /// Like [`Self::on`], for a function of the system-management API.
+    pub fn on_sysman(function: sysman::Function) -> Self {
+        Self(Injection { calls: Selection::Named(function.name()), ..Self::nth_call(1).0 })
+    }
+
     /// Fails the `n`th of the chosen calls.
     pub fn nth(self, n: u64) -> Self {
         Self(Injection { spared: n.saturating_sub(1), ..self.0 })

@@ -1,6 +1,7 @@
 //! Handles: integers that pack an instance, a kind and a serial number, and are never dereferenced.
 
 use level_zero_sys::*;
+use ze_sensors::catalog::{Family, Sensor};
 use ze_validate::checker::Outcome;
 use ze_validate::layer::Identity;
 use ze_validate::layer::registry::NUMBER_BITS;
@@ -11,9 +12,10 @@ const NAME_BITS: u32 = u64::BITS - 2 - NUMBER_BITS;
 /// The top two bits. No pointer has them, so a handle is told from an address.
 const MARK: u64 = 0b01;
 
-/// The last two tags. The first are the kinds of object.
+/// The last three tags. The first are the kinds of object.
 const DRIVER: u64 = (1 << (NAME_BITS - Id::SERIAL_BITS)) - 1;
 const DEVICE: u64 = DRIVER - 1;
+const SENSOR: u64 = DEVICE - 1;
 /// A device's serial number has its root above this many bits for the sub-device.
 const SUB_BITS: u32 = 16;
 
@@ -74,12 +76,29 @@ impl Handles {
         Handle::from_addr(self.encode(DEVICE << Id::SERIAL_BITS | serial))
     }
 
+    /// Its serial number has a byte each for the member, the family and the root device.
+    pub(crate) fn sensor<H: Handle>(self, root: u32, Sensor { family, member }: Sensor) -> H {
+        let serial = u32::from_le_bytes([member as u8, family as u8, root as u8, 0]);
+        H::from_addr(self.encode(SENSOR << Id::SERIAL_BITS | u64::from(serial)))
+    }
+
+    /// The arguments for which [`Self::sensor`] gives `handle`.
+    pub(crate) fn sensor_of(self, handle: usize) -> Option<(u32, Sensor)> {
+        let [member, family, root, ..] = handle.to_le_bytes().map(u32::from);
+        let sensor = Sensor { family: *Family::ALL.get(family as usize)?, member };
+        let made: ze_device_handle_t = self.sensor(root, sensor);
+        (made.addr() == handle).then_some((root, sensor))
+    }
+
     #[inline]
     pub(crate) fn identify(self, handle: usize) -> Identity {
         match name(handle) >> Id::SERIAL_BITS {
             _ if Self::of(handle) != Some(self) => Identity::Foreign,
             DRIVER => Identity::Driver,
             DEVICE => Identity::Device,
+            SENSOR => self
+                .sensor_of(handle)
+                .map_or(Identity::Foreign, |(_, it)| Identity::Part(noun(it.family))),
             _ => Id::from_bits(name(handle)).map_or(Identity::Foreign, Identity::Object),
         }
     }
@@ -88,6 +107,19 @@ impl Handles {
 #[inline]
 fn name(handle: usize) -> u64 {
     handle as u64 % (1 << NAME_BITS)
+}
+
+/// What the API calls a sensor of `family`.
+pub(crate) fn noun(family: Family) -> &'static str {
+    match family {
+        Family::Memory => "memory module",
+        Family::Power => "power domain",
+        Family::Frequency => "frequency domain",
+        Family::Temperature => "temperature sensor",
+        Family::Engine => "engine group",
+        Family::Errors => "error set",
+        other => other.name(),
+    }
 }
 
 /// The object that `handle` names, once the checker has accepted it.

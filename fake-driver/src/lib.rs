@@ -43,11 +43,11 @@ mod settings;
 #[allow(unsafe_code, reason = "the edge to C")]
 mod shims;
 mod simulator;
-#[allow(unsafe_code, reason = "C structures start as zeroes")]
-mod sysman_types;
+mod sysman;
 mod topology;
 
 pub use fake::{Checkpoint, Fake};
 pub use faults::Fault;
 pub use profile::{Profile, UnknownProfile};
 pub use settings::{Capability, IndirectAccess, KernelChecks, Schedule, Settings};
+pub use ze_sensors::{Sensors, SensorsError, Value as SensorValue};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ze_report::ObjectKind;
+use ze_sensors::Sensors;
 use ze_validate::Options;
 
 use crate::profile::{Profile, Release};
@@ -95,6 +96,7 @@ pub struct Settings {
     pub(crate) parameter_validation: bool,
     pub(crate) handle_lifetime: bool,
     pub(crate) indirect_access: IndirectAccess,
+    pub(crate) sensors: Sensors,
     capabilities: BTreeMap<Capability, bool>,
 }
 
@@ -118,6 +120,7 @@ impl Default for Settings {
             parameter_validation: false,
             handle_lifetime: false,
             indirect_access: IndirectAccess::default(),
+            sensors: Sensors::default(),
             capabilities: BTreeMap::new(),
         }
     }
@@ -223,6 +226,11 @@ impl Settings {
     /// Sets which memory a kernel with indirect access keeps from being freed.
     pub fn indirect_access(self, indirect_access: IndirectAccess) -> Self {
         Self { indirect_access, ..self }
+    }
+
+    /// Scripts what the system-management API reads.
+    pub fn sensors(self, sensors: Sensors) -> Self {
+        Self { sensors, ..self }
     }
 
     /// Refuses what `ZE_ENABLE_PARAMETER_VALIDATION=1` makes Intel's validation layer refuse.

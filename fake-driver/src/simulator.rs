@@ -17,6 +17,7 @@ use crate::modules::Module;
 use crate::profile::{Release, Spec};
 use crate::scheduling::{DeviceClock, HostFunctions, Job, Scheduler};
 use crate::settings::Settings;
+use crate::sysman::Sysman;
 
 /// The locked state of an instance: its checker's, with the simulator as `driver`.
 pub(crate) type Call<'a> = ze_validate::checker::Call<'a, Simulator>;
@@ -37,6 +38,7 @@ pub(crate) struct Simulator {
     pub clock: DeviceClock,
     pub scheduler: Scheduler,
     pub host_functions: HostFunctions,
+    pub sysman: Sysman,
     pub threads: Threads,
     /// Set when the device is lost. Running kernels look at it without the lock.
     pub is_cancelled: Arc<AtomicBool>,
@@ -74,6 +76,7 @@ impl Simulator {
             clock: DeviceClock::new(),
             scheduler: Scheduler::new(settings.schedule),
             host_functions: HostFunctions::new(settings.schedule),
+            sysman: Sysman::new(settings.sensors.clone(), settings.devices),
             threads: Threads::default(),
             is_cancelled: Arc::default(),
             settings,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::{Cli, Known, Output};
+use crate::cli::Cli;
 use crate::destination::Destination;
 use crate::print::Text;
 use crate::runner::Runner;
@@ -13,7 +13,7 @@ use crate::suppress::{self, Generator};
 use crate::sweep::Sweeper;
 use crate::tree::Ending;
 use crate::verdict::Verdict;
-use crate::{junit, sarif, trace};
+use crate::{junit, sarif, sensors, trace};
 
 /// Writes a verdict in one format.
 type Format = fn(&mut dyn Write, &Verdict) -> io::Result<()>;
@@ -21,12 +21,14 @@ type Format = fn(&mut dyn Write, &Verdict) -> io::Result<()>;
 /// Returns the exit status.
 pub(crate) fn run(cli: &Cli) -> Result<u8> {
     // Every file is opened first, so that a wrong path does not cost a long run.
-    let request = cli.request()?;
+    let mut request = cli.request()?;
+    let script = cli.device.sensors.as_deref().map(|it| sensors::read(it, &request)).transpose()?;
     let suppressions = suppress::read(&cli.known)?;
     let generator = cli.known.gen_suppressions.as_deref().map(Generator::open).transpose()?;
-    let destinations = open_destinations(&cli.output, &cli.known)?;
+    let destinations = open_destinations(cli)?;
 
     let runner = Runner::new(&cli.command, &cli.process, &suppressions)?;
+    request.sensors = script.map(|script| runner.share("sensors.toml", &script)).transpose()?;
     let run = runner.run(&request)?;
     // The error paths of a program that fails anyway would say nothing.
     let went_well = run.ended.ending == Ending::Exited(0) && run.ended.interrupted.is_none();
@@ -47,17 +49,15 @@ pub(crate) fn run(cli: &Cli) -> Result<u8> {
     Ok(verdict.status())
 }
 
-fn open_destinations<'a>(
-    output: &'a Output,
-    known: &Known,
-) -> Result<Vec<(Destination<'a>, Format)>> {
+fn open_destinations(cli: &Cli) -> Result<Vec<(Destination<'_>, Format)>> {
+    let Cli { output, known, device, .. } = cli;
     let formats: [(_, Format); 4] = [
         (&output.report, |out, verdict| writeln!(out, "{}", verdict.to_json())),
         (&output.junit, junit::write),
         (&output.sarif, sarif::write),
         (&output.trace, |out, verdict| trace::write(out, &verdict.run.processes)),
     ];
-    let inputs = known.suppressions.iter().chain(&known.gen_suppressions);
+    let inputs = known.suppressions.iter().chain(&known.gen_suppressions).chain(&device.sensors);
     let (mut taken, mut opened) = (Vec::from_iter(inputs.map(PathBuf::as_path)), Vec::new());
     for (path, format) in formats {
         if let Some(path) = path {

@@ -152,6 +152,10 @@ pub(crate) struct Device {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=8))]
     sub_devices: Option<u32>,
 
+    /// Script what the system-management API reads, with this TOML file
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(crate) sensors: Option<PathBuf>,
+
     /// When the device runs commands [default: lazy, or random with --seed]
     #[arg(long, value_name = "NAME")]
     schedule: Option<ScheduleName>,
@@ -310,16 +314,22 @@ impl Cli {
         if !device.is_real() {
             return Ok(None);
         }
+        let mut triggers = faults.fail.iter().map(|it| &it.trigger).chain(&faults.lose_device);
+        let hits_sysman = triggers.any(
+            |it| matches!(it, Trigger::Every(name) | Trigger::Nth(name, _) if name.starts_with("zes")),
+        );
         let simulated = [
             ("--profile", device.profile.is_some()),
             ("--devices", device.devices.is_some()),
             ("--sub-devices", device.sub_devices.is_some()),
+            ("--sensors", device.sensors.is_some()),
             ("--schedule", device.schedule.is_some()),
             ("--seed", device.seed.is_some()),
             ("--reuse-addresses", device.reuse_addresses),
             ("--kernel-steps", device.kernel_steps.is_some()),
             ("--memory-budget", faults.memory_budget.is_some()),
             ("--as-driver", process.as_driver),
+            ("a fault in system management", hits_sysman),
         ];
         if let Some((option, _)) = simulated.into_iter().find(|&(_, is_given)| is_given) {
             anyhow::bail!(

@@ -18,6 +18,7 @@ mod runner;
 mod rust_test;
 mod sarif;
 mod scratch;
+mod sensors;
 mod signals;
 mod suppress;
 mod sweep;

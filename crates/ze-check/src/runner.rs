@@ -79,6 +79,11 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Writes a file for every run to read.
+    pub(crate) fn share(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        self.scratch.add(name, content)
+    }
+
     /// A run that has the user's standard streams.
     pub(crate) fn run(&self, request: &Request) -> Result<Run> {
         let cli::Process { timeout, linger, .. } = *self.options;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use level_zero_sys::{Function, ze_result_t};
+use level_zero_sys::{Function, sysman, ze_result_t};
 use ze_report::ObjectKind;
 use ze_report::protocol::{Effect, Fault, Trigger};
 
@@ -80,7 +80,9 @@ fn ordinal(text: &str) -> Result<u64> {
 }
 
 fn function(name: &str) -> Result<String> {
-    ensure!(Function::from_name(name).is_some(), "`{name}` is not a core Level Zero function");
+    let is_known =
+        Function::from_name(name).is_some() || sysman::Function::from_name(name).is_some();
+    ensure!(is_known, "`{name}` is not a core Level Zero function, or one of system management");
     Ok(name.to_owned())
 }
 

@@ -33,6 +33,8 @@ pub struct Request {
     pub suppressions: PathBuf,
     /// The real loader to check the calls to, in place of the fake.
     pub loader: Option<PathBuf>,
+    /// A copy of the script of the sensors, which has been checked.
+    pub sensors: Option<PathBuf>,
     pub profile: Option<String>,
     pub devices: Option<u32>,
     pub sub_devices: Option<u32>,

@@ -7,8 +7,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, mem};
 
-use level_zero_sys::{Function, ze_result_t};
-use ze_fake::{Fault, IndirectAccess, KernelChecks, Schedule, Settings};
+use level_zero_sys::{Function, sysman, ze_result_t};
+use ze_fake::{Fault, IndirectAccess, KernelChecks, Schedule, Sensors, Settings};
 use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
 
 use crate::standard_error;
@@ -46,6 +46,8 @@ impl Environment {
         }
         let profile = request.profile.as_ref().and_then(|name| name.parse().ok());
         settings = profile.into_iter().fold(settings, Settings::profile);
+        settings =
+            request.sensors.iter().filter_map(|it| sensors(it)).fold(settings, Settings::sensors);
         settings = request.devices.into_iter().fold(settings, Settings::devices);
         settings = request.sub_devices.into_iter().fold(settings, Settings::sub_devices);
         settings = request.memory_budget.into_iter().fold(settings, Settings::memory_budget);
@@ -111,11 +113,21 @@ fn read_request() -> Option<Request> {
     parsed.map_err(complain).ok()
 }
 
+/// It fails only for a process that outlives `ze-check`, or that cannot open files.
+fn sensors(path: &Path) -> Option<Sensors> {
+    let complain = |error| standard_error::print(format_args!("ze-check: {error}\n"));
+    Sensors::from_file(path).map_err(complain).ok()
+}
+
 fn fault(wanted: &protocol::Fault) -> Option<Fault> {
+    let on = |name| {
+        let core = Function::from_name(name).map(Fault::on);
+        core.or_else(|| sysman::Function::from_name(name).map(Fault::on_sysman))
+    };
     let fault = match &wanted.trigger {
         Trigger::Fallible(nth) => Fault::nth_fallible_call(*nth),
-        Trigger::Every(name) => Fault::on(Function::from_name(name)?).times(u64::MAX),
-        Trigger::Nth(name, nth) => Fault::on(Function::from_name(name)?).nth(*nth),
+        Trigger::Every(name) => on(name)?.times(u64::MAX),
+        Trigger::Nth(name, nth) => on(name)?.nth(*nth),
     };
     Some(match wanted.effect {
         Effect::Fail(None) => fault,

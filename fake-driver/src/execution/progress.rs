@@ -51,6 +51,14 @@ fn run_on_worker(call: &mut Call, kernel: Job, limit: Duration) -> bool {
     true
 }
 
+/// Like [`start`] for every command that is ready, if the schedule runs any unasked.
+pub(crate) fn start_ready(call: &mut Call) {
+    if call.driver.scheduler.runs_unasked() {
+        call.driver.scheduler.want_all(Demand::default());
+        start(call);
+    }
+}
+
 fn has_short_kernel(call: &Call) -> bool {
     let mut running = call.driver.scheduler.running().iter();
     !call.is_lost

@@ -2,7 +2,7 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use ze_validate::checker::Alarm;
+use ze_validate::checker::{Alarm, State};
 use ze_validate::layer::{dispatch, objects, ordering};
 
 use super::{frees, operations};
@@ -17,9 +17,17 @@ pub(super) fn run(call: &mut Call, job: &Job) {
             call.driver.scheduler.begin(work);
         }
         let start = call.driver.clock.now();
+        let State { driver, tracker, .. } = &mut **call;
+        let engine = driver.sysman.activity.begin(tracker, job, start);
         let further = operations::perform(call, job);
+        if let Some(engine) = engine {
+            let (State { driver, tracker, .. }, named) =
+                (&mut **call, submission.operation().accesses());
+            driver.sysman.activity.count(engine, &tracker.regions, named.iter().chain(&further));
+        }
         ordering::ran(call, work, submission, further);
         let end = call.driver.clock.now();
+        engine.into_iter().for_each(|engine| call.driver.sysman.activity.end(engine, end));
         call.driver.scheduler.end(job, start..end);
         frees::release_after(call, work.submitted);
         call.sleepers.wake(Alarm::Device);

@@ -22,7 +22,11 @@ impl Budget {
     }
 
     pub(crate) fn left(&self, root: u32) -> u64 {
-        self.size.saturating_sub(self.taken.get(&root).copied().unwrap_or(0))
+        self.size.saturating_sub(self.taken(root))
+    }
+
+    pub(crate) fn taken(&self, root: u32) -> u64 {
+        self.taken.get(&root).copied().unwrap_or(0)
     }
 
     pub(crate) fn taken_in_all(&self) -> u64 {

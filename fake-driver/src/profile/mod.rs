@@ -121,6 +121,8 @@ pub(crate) struct Spec {
 }
 
 impl Spec {
+    /// The top frequency of the GPU and of its memory.
+    pub(crate) const CLOCK_MHZ: u32 = 1000;
     /// Nanoseconds for each tick of the device's timer.
     pub(crate) const TIMER_RESOLUTION: u64 = 83;
     /// The granule of virtual and physical memory, in bytes.

@@ -10,8 +10,7 @@ use crate::handles::DeviceIndex;
 
 const INTEL: u32 = 0x8086;
 const CACHE_LINE: usize = 64;
-/// No driver reports these without hardware. Clients divide by them, so they are not 0.
-const CLOCK_MHZ: u32 = 1000;
+/// No driver reports this or the clock rate without hardware. Clients divide by them, so they are not 0.
 const CACHE_SIZE: usize = 1 << 20;
 
 const IEEE_754: u32 = ZE_DEVICE_FP_FLAG_DENORM
@@ -91,7 +90,7 @@ impl Spec {
             deviceId: self.device_id,
             flags: self.flags | sub_device,
             subdeviceId: device.sub.filter(|_| is_sub_device).unwrap_or(0),
-            coreClockRate: CLOCK_MHZ,
+            coreClockRate: Self::CLOCK_MHZ,
             maxMemAllocSize: self.max_allocation,
             maxHardwareContexts: 1 << 16,
             numThreadsPerEU: self.threads_per_eu,
@@ -181,7 +180,7 @@ impl Spec {
         size: u64,
     ) -> (ze_device_memory_properties_t, ze_device_memory_ext_properties_t) {
         let module = ze_device_memory_properties_t {
-            maxClockRate: CLOCK_MHZ,
+            maxClockRate: Self::CLOCK_MHZ,
             maxBusWidth: 64,
             totalSize: size,
             name: c_text("DDR"),

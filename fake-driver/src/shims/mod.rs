@@ -3,6 +3,7 @@
 mod core;
 mod define;
 mod routing;
+mod sysman;
 mod vendor;
 
 use std::ffi::{CStr, c_void};
@@ -10,19 +11,27 @@ use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
 use level_zero_sys::Table;
+use level_zero_sys::sysman::Table as SysmanTable;
 pub(crate) use routing::{set_default, unsupported};
+
+use crate::simulator::Lookup;
 
 /// Every function of the core API.
 pub(crate) static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let address = |name: &CStr| {
-        let found = name.to_str().ok().and_then(core::lookup);
-        found.map_or(ptr::null(), |address| address.as_ptr().cast_const())
-    };
     // SAFETY: the shims and the table come from one list of signatures.
-    unsafe { Table::from_lookup(address) }
+    unsafe { Table::from_lookup(|name| address(name, core::lookup)) }
 });
 
-/// The address of a function: one of the core API, or a vendor or sysman one that the fake has.
+pub(crate) static SYSMAN_TABLE: LazyLock<SysmanTable> = LazyLock::new(|| {
+    // SAFETY: as above.
+    unsafe { SysmanTable::from_lookup(|name| address(name, sysman::lookup)) }
+});
+
+fn address(name: &CStr, lookup: Lookup) -> *const c_void {
+    name.to_str().ok().and_then(lookup).map_or(ptr::null(), |address| address.as_ptr().cast_const())
+}
+
+/// The address of a function: one of the core or sysman API, or a vendor one that the fake has.
 pub(crate) fn lookup(name: &str) -> Option<NonNull<c_void>> {
-    core::lookup(name).or_else(|| vendor::lookup(name))
+    core::lookup(name).or_else(|| sysman::lookup(name)).or_else(|| vendor::lookup(name))
 }

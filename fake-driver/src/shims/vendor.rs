@@ -5,7 +5,6 @@ use std::ffi::{c_char, c_void};
 use level_zero_sys::*;
 
 use super::define::shims;
-use crate::sysman_types::*;
 
 shims! {
     fn zexCounterBasedEventCreate2(
@@ -38,67 +37,4 @@ shims! {
     fn zerGetLastErrorDescription(ppString: *mut *const c_char) -> ze_result_t;
     fn zerTranslateDeviceHandleToIdentifier(hDevice: ze_device_handle_t) -> u32;
     fn zerTranslateIdentifierToDeviceHandle(identifier: u32) -> ze_device_handle_t;
-
-    fn zesInit(flags: u32) -> ze_result_t;
-    fn zesDriverGet(pCount: *mut u32, phDrivers: *mut ze_driver_handle_t) -> ze_result_t;
-    fn zesDeviceGet(
-        hDriver: ze_driver_handle_t,
-        pCount: *mut u32,
-        phDevices: *mut ze_device_handle_t,
-    ) -> ze_result_t;
-    fn zesDriverGetDeviceByUuidExp(
-        hDriver: ze_driver_handle_t,
-        uuid: zes_uuid_t,
-        phDevice: *mut ze_device_handle_t,
-        onSubdevice: *mut ze_bool_t,
-        subdeviceId: *mut u32,
-    ) -> ze_result_t;
-    fn zesDeviceGetProperties(
-        hDevice: ze_device_handle_t,
-        pProperties: *mut zes_device_properties_t,
-    ) -> ze_result_t;
-    fn zesDeviceEnumMemoryModules(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phMemory: *mut ze_device_handle_t,
-    ) -> ze_result_t;
-    fn zesMemoryGetProperties(
-        hMemory: ze_device_handle_t,
-        pProperties: *mut zes_mem_properties_t,
-    ) -> ze_result_t;
-    fn zesMemoryGetState(hMemory: ze_device_handle_t, pState: *mut zes_mem_state_t) -> ze_result_t;
-    fn zesDeviceGetCardPowerDomain(
-        hDevice: ze_device_handle_t,
-        phPower: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumEngineGroups(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumFabricPorts(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumFans(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumFrequencyDomains(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumPowerDomains(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
-    fn zesDeviceEnumTemperatureSensors(
-        hDevice: ze_device_handle_t,
-        pCount: *mut u32,
-        phParts: *mut c_void,
-    ) -> ze_result_t;
 }

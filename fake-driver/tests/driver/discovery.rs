@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 
 use level_zero_sys::*;
-use ze_fake::{Capability, Fake, Profile, Settings, embed};
+use ze_fake::{Capability, Fake, Profile, Settings};
 use ze_report::Rule;
 
 use crate::gpu::*;
@@ -212,23 +212,6 @@ fn uninitialised_properties_are_only_a_warning() {
         ze_device_compute_properties_t { stype, pNext: garbage, ..Default::default() };
     ok!(zeDeviceGetComputeProperties(gpu.device, &mut properties));
     assert_eq!((properties.maxTotalGroupSize, gpu.rules()), (1024, [Rule::WrongStype].into()));
-}
-
-#[test]
-fn sysman_reports_the_memory_that_is_left() {
-    /// `zes_mem_state_t`, by the header.
-    #[repr(C)]
-    struct State(u32, usize, u32, [u64; 2]);
-    type Function = unsafe extern "C" fn(ze_device_handle_t, *mut State) -> ze_result_t;
-    let gpu = Gpu::new(settings().memory_budget(10_000));
-    gpu.memory();
-    let (address, mut state) =
-        (embed::lookup("zesMemoryGetState").unwrap(), State(0x1e, 0, 0, [0; 2]));
-    // SAFETY: that is the function's type.
-    unsafe {
-        std::mem::transmute::<*mut c_void, Function>(address.as_ptr())(gpu.device, &mut state)
-    };
-    assert_eq!(state.3, [10_000 - BYTES as u64, 10_000]);
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod random;
 mod reports;
 mod results;
 mod rules;
+mod sysman;
 mod threads;
 mod virtual_memory;
 mod wording;

@@ -56,6 +56,8 @@ tests! {
             let run = check(&format!("--on-device {option}")).shell("echo ran");
             run.exits(125).says(&format!("{name} needs the simulator")).prints("");
         }
+        check("--on-device --sensors=s.toml").subject("").exits(125).says("--sensors needs the simulator");
+        check("--on-device --fail=zesInit").subject("").exits(125).says("system management needs the simulator");
     }
 
     fn a_loader_that_cannot_be_used_is_named() {

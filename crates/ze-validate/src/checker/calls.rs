@@ -24,6 +24,8 @@ pub enum Selection {
     /// All but the destroys and frees that an error path itself needs.
     Fallible,
     Only(Function),
+    /// One function outside the core API.
+    Named(&'static str),
 }
 
 impl Injection {
@@ -33,6 +35,7 @@ impl Injection {
             Selection::All => true,
             Selection::Fallible => entry.class != Class::CleanUp,
             Selection::Only(function) => entry.function == Some(function),
+            Selection::Named(name) => entry.name == name,
         };
         let is_hit = is_chosen && self.spared == 0 && self.times > 0;
         self.spared = self.spared.saturating_sub(is_chosen.into());

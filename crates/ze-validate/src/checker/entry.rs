@@ -47,13 +47,14 @@ impl Entry {
     ) -> Self {
         const CLEAN_UP: &[&str] =
             &["Destroy", "MemFree", "Unmap", "CloseIpc", "PutIpc", "LastErrorDescription"];
-        const DISCOVERY: &[&str] = &["zeInit", "zeDriverGet", "zeDeviceGet", "zes"];
+        const DISCOVERY: &[&str] =
+            &["zeInit", "zeDriverGet", "zeDeviceGet", "zesInit", "zesDriverGet", "zesDeviceGet"];
         const ORDERING: &[&str] = &["Append", "UpdateMutable", "Begin", "CounterBasedOpen"];
         let class = if has(name, "zexCheck") {
             Class::Annotation
         } else if has_any(name, CLEAN_UP) {
             Class::CleanUp
-        } else if has_any(name, DISCOVERY) && !has(name, "GetStatus") {
+        } else if has_any(name, DISCOVERY) && !has_any(name, &["GetStatus", "EccState"]) {
             Class::Discovery
         } else {
             Class::Work

@@ -18,6 +18,8 @@ pub enum Identity {
     Object(Id),
     Driver,
     Device,
+    /// A part of a device, such as a "fan".
+    Part(&'static str),
     /// Nothing that the driver made.
     Foreign,
     /// Perhaps something that the driver made in a call that did not come through the checker.

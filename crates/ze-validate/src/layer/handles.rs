@@ -141,7 +141,7 @@ pub(super) fn null<D>(call: &mut Call<D>, wanted: &str) -> ze_result_t {
 
 /// Reports why `handle` is not the `wanted` kind of handle.
 #[cold]
-fn misfit<D: Driver>(
+pub fn misfit<D: Driver>(
     call: &mut Call<D>,
     handle: usize,
     identity: Identity,
@@ -161,6 +161,7 @@ fn misfit<D: Driver>(
         },
         Identity::Driver => "driver",
         Identity::Device => "device",
+        Identity::Part(noun) => noun,
         Identity::Foreign => wanted,
     };
     if given == wanted {

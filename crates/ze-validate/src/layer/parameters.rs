@@ -57,10 +57,14 @@ pub fn unmodelled<D: Driver>(call: &mut Call<D>, parameters: &[Parameter]) -> Ou
             Parameter::Pointer(it) => it.is_null(),
             _ => parameter.handle().is_none_or(|handle| handle == 0),
         };
-        // Outside the core API no handle is optional, and the driver looks for null pointers.
+        // Outside the core API no handle is optional, and the driver looks for null pointers. A
+        // function with a count takes arrays.
         let is_required = match entry.function {
             Some(_) => entry.requires(position),
-            None => parameter.handle().is_some() || !is_null,
+            None if parameter.handle().is_some() => true,
+            None => {
+                !is_null && !entry.parameters.iter().any(|it| matches!(*it, "pCount" | "count"))
+            }
         };
         match parameter {
             _ if is_null && !is_required => {}

@@ -118,6 +118,10 @@ impl Footprint {
         })
     }
 
+    pub fn bytes(&self) -> usize {
+        self.runs.iter().map(|run| run.length * run.count).sum()
+    }
+
     pub(super) fn runs(&self) -> usize {
         self.runs.len()
     }

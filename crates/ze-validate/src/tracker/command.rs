@@ -57,7 +57,7 @@ pub struct HostFunction {
 
 impl Operation {
     /// The bytes that it is known to access before it runs. A kernel may access any others.
-    pub(crate) fn accesses(&self) -> SmallVec<[(Access, Footprint); 2]> {
+    pub fn accesses(&self) -> SmallVec<[(Access, Footprint); 2]> {
         let read = |start: usize, size| (Access::Read, Footprint::from(start..start + size));
         let write = |start: usize, size| (Access::Write, Footprint::from(start..start + size));
         match self {

@@ -223,6 +223,12 @@ impl<T: Copy> Out<T> {
         }
     }
 
+    /// Each of the `count` values that the caller says it has room for.
+    pub fn items(self, count: u32) -> impl Iterator<Item = Self> {
+        let count = if self.is_null() { 0 } else { count as usize };
+        (0..count).map(move |index| Self { pointer: self.pointer.wrapping_add(index), ..self })
+    }
+
     /// The protocol of a count and an array: a count of 0 or a null array asks for the number, and
     /// otherwise as many items as fit are written.
     pub fn enumerate<N, D>(self, call: &mut Call<D>, count: Out<N>, items: &[T]) -> Outcome

@@ -53,7 +53,13 @@ fn wrong_stype<D>(
     [found, expected]: [ze_structure_type_t; 2],
     then: Then,
 ) -> Outcome {
-    let problem = format!("`{name}` has stype {found:?}, not {expected:?}");
+    // System management gives the same numbers to other structures.
+    let [found, expected] =
+        [found, expected].map(|stype| match call.entry().name.starts_with("zes") {
+            true => format!("{:?}", sysman::zes_structure_type_t(stype.0)),
+            false => format!("{stype:?}"),
+        });
+    let problem = format!("`{name}` has stype {found}, not {expected}");
     call.report(call.misuse(Rule::WrongStype, problem).help("set `stype`"), then)
 }
 
