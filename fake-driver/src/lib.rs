@@ -24,6 +24,7 @@
 #![deny(unsafe_code)]
 
 mod api;
+mod compiler;
 mod driver;
 #[doc(hidden)]
 pub mod embed;

@@ -20,6 +20,7 @@ mod link;
 mod memory;
 mod module;
 mod prelude;
+mod source;
 mod sysman;
 mod timestamps;
 mod virtual_memory;

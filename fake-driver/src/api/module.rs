@@ -12,6 +12,7 @@ use ze_validate::tracker::{Device, MemoryKind};
 
 use super::memory::new_block;
 use super::prelude::*;
+use super::source;
 use crate::memory::Place;
 use crate::modules::{Binary, Linkage, Module, Part, Source};
 
@@ -172,7 +173,14 @@ pub(crate) fn zeModuleCreate(
     let (device, desc) = (handles::device(call, device)?, desc.required(call)?);
     let allows_huge_buffers = allows_huge_buffers(call, &desc)?;
     let inputs = Input::all(call, &desc)?.into_iter();
+    let mut warnings = String::new();
     let built: Result<Vec<_>, Failure> = match desc.format {
+        source::OPENCL_C => {
+            let compiled = source::compile(call, &desc, log)?;
+            let input = Input { bytes: compiled.spirv, constants: BTreeMap::new() };
+            warnings = compiled.log;
+            with_large_stack(|| input.compile().map(|built| vec![built]))
+        }
         ZE_MODULE_FORMAT_IL_SPIRV => with_large_stack(|| inputs.map(Input::compile).collect()),
         ZE_MODULE_FORMAT_NATIVE => {
             with_large_stack(|| inputs.map(Input::load).collect::<Result<Vec<_>, _>>())
@@ -188,7 +196,7 @@ pub(crate) fn zeModuleCreate(
     };
     match built {
         Ok(built) => {
-            load(call, device, built, allows_huge_buffers).map(|()| give_log(call, log, ""))
+            load(call, device, built, allows_huge_buffers).map(|()| give_log(call, log, &warnings))
         }
         Err((result, text)) => {
             if result == ZE_RESULT_ERROR_INVALID_NATIVE_BINARY {
