@@ -1,5 +1,6 @@
 //! The tests that run on every backend. `ZE_TEST_BACKEND` chooses; the default is the fake.
 
+mod borrows;
 mod discovery;
 mod driver;
 mod hardware;
