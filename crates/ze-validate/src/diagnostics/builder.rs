@@ -12,7 +12,7 @@ pub struct FindingBuilder {
 }
 
 impl FindingBuilder {
-    /// Messages that differ only in their digits count as equal, so addresses go in notes.
+    /// Messages that differ only in digits outside backticks count as equal, so addresses go in notes.
     pub fn new(rule: Rule, message: impl Into<String>) -> Self {
         Self { finding: Finding::new(rule, message), sites: Vec::new() }
     }

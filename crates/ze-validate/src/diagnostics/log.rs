@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use level_zero_sys::ze_result_t;
 use rustc_hash::{FxHashMap, FxHashSet};
-use ze_report::{Finding, Frame, Rule};
+use ze_report::{Finding, Frame, Rule, Severity};
 
 use super::builder::FindingBuilder;
 use super::sites::{MOST_STACKS, Sites};
@@ -45,8 +45,8 @@ pub trait Observer: Send + Sync {
     fn span(&self, _track: &str, _name: &str, _time: Range<Instant>) {}
 }
 
-/// The rule, the message without its digits, and the places.
-type Identity = (Rule, String, Vec<Site>, Vec<ze_report::Site>);
+/// The rule, the severity, the message without its digits, and the places.
+type Identity = (Rule, Severity, String, Vec<Site>, Vec<ze_report::Site>);
 
 /// It has no limit of its own. Its size follows the places in the program, not the length of a run.
 pub struct Log {
@@ -116,6 +116,7 @@ impl Log {
         let FindingBuilder { finding, sites } = &new;
         let identity = (
             finding.rule,
+            finding.severity,
             without_digits(&finding.message),
             sites.iter().map(|&(_, site)| site).collect(),
             finding.sites.clone(),
@@ -190,13 +191,42 @@ impl Log {
     }
 }
 
-/// Sizes and addresses would make each repeat of a mistake a new one.
+/// Sizes and addresses would make each repeat of a mistake a new one. The digits of a `name` stay,
+/// or a suppression for one kernel would also hide another.
 fn without_digits(text: &str) -> String {
-    text.replace(|letter: char| letter.is_ascii_digit(), "")
+    let mut is_name = false;
+    let is_kept = |&letter: &char| {
+        is_name ^= letter == '`';
+        is_name || !letter.is_ascii_digit()
+    };
+    text.chars().filter(is_kept).collect()
 }
 
 impl fmt::Debug for Log {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Log").field("entries", &self.entries).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counts(findings: impl IntoIterator<Item = FindingBuilder>) -> Vec<u64> {
+        let mut log = Log::new(0, None);
+        findings.into_iter().for_each(|finding| _ = log.add(finding));
+        log.findings().iter().map(|finding| finding.count).collect()
+    }
+
+    #[test]
+    fn an_error_is_no_repeat_of_a_warning() {
+        let finding = || FindingBuilder::new(Rule::ArgumentType, "the same words");
+        assert_eq!(counts([finding().warning(), finding().error(), finding().warning()]), [2, 1]);
+    }
+
+    #[test]
+    fn digits_count_only_in_names() {
+        let messages = ["4 B under `step1`", "4 B under `step2`", "16 B under `step1`"];
+        assert_eq!(counts(messages.map(|it| FindingBuilder::new(Rule::FreeInFlight, it))), [2, 1]);
     }
 }
