@@ -14,6 +14,29 @@ pub fn token() -> usize {
     ANCHOR.with(|anchor| ptr::from_ref(anchor).addr())
 }
 
+/// Whether the caller is on a stack that lies above its thread's, as that of a coroutine may.
+pub(super) fn is_above_own_stack() -> bool {
+    thread_local! {
+        static END: Option<usize> = end_of_stack();
+    }
+    let local = 0_u8;
+    END.with(|end| end.is_some_and(|end| ptr::from_ref(&local).addr() > end))
+}
+
+fn end_of_stack() -> Option<usize> {
+    let (mut start, mut size) = (ptr::null_mut(), 0);
+    // SAFETY: the attributes are plain data, and are read and destroyed only once they are filled.
+    unsafe {
+        let mut attributes = mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes) != 0 {
+            return None;
+        }
+        libc::pthread_attr_getstack(&raw const attributes, &raw mut start, &raw mut size);
+        libc::pthread_attr_destroy(&raw mut attributes);
+    }
+    Some(start.addr() + size)
+}
+
 /// How many threads the process has.
 ///
 /// The kernel keeps this count as the folder's links. Listing the folder would be no good: it skips
