@@ -12,7 +12,7 @@ use crate::simulator::{Call, Simulator};
 #[inline]
 pub(crate) fn serve(call: &mut Call) {
     if let Some(demand) = call.driver.scheduler.want_surplus() {
-        while progress::advance(call, demand) {}
+        progress::run_surplus(call, demand);
     }
     if call.driver.scheduler.has_wanted() {
         progress::start(call);

@@ -70,11 +70,21 @@ pub(super) fn can_start_more(call: &Call) -> bool {
     call.driver.scheduler.has_wanted() && call.driver.scheduler.running().len() < MOST_RUNNING
 }
 
-/// Runs one wanted command, here unless it is a kernel that another demand is for.
+/// Runs the commands that a timeline had too many of.
+///
+/// The program is not waiting, and a kernel may be waiting for the program. So this thread runs
+/// only those that were short the last time, which spares most launches a hand-over.
+pub(super) fn run_surplus(call: &mut Call, demand: Demand) {
+    let is_own =
+        |call: &Call, job: &Job| job.demand == demand && call.driver.scheduler.was_short(&job.work);
+    while advance(call, is_own) {}
+}
+
+/// Runs one wanted command: here, unless it is a kernel for which `is_own` does not hold.
 #[inline]
-pub(super) fn advance(call: &mut Call, demand: Demand) -> bool {
+fn advance(call: &mut Call, is_own: impl Fn(&Call, &Job) -> bool) -> bool {
     match call.driver.scheduler.next() {
-        Some(job) if job.is_kernel() && job.demand != demand => {
+        Some(job) if job.is_kernel() && !is_own(call, &job) => {
             run_on_worker(call, job, call.driver.scheduler.processor_time() + PATIENCE);
         }
         Some(job) => run(call, &job),
@@ -108,7 +118,7 @@ pub(crate) fn finish_all(call: &mut Call, is_winding_down: bool) {
 
 fn await_end(call: &mut Call, target: &Target, demand: Demand) -> bool {
     while call.driver.scheduler.still_to_run(target).is_some() {
-        if !advance(call, demand) {
+        if !advance(call, |_, job| job.demand == demand) {
             let scheduler = &call.driver.scheduler;
             // A signal's handler may end the program in the middle of this thread's own kernel.
             if scheduler.is_stopped() || scheduler.running().iter().any(|it| it.is_on_this_thread())

@@ -168,6 +168,11 @@ impl Scheduler {
         self.wanted.running()
     }
 
+    /// Whether a kernel of this name has run before, and was short then.
+    pub(crate) fn was_short(&self, kernel: &Work) -> bool {
+        self.wanted.was_short(kernel)
+    }
+
     /// The processor time that all kernels have taken so far.
     pub(crate) fn processor_time(&self) -> Duration {
         self.wanted.processor_time()

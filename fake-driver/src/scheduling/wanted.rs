@@ -8,10 +8,15 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashSet;
+use ze_validate::names::What;
 use ze_validate::order::Work;
 use ze_validate::system::threads::{self, CpuTimer};
 
 use super::ready::Job;
+
+/// A kernel that takes less processor time than this is short.
+const SHORT: Duration = Duration::from_millis(25);
 
 /// The lowest rank is the greatest.
 struct Ranked(u64, Job);
@@ -63,6 +68,8 @@ pub(super) struct Wanted {
     stalled: Vec<Arc<Work>>,
     /// What all the kernels that have ended took.
     processor_time: Duration,
+    /// The names of the kernels whose last run was short.
+    short: FxHashSet<Arc<str>>,
 }
 
 impl Wanted {
@@ -83,6 +90,10 @@ impl Wanted {
     /// What all kernels have taken so far.
     pub(super) fn processor_time(&self) -> Duration {
         self.running.iter().map(Running::processor_time).sum::<Duration>() + self.processor_time
+    }
+
+    pub(super) fn was_short(&self, kernel: &Work) -> bool {
+        matches!(&kernel.origin.what, What::Kernel(name) if self.short.contains(name))
     }
 
     /// Takes a command that can run now. A kernel counts as running from here on.
@@ -126,7 +137,13 @@ impl Wanted {
 
     pub(super) fn end(&mut self, kernel: &Arc<Work>) {
         for ended in self.running.extract_if(.., |it| Arc::ptr_eq(&it.work, kernel)) {
-            self.processor_time += ended.processor_time();
+            let time = ended.processor_time();
+            self.processor_time += time;
+            match &kernel.origin.what {
+                What::Kernel(name) if time < SHORT => _ = self.short.insert(Arc::clone(name)),
+                What::Kernel(name) => _ = self.short.remove(name),
+                What::Plain(_) => {}
+            }
         }
         self.queue.extend(self.behind.drain(..));
         self.stalled.clear();

@@ -6,6 +6,7 @@ use level_zero_sys::*;
 use ze_report::{ObjectKind, Rule};
 
 use crate::gpu::*;
+use crate::process::Spinner;
 
 type Physical = ze_physical_mem_handle_t;
 
@@ -109,6 +110,19 @@ fn a_kernel_uses_the_pages_that_it_runs_into() {
         launch(gpu.in_order(), kernel, WORDS);
         unmap(gpu, second);
     });
+}
+
+#[test]
+fn changing_pages_waits_for_no_kernel_that_cannot_reach_them() {
+    let gpu = Gpu::new(settings().kernel_steps(1_000_000));
+    let ((start, [_, second]), spinner) = (mapped(&gpu), Spinner::submit(&gpu));
+    ok!(zeVirtualMemSetAccessAttribute(gpu.context, start, PAGE, READ_ONLY));
+    unmap(&gpu, start);
+    ok!(zePhysicalMemDestroy(gpu.context, second));
+    ok!(zeVirtualMemFree(gpu.context, start, 2 * PAGE));
+    spinner.let_go();
+    wait(spinner.done);
+    assert_eq!(gpu.rules(), [].into());
 }
 
 #[test]

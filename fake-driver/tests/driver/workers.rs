@@ -100,6 +100,16 @@ fn other_threads_and_other_lists_go_on_while_a_kernel_runs() {
 }
 
 #[test]
+fn no_append_waits_for_a_kernel_however_many_commands_follow_it() {
+    clean(|gpu| {
+        let spinner = Spinner::submit(gpu);
+        (0..300).for_each(|_| barrier(spinner.list, NO_EVENT, &[]));
+        spinner.let_go();
+        finish(spinner.list);
+    });
+}
+
+#[test]
 fn two_threads_may_wait_for_one_running_kernel() {
     clean(|gpu| {
         let (spinner, after) = (Spinner::submit(gpu), gpu.memory());

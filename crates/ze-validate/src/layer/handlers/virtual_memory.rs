@@ -77,10 +77,14 @@ fn new_pages(call: &mut Call<impl Driver>, reservation: Id, range: Range<usize>)
 
 /// Runs the commands that may use reserved pages, since only that tells which of them a kernel
 /// touches, and since pages cannot be kept for them as freed memory is. It may give up the lock.
-fn run_users_of<D: Driver>(call: &mut Call<D>, address: usize) {
-    let reservation = call.tracker.reservation_at(address);
-    if call.tracker.has_launches()
-        || reservation.is_some_and(|it| call.tracker.unseen_use(it.id).is_some())
+fn run_users_of<D: Driver>(call: &mut Call<D>, range: Range<usize>) {
+    let tracker = &call.tracker;
+    let is_reachable = |region: &Region| {
+        tracker.unseen_user(region).is_some()
+            || (!region.resident.is_empty() && tracker.has_launches())
+    };
+    if tracker.reservation_at(range.start).is_some_and(|it| tracker.unseen_use(it.id).is_some())
+        || tracker.regions.touching(range).any(is_reachable)
     {
         D::run_ready(call);
     }
@@ -108,7 +112,7 @@ fn withdraw<D: Driver>(call: &mut Call<D>, base: usize, is_unmapped: bool) {
 
 /// Passes on a call that ends every mapping in `range`.
 fn unmap(call: &mut Call<impl Driver>, range: Range<usize>, how: Release) -> Outcome {
-    run_users_of(call, range.start);
+    run_users_of(call, range.clone());
     call.tracker.regions.split_around(range.clone());
     let bases = mapped(call, range, |_| true);
     for &base in &bases {
@@ -244,7 +248,7 @@ pub fn zeVirtualMemSetAccessAttribute(
     let protection = protection(call, access)?;
     let (_, range) = reserved(call, context, start, size)?;
     // Commands that were submitted under the old attribute keep it.
-    run_users_of(call, range.start);
+    run_users_of(call, range.clone());
     call.forward()?;
     call.tracker.regions.split_around(range.clone());
     call.tracker.regions.touching_mut(range).for_each(|region| region.protection = protection);
@@ -297,7 +301,7 @@ pub fn zePhysicalMemDestroy<D: Driver>(
         ranges.into_iter().flat_map(|range| mapped(call, range, |it| it.physical == id)),
     );
     for &base in &bases {
-        run_users_of(call, base);
+        run_users_of(call, base..base + 1);
         call.judge(Step::DestroyMapped { physical: id, base })?;
     }
     call.forward()?;
