@@ -33,6 +33,13 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
     file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
+fn largest_file() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it writes only `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
+}
+
 /// A file that starts with at least `size` bytes of [`NEW`], in whole pages.
 pub(super) fn template(size: usize) -> io::Result<RawFd> {
     let mut known = TEMPLATE.lock().unwrap_or_else(PoisonError::into_inner);
@@ -46,6 +53,10 @@ pub(super) fn template(size: usize) -> io::Result<RawFd> {
         }
     };
     while template.size < size {
+        // To pass the limit would end the program with a signal.
+        if (template.size + STEP) as u64 > largest_file() {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         template.file.write_all_at(&vec![NEW; STEP], template.size as u64)?;
         template.size += STEP;
     }

@@ -163,6 +163,18 @@ fn running_out_of_room_for_backtraces_is_in_the_report() {
 }
 
 #[test]
+fn a_limit_on_the_size_of_files_does_not_stop_an_allocation() {
+    const SIZE: usize = 1 << 20;
+    alone(|| {
+        let limit = libc::rlimit { rlim_cur: SIZE as u64 / 2, rlim_max: SIZE as u64 / 2 };
+        // SAFETY: it only reads `limit`.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &raw const limit) }, 0);
+        let gpu = Gpu::default();
+        assert_eq!(read::<u8>(gpu.shared(SIZE), SIZE - 1), 0xcd);
+    });
+}
+
+#[test]
 fn an_allocation_that_nobody_touches_is_not_resident() {
     const SIZE: usize = 16 << 20;
     fn resident_pages() -> usize {
