@@ -31,3 +31,8 @@ mod standard_error;
 mod suppressions;
 mod tables;
 mod test_bounds;
+
+// Each new thread registers destructors, and this function of the C library does so under the
+// dynamic linker's lock. So no thread of ours could start while a library's constructor waits for a
+// kernel. Hidden, it is null to this library, and Rust uses a key of `pthread` in its place.
+std::arch::global_asm!(".weak __cxa_thread_atexit_impl", ".hidden __cxa_thread_atexit_impl");

@@ -1,5 +1,7 @@
 //! The library: how it attaches, what it exports, and the variables that it honours.
 
+use std::process::Command;
+
 use ze_report::Rule::{DoubleDestroy, Unsupported};
 
 use crate::harness::check;
@@ -48,6 +50,24 @@ tests! {
 
     fn what_a_destructor_frees_is_no_leak() {
         check("").subject("destroy-last").exits(0).finds(&[]);
+    }
+
+    fn a_worker_can_run_a_kernel_for_the_constructor_of_a_library() {
+        let source = r#"
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static CONSTRUCTOR: extern "C" fn() = {
+                extern "C" fn call_back() {
+                    let address: usize = std::env::var("CALLBACK").unwrap().parse().unwrap();
+                    unsafe { std::mem::transmute::<usize, fn()>(address)() }
+                }
+                call_back
+            };"#;
+        let check = check("--schedule=eager").file("plugin.rs", source);
+        let mut rustc = Command::new("rustc");
+        rustc.args(["--crate-type=cdylib", "--edition=2024", "--out-dir"]).arg(check.folder.path());
+        assert!(rustc.arg(check.folder.path().join("plugin.rs")).status().unwrap().success());
+        check.subject("number-in-a-constructor").exits(0).finds(&[]).prints("done\n");
     }
 
     fn what_it_lacks_is_named() {

@@ -26,6 +26,10 @@ impl Program {
                 let ze = unsafe { level_zero_sys::load("/no/such/folder/libze_loader.so.1") };
                 Self { ze: ze.unwrap(), ..self.clone() }.destroy_twice();
             }
+            ("number-in-a-constructor", _) => in_a_constructor(|| {
+                super::run(&["number".to_owned()]);
+                println!("done");
+            }),
             ("churn", _) => (0..10).for_each(|_| self.on_failure(|| {})),
             ("abort-on-failure", _) => self.on_failure(|| process::abort()),
             ("fault-on-failure", _) => self.on_failure(fault),
@@ -60,6 +64,12 @@ fn end_test(counts_leaks: bool) {
         symbol::<extern "C" fn(c_int) -> *const c_char>(c"zeCheckEndTest")(counts_leaks.into());
     let text = if errors.is_null() { c"passed" } else { unsafe { CStr::from_ptr(errors) } };
     println!("{}", text.to_str().unwrap().split(':').next().unwrap());
+}
+
+/// Loads the test's library, whose constructor calls `body`.
+fn in_a_constructor(body: fn()) {
+    unsafe { env::set_var("CALLBACK", (body as usize).to_string()) };
+    unsafe { libloading::Library::new("./libplugin.so") }.unwrap();
 }
 
 fn fault() {
