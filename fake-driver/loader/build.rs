@@ -8,4 +8,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     // Under Intel's loader, the dispatch tables must not lead back to that loader's exports.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic-functions");
+    // But what the library gets from the program's `malloc` must go back to the program's `free`.
+    for function in ["free", "realloc"] {
+        println!("cargo::rustc-cdylib-link-arg=-Wl,--export-dynamic-symbol={function}");
+    }
 }

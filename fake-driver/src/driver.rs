@@ -17,7 +17,9 @@ use ze_validate::tracker::{Command, Device, MemoryKind, Operation, Signature, Su
 use crate::api;
 use crate::execution::{self, frees, ipc_events, progress};
 use crate::handles::DeviceIndex;
-use crate::memory::{Place, was_freed};
+use crate::host::{self, claims, sightings};
+use crate::host_watch::HostWatch;
+use crate::memory::{Exposure, Place, was_freed};
 use crate::settings::Capability;
 use crate::simulator::{Call, Simulator};
 
@@ -26,9 +28,11 @@ impl Driver for Simulator {
     const SURVIVES_MISUSE: bool = true;
     const REPORTS_RUNS: bool = true;
 
-    fn for_child(&self) -> Self {
+    fn for_child(&mut self) -> Self {
         let settings = self.settings.clone().memory_budget(self.memory.budget().size());
-        Self::new(self.handles.instance, settings, self.lookup)
+        // Dropping the parent's claims gives the child all of the host's memory, as it really is.
+        let host = self.host.take().map(drop).map(|()| Box::new(HostWatch::new()));
+        Self { host, ..Self::new(self.handles.instance, settings, self.lookup) }
     }
 
     #[inline]
@@ -100,7 +104,13 @@ impl Driver for Simulator {
     }
 
     fn place_image(call: &mut Call, device: Device, size: usize) -> Outcome<usize> {
-        api::new_block(call, Place::Device(DeviceIndex::of(device.handle).root), size, 0)
+        api::new_block(
+            call,
+            Place::Device(DeviceIndex::of(device.handle).root),
+            Exposure::Open,
+            size,
+            0,
+        )
     }
 
     fn gap_end(&self, range: &Range<usize>) -> usize {
@@ -116,6 +126,8 @@ impl Driver for Simulator {
     }
 
     fn release(call: &mut Call, ended: Ended) {
+        claims::give_up(call, &ended.range);
+        call.driver.memory.disown(ended.range.start);
         frees::release(call, ended);
     }
 
@@ -133,7 +145,10 @@ impl Driver for Simulator {
     }
 
     #[inline]
-    fn submitted(&mut self, work: &Work, submission: &Submission) {
+    fn submitted(&mut self, work: &Arc<Work>, submission: &Submission) {
+        if let Some(host) = &mut self.host {
+            host.submitted.push((Arc::clone(work), submission.clone()));
+        }
         self.scheduler.submitted(work, submission);
     }
 
@@ -141,6 +156,9 @@ impl Driver for Simulator {
     fn ordered(&mut self, ordered: Ordered<Submission>) {
         if let Operation::HostFunction(function) = ordered.command.operation() {
             self.host_functions.add(function.clone(), Arc::clone(&ordered.work));
+        }
+        if let Some(host) = &mut self.host {
+            host.ordered(&ordered.work, &ordered.command);
         }
         self.scheduler.ordered(ordered);
     }
@@ -150,11 +168,13 @@ impl Driver for Simulator {
     }
 
     fn wait(call: &mut Call, goal: &Goal, deadline: Deadline) -> Outcome<Option<Targets>> {
-        execution::wait(call, goal, deadline)
+        Ok(execution::wait(call, goal, deadline)?.inspect(|_| sightings::reached(call, goal)))
     }
 
     fn drain(call: &mut Call, target: &Target) -> bool {
-        !call.driver.scheduler.is_stopped() && progress::finish(call, target)
+        let is_done = !call.driver.scheduler.is_stopped() && progress::finish(call, target);
+        sightings::flushed(call);
+        is_done
     }
 
     fn run_ready(call: &mut Call) {
@@ -162,6 +182,7 @@ impl Driver for Simulator {
     }
 
     fn wind_down(call: &mut Call) {
+        host::wind_down(call);
         progress::finish_all(call, true);
     }
 
@@ -179,11 +200,13 @@ impl Driver for Simulator {
 
     #[inline]
     fn begin_call(call: &mut Call) {
+        host::begin_call(call);
         ipc_events::exchange(call);
     }
 
     #[inline]
     fn end_call(call: &mut Call) {
         execution::serve(call);
+        host::end_call(call);
     }
 }

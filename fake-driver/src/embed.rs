@@ -5,12 +5,15 @@ use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::ze_result_t;
+pub use ze_guard::signals::step_aside;
 pub use ze_validate::Observer;
 use ze_validate::diagnostics::hide_own_library;
 use ze_validate::{Checked, Injection, Options};
 
 use crate::fake::Fake;
 use crate::faults::Fault;
+use crate::host::process;
+pub use crate::host::process::{Crash, freeing, is_watching, passing, unguard, wants_frees};
 use crate::settings::Settings;
 use crate::shims;
 
@@ -37,6 +40,11 @@ pub fn default_instance() -> Option<&'static Fake> {
 /// Sets the observer of an instance.
 pub fn observe(fake: &Fake, observer: Arc<dyn Observer>) {
     fake.checker().observe(observer);
+}
+
+/// Has an instance that has had no call yet catch the host's own accesses, and tell of a crash.
+pub fn watch_host(fake: &Fake, on_crash: fn(&Crash)) {
+    process::watch(fake.checker(), on_crash);
 }
 
 /// An instance as a checker, like one over any other driver.

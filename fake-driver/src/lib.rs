@@ -33,6 +33,8 @@ mod extensions;
 mod fake;
 mod faults;
 mod handles;
+mod host;
+mod host_watch;
 mod ipc_pools;
 mod kernels;
 #[allow(unsafe_code, reason = "the backing of allocations")]

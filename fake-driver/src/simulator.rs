@@ -11,8 +11,9 @@ use ze_validate::layer::{ImageLimits, Limits};
 use ze_validate::names::Id;
 
 use crate::handles::Handles;
+use crate::host_watch::HostWatch;
 use crate::ipc_pools::IpcPool;
-use crate::memory::{DeferredFrees, Memory};
+use crate::memory::{DeferredFrees, Exposure, Memory};
 use crate::modules::Module;
 use crate::profile::{Release, Spec};
 use crate::scheduling::{DeviceClock, HostFunctions, Job, Scheduler};
@@ -40,6 +41,8 @@ pub(crate) struct Simulator {
     pub host_functions: HostFunctions,
     pub sysman: Sysman,
     pub threads: Threads,
+    /// `None` unless it watches the host's own accesses.
+    pub host: Option<Box<HostWatch>>,
     /// Set when the device is lost. Running kernels look at it without the lock.
     pub is_cancelled: Arc<AtomicBool>,
 }
@@ -78,6 +81,7 @@ impl Simulator {
             host_functions: HostFunctions::new(settings.schedule),
             sysman: Sysman::new(settings.sensors.clone(), settings.devices),
             threads: Threads::default(),
+            host: None,
             is_cancelled: Arc::default(),
             settings,
         }
@@ -85,6 +89,11 @@ impl Simulator {
 
     pub(crate) fn spec(&self) -> &'static Spec {
         self.settings.profile.spec()
+    }
+
+    /// What a block gets that is to have `wanted` while the host is watched.
+    pub(crate) fn exposure(&self, wanted: Exposure) -> Exposure {
+        if self.host.is_some() { wanted } else { Exposure::Open }
     }
 
     /// Whether it answers as release 22.43 does, where that differs.

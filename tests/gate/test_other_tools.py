@@ -89,3 +89,22 @@ def test_gdb_stops_at_an_error(run: Run, compile_c: Compile) -> None:
     output = run("sh", "-c", script, status=1).stdout
     assert output.index("error[double-destroy]") < output.index("in zeCheckOnError")
     assert "in run () at " in output
+
+
+def test_valgrind_sees_an_early_read_beside_idle_bytes(
+    run: Run, compile_c: Compile
+) -> None:
+    compile_c("hasty.c")
+    valgrind = ["valgrind", "--quiet", "--error-exitcode=9"]
+    run("ze-check", "--", *valgrind, "./program", "ok")
+    command = ["env", "HASTE=small", *valgrind, "./program", "bug"]
+    output = run("ze-check", "--", *command, status=9).stdout
+    assert "Invalid read of size 4" in output
+
+
+def test_gdb_stops_only_at_a_mistake_of_the_host(run: Run, compile_c: Compile) -> None:
+    compile_c("hasty.c")
+    script = "yes continue | head -2 | HASTE=large ze-check --gdb -- ./program "
+    assert "SIGSEGV" not in run("sh", "-c", script + "ok").stdout
+    output = run("sh", "-c", script + "bug", status=1).stdout
+    assert output.index("SIGSEGV") < output.index("error[host-race]")

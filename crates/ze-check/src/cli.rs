@@ -168,6 +168,10 @@ pub(crate) struct Device {
     #[arg(long)]
     reuse_addresses: bool,
 
+    /// Do not watch the host's own loads, stores and frees, and leave its signals alone
+    #[arg(long)]
+    no_host_checks: bool,
+
     /// Which memory a kernel with indirect access keeps from being freed [default: declared]
     #[arg(long, value_name = "WHICH")]
     indirect_access: Option<IndirectAccess>,
@@ -295,6 +299,7 @@ impl Cli {
             memory_budget: faults.memory_budget,
             faults: faults.fail.iter().cloned().chain(loss).collect(),
             reuse_addresses: device.reuse_addresses,
+            host_checks: !device.no_host_checks,
             only_touched_memory: device.indirect_access == Some(IndirectAccess::Touched),
             live_limits: faults.max_live.clone(),
             grace: device.grace_period,

@@ -76,13 +76,19 @@ impl Found {
 }
 
 /// The processes whose journals are in `folder`, in the order of their first calls.
-pub(crate) fn read_all(folder: &Path, suppressions: &Suppressions) -> io::Result<Vec<Process>> {
+///
+/// `cut_at` is when a timeout or a signal ended the run, if one did.
+pub(crate) fn read_all(
+    folder: &Path,
+    suppressions: &Suppressions,
+    cut_at: Option<Duration>,
+) -> io::Result<Vec<Process>> {
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
     let mut paths = paths.collect::<io::Result<BTreeSet<_>>>()?;
     let is_all_marked = paths.remove(&folder.join(NOTHING_LOST));
     let (marks, journals): (Vec<_>, Vec<_>) =
         paths.iter().partition(|path| path.extension() == Some(UNWRITTEN_ERRORS.as_ref()));
-    let processes = journals.iter().map(|path| read(BufReader::new(File::open(path)?)));
+    let processes = journals.iter().map(|path| read(BufReader::new(File::open(path)?), cut_at));
     let mut processes = processes.collect::<io::Result<Vec<_>>>()?;
     // A process that could write nothing at all has only its mark.
     processes.retain(|process| process.identity.pid != 0 || !process.findings.is_empty());
@@ -101,9 +107,9 @@ pub(crate) fn read_all(folder: &Path, suppressions: &Suppressions) -> io::Result
     Ok(processes)
 }
 
-fn read(journal: impl BufRead) -> io::Result<Process> {
+fn read(journal: impl BufRead, cut_at: Option<Duration>) -> io::Result<Process> {
     let mut process = Process::default();
-    let mut positions = BTreeMap::new();
+    let (mut positions, mut stalls) = (BTreeMap::new(), BTreeMap::new());
     for line in journal.split(b'\n') {
         // A kill or a full disk can cut a line short.
         let Ok(record) = serde_json::from_slice(&line?) else { continue };
@@ -132,6 +138,10 @@ fn read(journal: impl BufRead) -> io::Result<Process> {
                 Rule::Incomplete,
                 "a signal handler ended a process with commands pending, which were not checked",
             )),
+            Record::Stalled { serial, finding, valid } => {
+                stalls.insert(serial, (finding, valid));
+            }
+            Record::Resumed(serial) => _ = stalls.remove(&serial),
             Record::Span(span) => process.spans.push(span),
             Record::SpansCut => process.add(
                 Finding::new(Rule::Incomplete, "the trace stops early")
@@ -142,7 +152,13 @@ fn read(journal: impl BufRead) -> io::Result<Process> {
                 process.identity.leaks_checked = true;
                 // The program has handled that signal.
                 process.crash = None;
+                stalls.clear();
             }
+        }
+    }
+    for (finding, valid) in stalls.into_values() {
+        if cut_at.is_some_and(|moment| moment < valid.end) {
+            process.findings.push(Found { finding: *finding, at: valid.start, excused: None });
         }
     }
     Ok(process)
@@ -195,7 +211,7 @@ mod tests {
         ];
         let text = records.map(|record| serde_json::to_string(&record).unwrap()).join("\n");
         let text = text.replace("ialized\"", "");
-        let process = read(&text.as_bytes()[..text.len() - 2]).unwrap();
+        let process = read(&text.as_bytes()[..text.len() - 2], None).unwrap();
         assert_eq!(process.findings[0].finding.count, 3);
         assert!(!process.identity.leaks_checked);
     }

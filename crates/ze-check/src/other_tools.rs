@@ -42,7 +42,9 @@ impl OtherTools {
         if let Some(own) =
             users_thread_sanitizer_file().map_or(Some(Vec::new()), |it| fs::read(it).ok())
         {
-            let ours = format!("called_from_lib:{library}\n");
+            // A fault's handler makes a finding, and asks for the thread's stack. Both allocate.
+            let ours =
+                format!("called_from_lib:{library}\nsignal:{library}\nsignal:pthread_*attr_\n");
             let file = scratch.add("tsan.supp", [ours.as_bytes(), &own].concat())?;
             variables.push(extended("TSAN_OPTIONS", &format!("suppressions={}", file.display())));
         }

@@ -161,7 +161,7 @@ impl<'a> Runner<'a> {
 
     fn collect(&self, ended: Ended, start: Instant, journals: &TempDir) -> Result<Run> {
         let took = start.elapsed();
-        let processes = journal::read_all(journals.path(), self.suppressions)
+        let processes = journal::read_all(journals.path(), self.suppressions, ended.cut_at)
             .context("cannot read the findings")?;
         Ok(Run { ended, took, processes })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, fs, io};
 
 use libc::pid_t;
@@ -66,6 +66,8 @@ pub(crate) struct Ended {
     pub(crate) interrupted: Option<c_int>,
     /// How many processes were still running after [`Limits::linger`].
     pub(crate) stragglers: usize,
+    /// When a timeout or a signal ended the program, since the Unix epoch.
+    pub(crate) cut_at: Option<Duration>,
 }
 
 /// Runs `command`. An error means that it could not be started.
@@ -79,12 +81,14 @@ pub(crate) fn run(signals: &Signals, command: &mut Command, limits: Limits) -> i
     let mut tree = Tree { signals, bystanders, program, ending: None, interrupted: None };
 
     let ending = tree.wait_for_program(limits.timeout.unwrap_or(Duration::MAX));
+    let is_cut = tree.interrupted.is_some() || !matches!(ending, Ending::Exited(_));
+    let cut_at = SystemTime::UNIX_EPOCH.elapsed().ok().filter(|_| is_cut);
     let timed_out = matches!(ending, Ending::TimedOut(_));
     let stragglers = if timed_out { 0 } else { tree.wait_for_orphans(limits.linger) };
     if timed_out || limits.kill_stragglers {
         tree.kill();
     }
-    Ok(Ended { ending, interrupted: tree.interrupted, stragglers })
+    Ok(Ended { ending, interrupted: tree.interrupted, stragglers, cut_at })
 }
 
 struct Tree<'a> {

@@ -114,6 +114,12 @@ named_enum! {
     MisalignedAccess = "misaligned-access",
     /// A kernel did what the device's memory access capabilities deny.
     UnsupportedAccess = "unsupported-access",
+    /// The host used bytes that a command was using, before a wait had seen it finish.
+    HostRace = "host-race",
+    /// The host loaded from or stored to device memory.
+    HostAccess = "host-access",
+    /// The host read what a command wrote, and no event had made that visible to it.
+    MissingScope = "missing-scope",
 }
 
 named_enum! {

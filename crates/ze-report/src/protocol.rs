@@ -6,6 +6,7 @@
 
 #![allow(missing_docs, reason = "plumbing whose names mirror the options of `ze-check`")]
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -42,6 +43,8 @@ pub struct Request {
     pub memory_budget: Option<u64>,
     pub faults: Vec<Fault>,
     pub reuse_addresses: bool,
+    /// Whether to catch the host's own accesses.
+    pub host_checks: bool,
     pub only_touched_memory: bool,
     pub live_limits: Vec<(ObjectKind, u64)>,
     pub grace: Option<Duration>,
@@ -124,6 +127,14 @@ pub enum Record {
     Test(String),
     /// The process is ending in a way that leaves no chance to run the work that is pending.
     LeftPending,
+    /// A wait, or a loop of polls, lasts. It is this finding if the run is cut short while that is `valid`.
+    Stalled {
+        serial: u64,
+        finding: Box<Finding>,
+        valid: Range<Duration>,
+    },
+    /// That wait has ended.
+    Resumed(u64),
     Span(Span),
     /// The process had more spans than it may write.
     SpansCut,

@@ -65,6 +65,8 @@ macro_rules! detour {
     };
 }
 
+mod host;
+
 /// Exports each name, which runs its `$before` on the first argument and then the real function.
 macro_rules! interpose {
     ($(static $all:ident: $before:ident = [$($name:ident),*];)*) => {$(

@@ -10,6 +10,7 @@
 mod calls;
 mod checkpoints;
 mod crash;
+mod crash_report;
 mod debugger;
 mod device;
 mod environment;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::ze_result_t;
 use ze_report::protocol::{Record, Refusal, Span};
@@ -52,6 +52,23 @@ impl Observer for Listener {
                 crash::watch();
             }
         }
+    }
+
+    fn wants_stalls(&self) -> bool {
+        environment::request().is_some()
+    }
+
+    fn stalled(&self, serial: u64, finding: &Finding, validity: Duration) {
+        let Some(at) = journal::open().map(|journal| journal.time(Instant::now())) else { return };
+        journal::note(&Record::Stalled {
+            serial,
+            finding: finding.clone().into(),
+            valid: at..at + validity,
+        });
+    }
+
+    fn resumed(&self, serial: u64) {
+        journal::note(&Record::Resumed(serial));
     }
 
     fn wants_spans(&self) -> bool {

@@ -12,9 +12,11 @@ use ze_report::protocol::Record;
 use ze_report::{Finding, Rule, Severity};
 use ze_validate::{Checked, Layer};
 
-use crate::environment::Environment;
+use crate::environment::{self, Environment};
 use crate::observer::Listener;
-use crate::{device, findings, in_call, journal, leaks, standard_error, suppressions};
+use crate::{
+    crash_report, device, findings, in_call, journal, leaks, standard_error, suppressions,
+};
 
 static LAYER: OnceLock<Layer> = OnceLock::new();
 static PRINTS_BALANCE: AtomicBool = AtomicBool::new(false);
@@ -59,6 +61,9 @@ fn ask_simulator<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
 fn start_fake() -> Fake {
     let environment = Environment::read();
     let fake = Fake::new(environment.settings());
+    if environment::request().is_some_and(|request| request.host_checks) {
+        embed::watch_host(&fake, crash_report::print);
+    }
     connect(embed::checker(&fake), &environment);
     fake
 }

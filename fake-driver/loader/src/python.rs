@@ -53,8 +53,16 @@ pub(crate) fn frames() -> Vec<Frame> {
 
 fn dump(signal: c_int, file: &mut File) -> io::Result<String> {
     file.rewind()?;
-    // SAFETY: The call touches no memory. The plugin picks a signal that is ignored by default.
-    unsafe { libc::raise(signal) };
+    // SAFETY: Sets are plain data, and the mask is put back. The plugin picks a signal that is
+    // ignored by default.
+    unsafe {
+        // A finding may be made in a fault's handler, which has it blocked.
+        let [mut wanted, mut mask]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigaddset(&mut wanted, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &wanted, &mut mask);
+        libc::raise(signal);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
+    }
     let length = file.stream_position()?;
     file.rewind()?;
     io::read_to_string(file.take(length))

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use ze_validate::tracker::Pool;
 
 use super::prelude::*;
+use crate::host::claims;
 use crate::ipc_pools::IpcPool;
-use crate::memory::{Block, Contents, IpcBytes, IpcHandle, Place, SharedFile};
+use crate::memory::{Contents, Exposure, IpcBytes, IpcHandle, Place, SharedFile};
 
 fn handle_for(call: &mut Call, file: &SharedFile) -> Outcome<IpcBytes> {
     file.ipc_handle().map(IpcHandle::to_bytes).map_err(|error| lacks_resources(call, &error))
@@ -35,8 +36,9 @@ fn file_behind(call: &mut Call, address: usize) -> Outcome<Arc<SharedFile>> {
             pages.mapping.as_ref().and_then(|it| physical(call, it.physical))
         }
         Some(region) => {
-            let base = region.base();
-            call.driver.memory.export(base)
+            let range = region.range.clone();
+            claims::give_up(call, &range);
+            call.driver.memory.export(range.start)
         }
     };
     let file = file.ok_or_else(|| {
@@ -105,14 +107,12 @@ pub(crate) fn zeMemOpenIpcHandle(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let file = open(call, handle.data, false)?;
-    let block =
-        Block::of_file(&file, Spec::PAGE_SIZE).map_err(|error| lacks_resources(call, &error))?;
-    let place = if file.contents == Contents::HostMemory {
-        Place::Host
-    } else {
-        Place::Device(device.root)
+    let (place, exposure) = match file.contents {
+        Contents::HostMemory => (Place::Host, Exposure::Open),
+        _ => (Place::Device(device.root), call.driver.exposure(Exposure::Hidden)),
     };
-    out.set_address(call.driver.memory.add(block.into(), place));
+    let base = call.driver.memory.import(file, (place, exposure), Spec::PAGE_SIZE);
+    out.set_address(base.map_err(|error| lacks_resources(call, &error))?);
     Ok(())
 }
 

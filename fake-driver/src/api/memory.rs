@@ -7,7 +7,8 @@ use ze_validate::tracker::MemoryKind;
 use super::prelude::*;
 use crate::KernelChecks;
 use crate::execution::progress;
-use crate::memory::Place;
+use crate::host::overruns;
+use crate::memory::{Exposure, Place};
 
 /// Fails unless the budget has room for `size` more bytes. It may give up the lock.
 pub(super) fn make_room(call: &mut Call, place: Place, size: usize) -> Outcome {
@@ -30,6 +31,7 @@ pub(super) fn make_room(call: &mut Call, place: Place, size: usize) -> Outcome {
 pub(crate) fn new_block(
     call: &mut Call,
     place: Place,
+    exposure: Exposure,
     size: usize,
     alignment: usize,
 ) -> Outcome<usize> {
@@ -38,10 +40,14 @@ pub(crate) fn new_block(
     let natural = [Spec::PAGE_SIZE, PAGE].into_iter().find(|&page| size >= page).unwrap_or(64);
     let (alignment, may_reuse) =
         (alignment.max(natural).checked_next_power_of_two(), call.driver.settings.reuse_addresses);
-    let base = alignment
-        .and_then(|alignment| call.driver.memory.allocate(place, size, alignment, may_reuse));
+    let exposure = call.driver.exposure(exposure);
+    let base = alignment.and_then(|alignment| {
+        call.driver.memory.allocate((place, exposure), size, alignment, may_reuse)
+    });
     let cause = "the system has no memory or addresses left";
-    base.ok_or_else(|| call.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, cause))
+    let base = base.ok_or_else(|| call.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, cause))?;
+    overruns::allocated(call, base, exposure);
+    Ok(base)
 }
 
 /// Checks the chain of a descriptor, and says whether it lifts the limit on the size.
@@ -55,7 +61,7 @@ fn is_relaxed<T>(call: &mut Call, desc: In<T>) -> Outcome<bool> {
 
 fn allocate(
     call: &mut Call,
-    place: Place,
+    (place, exposure): (Place, Exposure),
     (size, alignment): (usize, usize),
     is_relaxed: bool,
     out: Out<*mut c_void>,
@@ -69,7 +75,7 @@ fn allocate(
         let cause = format!("{} is more than the largest allocation, {largest} B", Bytes(size));
         return Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, &cause));
     }
-    new_block(call, place, size, alignment).inspect(|&base| out.set_address(base))
+    new_block(call, place, exposure, size, alignment).inspect(|&base| out.set_address(base))
 }
 
 pub(crate) fn zeMemAllocDevice(
@@ -82,7 +88,8 @@ pub(crate) fn zeMemAllocDevice(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, desc)?;
-    let base = allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out)?;
+    let kind = (Place::Device(device.root), Exposure::Hidden);
+    let base = allocate(call, kind, (size, alignment), is_relaxed, out)?;
     // The host may write the other kinds unseen.
     if call.driver.settings.kernel_checks == KernelChecks::All {
         call.driver.memory.follow_writes(base);
@@ -99,7 +106,7 @@ pub(crate) fn zeMemAllocHost(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, desc)?;
-    allocate(call, Place::Host, (size, alignment), is_relaxed, out).map(drop)
+    allocate(call, (Place::Host, Exposure::Fenced), (size, alignment), is_relaxed, out).map(drop)
 }
 
 pub(crate) fn zeMemAllocShared(
@@ -113,7 +120,8 @@ pub(crate) fn zeMemAllocShared(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let is_relaxed = is_relaxed(call, on_device)? | is_relaxed(call, on_host)?;
-    allocate(call, Place::Device(device.root), (size, alignment), is_relaxed, out).map(drop)
+    let kind = (Place::Device(device.root), Exposure::Fenced);
+    allocate(call, kind, (size, alignment), is_relaxed, out).map(drop)
 }
 
 pub(crate) fn zeMemGetAllocProperties(

@@ -13,7 +13,7 @@ use ze_validate::tracker::{Device, MemoryKind};
 use super::memory::new_block;
 use super::prelude::*;
 use super::source;
-use crate::memory::Place;
+use crate::memory::{Exposure, Place};
 use crate::modules::{Binary, Linkage, Module, Part, Source};
 
 /// A result and the text of a build log.
@@ -129,7 +129,11 @@ fn load(
     let (sources, code): (Vec<_>, Vec<_>) = built.into_iter().unzip();
     let (place, mut data) = (Place::Device(DeviceIndex::of(device.handle).root), Vec::new());
     for size in code.iter().map(|code| code.data_size() as usize) {
-        match if size == 0 { Ok(0) } else { new_block(call, place, size, ALIGNMENT) } {
+        match if size == 0 {
+            Ok(0)
+        } else {
+            new_block(call, place, Exposure::Hidden, size, ALIGNMENT)
+        } {
             Ok(base) => data.push(base),
             Err(result) => {
                 let State { driver, tracker, .. } = &mut **call;

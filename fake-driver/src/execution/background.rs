@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use ze_validate::checker::Alarm;
 
-use super::{frees, host_functions, ipc_events, progress, watchdog};
+use super::{early, frees, host_functions, ipc_events, progress, watchdog};
 use crate::simulator::{Call, Simulator};
 
 /// Runs what the schedule asks for, and starts the threads that are needed. It may give up the lock.
 #[inline]
 pub(crate) fn serve(call: &mut Call) {
+    early::serve(call);
     if let Some(demand) = call.driver.scheduler.want_surplus() {
         progress::run_surplus(call, demand);
     }

@@ -17,10 +17,16 @@ pub(super) struct Inaccessible(Access, usize);
 
 pub(super) type Transfer = Result<(), Inaccessible>;
 
+/// Whether the program has taken its own memory back from `job`: rightly at its end, or in a way that
+/// has been reported.
+fn is_dry(call: &Call, job: &Job) -> bool {
+    job.demand.is_winding_down
+        || call.driver.host.as_ref().is_some_and(|it| it.abandoned.contains(&job.work.submitted))
+}
+
 impl Inaccessible {
     pub(super) fn report(self, call: &mut Call, job: &Job) {
-        // By then the program has rightly given its own memory back.
-        if job.demand.is_winding_down {
+        if is_dry(call, job) {
             return;
         }
         let (Self(access, address), origin) = (self, &job.work.origin);
@@ -37,12 +43,12 @@ impl Inaccessible {
 pub(super) struct CommandMemory<'c, 'a> {
     call: &'c Call<'a>,
     /// Whether to leave the program's own memory as it is.
-    is_winding_down: bool,
+    is_dry: bool,
 }
 
 impl<'c, 'a> CommandMemory<'c, 'a> {
     pub(super) fn new(call: &'c Call<'a>, job: &Job) -> Self {
-        Self { call, is_winding_down: job.demand.is_winding_down }
+        Self { call, is_dry: is_dry(call, job) }
     }
 
     pub(super) fn read(self, start: usize, bytes: &mut [u8]) -> Transfer {
@@ -61,7 +67,7 @@ impl<'c, 'a> CommandMemory<'c, 'a> {
         self.transfer(Access::Write, start, bytes.len(), |block, address, size| {
             let piece = &bytes[address - start..][..size];
             block.map(|block| block.write(address, piece)).is_some()
-                || self.is_winding_down
+                || self.is_dry
                 || foreign::write(address, piece)
         })
     }

@@ -10,7 +10,8 @@ use ze_validate::layer::ordering;
 use ze_validate::order::Target;
 use ze_validate::tracker::HostFunction;
 
-use super::{progress, threads};
+use super::{early, progress, threads};
+use crate::host::{self, process, sightings};
 use crate::scheduling::{HostFunctions, PendingCall};
 use crate::simulator::Call;
 
@@ -40,7 +41,9 @@ fn call_all(call: &mut Call) {
         if let Some(pending) = call.driver.host_functions.begin_call(is_stopped) {
             let postponed = (!call_one(call, &pending)).then_some(pending);
             call.driver.host_functions.end_call(postponed);
+            early::serve(call);
             progress::start(call);
+            host::settle(call);
         } else {
             call.sleep(HURRIED, HostFunctions::DELAY / 4);
         }
@@ -55,9 +58,15 @@ fn call_one(call: &mut Call, PendingCall { function, start, .. }: &PendingCall) 
         return false;
     }
     call.tracker.order.learn(&target);
+    sightings::flushed(call);
+    host::settle(call);
     let HostFunction { function, data, returned } = function;
-    // SAFETY: the program gave this function and its data to be called on a driver's thread.
-    call.unlocked(|| unsafe { function(ptr::with_exposed_provenance_mut(*data)) });
+    call.unlocked(|| {
+        process::set_inside(false);
+        // SAFETY: the program gave this function and its data to be called on a driver's thread.
+        unsafe { function(ptr::with_exposed_provenance_mut(*data)) };
+        process::set_inside(true);
+    });
     let now = call.driver.clock.now();
     returned.iter().for_each(|signal| ordering::signal(call, signal, now..now));
     true

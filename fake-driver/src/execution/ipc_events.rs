@@ -13,6 +13,7 @@ use ze_validate::order::{Goal, Signal};
 use ze_validate::tracker::Pool;
 
 use super::{host_functions, progress, threads};
+use crate::host::{self, sightings};
 use crate::ipc_pools::Exchange;
 use crate::scheduling::Demand;
 use crate::simulator::Call;
@@ -89,5 +90,9 @@ fn see_signal(call: &mut Call, event: &Signal) -> Option<Range<u64>> {
         return None;
     }
     targets.iter().for_each(|target| call.tracker.order.learn(target));
+    if !targets.is_empty() {
+        sightings::flushed(call);
+        host::settle(call);
+    }
     Some(event.state.times().unwrap_or_default())
 }

@@ -5,21 +5,22 @@ use ze_validate::order::{Access, Footprint};
 use ze_validate::tracker::{CopiedRows, Dispatch, GroupCounts, Operation};
 
 use super::command_memory::{CommandMemory, Inaccessible, Transfer};
-use crate::kernels;
+use crate::host::claims;
+use crate::kernels::{self, Effects};
 use crate::scheduling::Job;
 use crate::simulator::Call;
 
-/// Carries out `job`, and gives what it accessed besides the bytes that it names.
+/// Carries out `job`.
 #[inline]
-pub(super) fn perform(call: &mut Call, job: &Job) -> Vec<(Access, Footprint)> {
-    let mut further = Vec::new();
-    if let Err(failure) = try_perform(call, job, &mut further) {
+pub(super) fn perform(call: &mut Call, job: &Job) -> Effects {
+    let mut effects = Effects::default();
+    if let Err(failure) = try_perform(call, job, &mut effects) {
         failure.report(call, job);
     }
-    further
+    effects
 }
 
-fn try_perform(call: &mut Call, job: &Job, further: &mut Vec<(Access, Footprint)>) -> Transfer {
+fn try_perform(call: &mut Call, job: &Job, effects: &mut Effects) -> Transfer {
     let (memory, spec) = (CommandMemory::new(call, job), call.driver.spec());
     match *job.submission.operation() {
         Operation::Nothing | Operation::HostFunction(_) => Ok(()),
@@ -40,16 +41,11 @@ fn try_perform(call: &mut Call, job: &Job, further: &mut Vec<(Access, Footprint)
             let words = [time.kernelStart, time.kernelEnd].map(u64::to_ne_bytes);
             memory.write(*to, &words.as_flattened().repeat(2))
         }),
-        Operation::Launch(ref dispatch) => launch(call, job, dispatch, further),
+        Operation::Launch(ref dispatch) => launch(call, job, dispatch, effects),
     }
 }
 
-fn launch(
-    call: &mut Call,
-    job: &Job,
-    dispatch: &Dispatch,
-    further: &mut Vec<(Access, Footprint)>,
-) -> Transfer {
+fn launch(call: &mut Call, job: &Job, dispatch: &Dispatch, effects: &mut Effects) -> Transfer {
     const COUNTS: usize = size_of::<ze_group_count_t>();
     let [launches] = match dispatch.groups {
         GroupCounts::Indirect { launch_count: Some(address), .. } => {
@@ -62,11 +58,12 @@ fn launch(
             GroupCounts::Given(groups) => groups,
             GroupCounts::Indirect { counts, .. } => {
                 let address = counts + index * COUNTS;
-                further.push((Access::Read, Footprint::from(address..address + COUNTS)));
+                claims::expose(call, job.work.submitted, address..address + COUNTS);
+                effects.accesses.push((Access::Read, Footprint::from(address..address + COUNTS)));
                 read_words(call, job, address)?
             }
         };
-        further.extend(kernels::run(call, &job.work, launch, groups));
+        kernels::run(call, &job.work, launch, groups, effects);
     }
     Ok(())
 }

@@ -5,7 +5,9 @@ use std::panic::{self, AssertUnwindSafe};
 use ze_validate::checker::{Alarm, State};
 use ze_validate::layer::{dispatch, objects, ordering};
 
-use super::{frees, operations};
+use super::{frees, imports, operations};
+use crate::host::claims;
+use crate::kernels::Effects;
 use crate::scheduling::Job;
 use crate::simulator::Call;
 
@@ -19,13 +21,16 @@ pub(super) fn run(call: &mut Call, job: &Job) {
         let start = call.driver.clock.now();
         let State { driver, tracker, .. } = &mut **call;
         let engine = driver.sysman.activity.begin(tracker, job, start);
-        let further = operations::perform(call, job);
+        claims::before_run(call, job);
+        let Effects { accesses, has_released } = operations::perform(call, job);
         if let Some(engine) = engine {
             let (State { driver, tracker, .. }, named) =
                 (&mut **call, submission.operation().accesses());
-            driver.sysman.activity.count(engine, &tracker.regions, named.iter().chain(&further));
+            driver.sysman.activity.count(engine, &tracker.regions, named.iter().chain(&accesses));
         }
-        ordering::ran(call, work, submission, further);
+        imports::check(call, job, &accesses);
+        claims::after_run(call, job, &accesses, has_released);
+        ordering::ran(call, work, submission, accesses);
         let end = call.driver.clock.now();
         engine.into_iter().for_each(|engine| call.driver.sysman.activity.end(engine, end));
         call.driver.scheduler.end(job, start..end);

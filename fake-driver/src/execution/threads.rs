@@ -3,6 +3,7 @@
 use ze_validate::system::threads;
 
 use super::run::contain_panic;
+use crate::host::process;
 use crate::simulator::Call;
 
 /// Runs `body` on a new thread, with the lock. Says whether the system had a thread to give.
@@ -10,5 +11,9 @@ use crate::simulator::Call;
 /// The thread keeps the instance alive, so `body` returns when the device is lost.
 pub(super) fn spawn(call: &Call, body: fn(&mut Call)) -> bool {
     let Some(checker) = call.checker().downgrade().upgrade() else { return false };
-    threads::spawn("ze-fake", move || contain_panic(&mut Call::internal(&checker), body)).is_ok()
+    let run = move || {
+        process::set_inside(true);
+        contain_panic(&mut Call::internal(&checker), body);
+    };
+    threads::spawn("ze-fake", run).is_ok()
 }

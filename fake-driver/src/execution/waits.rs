@@ -5,7 +5,7 @@ use ze_validate::checker::{Alarm, Outcome};
 use ze_validate::layer::Deadline;
 use ze_validate::order::{Goal, Signal, Target, Targets};
 
-use super::{background, host_functions, progress};
+use super::{background, early, host_functions, progress};
 use crate::scheduling::Demand;
 use crate::simulator::Call;
 
@@ -56,8 +56,9 @@ fn reach(call: &mut Call, targets: &[Target], deadline: Deadline) -> bool {
     if deadline == Deadline::Never {
         return targets.iter().all(|target| progress::finish(call, target));
     }
+    let is_too_soon = early::fails_first_poll(call, targets) && deadline == Deadline::Now;
     if have_run(call, targets) {
-        return true;
+        return !is_too_soon;
     }
     let scheduler = &mut call.driver.scheduler;
     if scheduler.is_stopped() || (deadline == Deadline::Now && !scheduler.runs_unasked()) {

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use ze_validate::checker::Alarm;
+use ze_validate::layer::stalls;
 
 use super::{progress, threads};
+use crate::host::{self, sightings};
 use crate::scheduling::Demand;
 use crate::settings::Schedule;
 use crate::simulator::Call;
@@ -18,16 +20,21 @@ pub(super) fn serve(call: &mut Call) {
     if driver.settings.longest_delay.is_some()
         && !driver.threads.has_watchdog
         && driver.settings.schedule != Schedule::Manual
-        && !driver.scheduler.is_idle()
+        && has_work(call)
         && !call.is_lost
     {
         call.driver.threads.has_watchdog = threads::spawn(call, watch);
     }
 }
 
+fn has_work(call: &Call) -> bool {
+    !call.driver.scheduler.is_idle()
+        || call.driver.host.as_ref().is_some_and(|it| it.is_holding_back())
+}
+
 fn watch(call: &mut Call) {
     let period = (call.driver.settings.longest_delay.unwrap_or_default() / 2).max(SHORTEST_PERIOD);
-    while !call.driver.scheduler.is_idle() && !call.is_lost {
+    while has_work(call) && !call.is_lost {
         let looked = call.tracker.tick();
         call.sleep(Alarm::Driver("watchdog"), period);
         let scheduler = &mut call.driver.scheduler;
@@ -35,6 +42,9 @@ fn watch(call: &mut Call) {
             scheduler.want_all(Demand::default());
             progress::start(call);
         }
+        sightings::deliver(call, looked);
+        host::settle(call);
+        stalls::tell_of_threads(call);
     }
     call.driver.threads.has_watchdog = false;
 }

@@ -6,6 +6,7 @@ use ze_validate::checker::Alarm;
 
 use super::run::run;
 use super::threads;
+use crate::host;
 use crate::scheduling::Job;
 use crate::simulator::Call;
 
@@ -33,6 +34,7 @@ fn work(call: &mut Call) {
             while let Some(job) = call.driver.scheduler.next() {
                 run(call, &job);
             }
+            host::settle(call);
             call.driver.threads.idle_workers += 1;
             is_in_demand = true;
         } else if is_in_demand {

@@ -27,25 +27,35 @@ static CORES: LazyLock<usize> =
 /// A launch of more work-items than this for each allowed step counts as endless without running.
 const ITEMS_PER_STEP: u128 = 8;
 
-/// Runs `groups` groups without the lock, and gives the bytes that they accessed.
+/// What only running a command shows.
+#[derive(Default)]
+pub(crate) struct Effects {
+    /// What it accessed besides the bytes that it names.
+    pub accesses: Vec<(Access, Footprint)>,
+    /// Whether it did an atomic that the host could synchronise with.
+    pub has_released: bool,
+}
+
+/// Runs `groups` groups without the lock, and adds what they did to `effects`.
 pub(crate) fn run(
     call: &mut Call,
     work: &Arc<Work>,
     launch: &Launch,
     groups: [u32; 3],
-) -> Vec<(Access, Footprint)> {
+    effects: &mut Effects,
+) {
     const DEFAULT_STEPS: u64 = ze_spirv::Launch::DEFAULT_STEP_LIMIT;
     let steps = call.driver.settings.kernel_steps.unwrap_or(DEFAULT_STEPS);
     let items: u128 = groups.iter().chain(&launch.group_size).map(|&it| u128::from(it)).product();
     if items == 0 {
-        return Vec::new();
+        return;
     }
     if items > u128::from(steps.max(DEFAULT_STEPS)) * ITEMS_PER_STEP {
         let message = format!("{} has {items} work-items, too many to run", work.origin.what);
         let finding = FindingBuilder::new(Rule::EndlessKernel, message).origin(&work.origin);
         call.note(finding.help("check the group counts, or raise the limit on kernel steps"));
         count_as_written(call, launch);
-        return Vec::new();
+        return;
     }
     let Code { kernel, linkage } = Code::of(&launch.signature);
     let settings = ze_spirv::Launch::new(groups, launch.group_size)
@@ -69,7 +79,7 @@ pub(crate) fn run(
     };
     let outcome = call.unlocked(|| with_large_stack(execute));
     if memory.is_cancelled() {
-        return Vec::new();
+        return;
     }
     if !outcome.completed {
         count_as_written(call, launch);
@@ -77,7 +87,8 @@ pub(crate) fn run(
     outcome.faults.iter().for_each(|fault| faults::report(call, fault, work, launch));
     let accesses = Vec::from_iter(outcome.touched.iter().flat_map(footprints));
     accesses.iter().for_each(|(_, bytes)| ordering::touched(call, work, launch, bytes));
-    accesses
+    effects.accesses.extend(accesses);
+    effects.has_released |= outcome.has_released;
 }
 
 /// A launch that was cut short might have written any of its buffers, so their readers get no blame.

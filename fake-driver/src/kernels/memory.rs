@@ -13,6 +13,7 @@ use ze_validate::system::threads::with_signals_blocked;
 use ze_validate::tracker::{Argument, Launch, MemoryKind, Region, Regions};
 
 use super::bytes::BlockBytes;
+use crate::host::claims;
 use crate::memory::Block;
 use crate::modules::Code;
 use crate::simulator::{Call, Simulator};
@@ -47,7 +48,7 @@ impl<'a> KernelMemory<'a> {
     }
 
     fn find(&self, address: usize) -> Option<Found> {
-        let state = self.checker.lock();
+        let mut state = self.checker.lock();
         let (regions, spec) = (&state.tracker.regions, state.driver.spec());
         let region = self.region(regions, address)?;
         let block = Arc::clone(state.driver.memory.block_of(&state.tracker, region)?);
@@ -68,6 +69,7 @@ impl<'a> KernelMemory<'a> {
         if let Some(whole) = unwritten.take_if(|_| range.start != region.base()) {
             whole.write((range.start - region.base()) as u64..(range.end - region.base()) as u64);
         }
+        claims::expose(&mut state, self.submitted, range.clone());
         Some(Found { range, allocation, block, unwritten })
     }
 

@@ -8,4 +8,4 @@ mod faults;
 mod launch;
 mod memory;
 
-pub(crate) use launch::run;
+pub(crate) use launch::{Effects, run};

@@ -4,13 +4,14 @@ use std::alloc::{self, Layout};
 use std::io;
 use std::ops::Range;
 use std::os::fd::RawFd;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ze_validate::system::foreign::{PAGE, system_page};
 
+use super::mapping::{ANONYMOUS, Mapping, PRIVATE};
+use super::poison;
 use super::shared_file::{Contents, SharedFile};
-use super::{poison, window};
 
 /// Unused bytes after a block, so that a pointer just past its end is never in another.
 const GAP: usize = 256;
@@ -22,8 +23,17 @@ const POISONED: usize = 16 << 20;
 const KEPT: usize = 256 << 10;
 
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
-const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-const ANONYMOUS: i32 = PRIVATE | libc::MAP_ANONYMOUS;
+
+/// How a block stands to the host's own loads and stores.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Exposure {
+    /// Nothing faults.
+    Open,
+    /// A store to the pages around it faults, and any access once it is freed.
+    Fenced,
+    /// Every access faults. Its bytes are somewhere else.
+    Hidden,
+}
 
 /// Memory that the program knows by its address, and may read and write at any time.
 ///
@@ -35,12 +45,14 @@ pub(crate) struct Block {
     /// The size with the gap.
     extent: usize,
     backing: Backing,
+    exposure: Exposure,
+    /// The addresses that the program knows it by, if it is hidden.
+    front: Option<Mapping>,
 }
 
 enum Backing {
     Pages {
-        start: *mut libc::c_void,
-        size: usize,
+        _mapping: Mapping,
         /// Whether a file is mapped in place of some.
         shows_file: AtomicBool,
     },
@@ -55,24 +67,28 @@ unsafe impl Sync for Block {}
 impl Block {
     /// Zeroes in pages of their own. `alignment` is a power of two.
     pub(crate) fn in_pages(size: usize, alignment: usize) -> Option<Self> {
-        let page = system_page();
-        let extent = size.checked_add(GAP)?.checked_next_multiple_of(page)?;
-        let mapped = extent.checked_add(alignment.saturating_sub(page))?;
-        let hint = ptr::without_provenance_mut(window::next(mapped));
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let pages = unsafe { libc::mmap(hint, mapped, READ_WRITE, ANONYMOUS, -1, 0) };
-        if pages == libc::MAP_FAILED {
-            return None;
-        }
-        let start = NonNull::new(pages.cast::<u8>().map_addr(|it| it.next_multiple_of(alignment)))?;
-        let backing = Backing::Pages { start: pages, size: mapped, shows_file: false.into() };
-        Some(Self { start, size, extent, backing })
+        Self::exposed(size, alignment, Exposure::Open)
     }
 
-    /// The contents of `file`, shared with whoever else maps it.
-    pub(crate) fn of_file(file: &SharedFile, alignment: usize) -> io::Result<Self> {
-        let block = Self::in_pages(file.size, alignment).ok_or(io::ErrorKind::OutOfMemory)?;
-        block.share(block.range(), file, 0).map(|()| block)
+    /// Like [`Self::in_pages`].
+    pub(super) fn exposed(size: usize, alignment: usize, exposure: Exposure) -> Option<Self> {
+        let page = system_page();
+        let body = size.max(1).checked_next_multiple_of(page)?;
+        let extent = match exposure {
+            Exposure::Open => size.checked_add(GAP)?.checked_next_multiple_of(page)?,
+            Exposure::Fenced | Exposure::Hidden => body.checked_add(page)?,
+        };
+        let public = |protection| Mapping::public(extent, alignment, protection);
+        let (mapping, front) = match exposure {
+            Exposure::Open => (public(READ_WRITE)?, None),
+            Exposure::Fenced => (public(libc::PROT_READ)?, None),
+            Exposure::Hidden => {
+                (Mapping::private(body, READ_WRITE)?, Some(public(libc::PROT_NONE)?))
+            }
+        };
+        let (start, backing) =
+            (mapping.start, Backing::Pages { _mapping: mapping, shows_file: false.into() });
+        Some(Self { start, size, extent, backing, exposure, front }).filter(Self::unseal)
     }
 
     /// Poisoned memory that shares its pages, for when there are very many blocks.
@@ -80,13 +96,18 @@ impl Block {
         let layout = Layout::from_size_align(size.checked_add(GAP)?, alignment).ok()?;
         // SAFETY: the gap makes the size positive.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })?;
-        let block = Self { start, size, extent: layout.size(), backing: Backing::Heap(layout) };
+        let (extent, backing) = (layout.size(), Backing::Heap(layout));
+        let block = Self { start, size, extent, backing, exposure: Exposure::Open, front: None };
         block.poison();
         Some(block)
     }
 
     pub(crate) fn base(&self) -> usize {
-        self.start.as_ptr().expose_provenance()
+        self.front.as_ref().map_or(self.start, |front| front.start).as_ptr().expose_provenance()
+    }
+
+    pub(crate) fn exposure(&self) -> Exposure {
+        self.exposure
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -194,6 +215,12 @@ impl Block {
         }
     }
 
+    /// Makes a block that was freed as good as new.
+    pub(super) fn renew(&self) {
+        self.unseal();
+        self.poison();
+    }
+
     /// Poisons a block that was freed, and gives back most of a large one.
     pub(super) fn spoil(&self) {
         if let Backing::Pages { shows_file, .. } = &self.backing
@@ -212,13 +239,9 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        match self.backing {
-            // SAFETY: this is the mapping that `in_pages` made.
-            Backing::Pages { start, size, .. } => unsafe {
-                libc::munmap(start, size);
-            },
+        if let Backing::Heap(layout) = self.backing {
             // SAFETY: this is the allocation that `on_heap` made.
-            Backing::Heap(layout) => unsafe { alloc::dealloc(self.start.as_ptr(), layout) },
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
         }
     }
 }

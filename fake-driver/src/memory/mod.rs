@@ -3,13 +3,15 @@
 mod block;
 mod budget;
 mod deferred;
+mod exposure;
+mod mapping;
 mod poison;
 mod shared_file;
 mod store;
 mod window;
 
-pub(crate) use block::Block;
+pub(crate) use block::{Block, Exposure};
 pub(crate) use deferred::DeferredFrees;
 pub(crate) use shared_file::{Contents, IpcBytes, IpcHandle, SharedFile};
 pub(crate) use store::{Memory, Place};
-pub(crate) use window::was_freed;
+pub(crate) use window::{has_left_window, is_in_window, map_stray_page, open_page, was_freed};

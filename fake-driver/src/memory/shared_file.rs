@@ -143,6 +143,19 @@ impl SharedFile {
             && fs::metadata(link).is_ok_and(|it| it.ino() == self.inode)
     }
 
+    /// Tells every process that has the file that its exporter has freed the memory. The sign is a
+    /// seal that changes nothing, since the file never grows.
+    pub(super) fn disown(&self) {
+        // SAFETY: it changes only our own file.
+        unsafe { libc::fcntl(self.descriptor(), libc::F_ADD_SEALS, libc::F_SEAL_GROW) };
+    }
+
+    pub(super) fn is_disowned(&self) -> bool {
+        // SAFETY: it only reads.
+        let seals = unsafe { libc::fcntl(self.descriptor(), libc::F_GET_SEALS) };
+        seals > 0 && seals & libc::F_SEAL_GROW != 0
+    }
+
     pub(super) fn descriptor(&self) -> RawFd {
         self.file.as_raw_fd()
     }

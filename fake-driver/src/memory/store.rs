@@ -9,7 +9,7 @@ use ze_spirv::Unwritten;
 use ze_validate::names::Id;
 use ze_validate::tracker::{MemoryKind, Region, Regions, Tracker};
 
-use super::block::Block;
+use super::block::{Block, Exposure};
 use super::budget::Budget;
 use super::shared_file::{Contents, SharedFile};
 
@@ -47,6 +47,7 @@ struct Entry {
     file: Option<Arc<SharedFile>>,
     /// It is there while only this process's commands can write to the block.
     unwritten: Option<Arc<Unwritten>>,
+    is_imported: bool,
 }
 
 pub(crate) struct Memory {
@@ -56,6 +57,9 @@ pub(crate) struct Memory {
     quarantine: VecDeque<usize>,
     quarantined_bytes: usize,
     budget: Budget,
+    /// How many blocks are live that were allocated for the host to use too, while it is watched.
+    host_visible: usize,
+    has_imported: bool,
 }
 
 impl Memory {
@@ -66,6 +70,8 @@ impl Memory {
             physical,
             quarantine,
             quarantined_bytes: 0,
+            host_visible: 0,
+            has_imported: false,
             budget: Budget::new(bytes_per_device),
         }
     }
@@ -98,18 +104,20 @@ impl Memory {
     /// Adds a poisoned block, or with `may_reuse` the latest freed one that fits exactly.
     pub(crate) fn allocate(
         &mut self,
-        place: Place,
+        (place, exposure): (Place, Exposure),
         size: usize,
         alignment: usize,
         may_reuse: bool,
     ) -> Option<usize> {
-        let fits =
-            |base: &usize| base.is_multiple_of(alignment) && self.blocks[base].block.size() == size;
+        let fits = |base: &usize| {
+            let block = &self.blocks[base].block;
+            base.is_multiple_of(alignment) && (block.size(), block.exposure()) == (size, exposure)
+        };
         let reused = may_reuse.then(|| self.quarantine.iter().rposition(fits)).flatten();
         let block = match reused {
-            Some(index) => self.leave_quarantine(index).inspect(|block| block.poison())?,
+            Some(index) => self.leave_quarantine(index).inspect(|block| block.renew())?,
             None if self.blocks.len() < PAGED_BLOCKS => {
-                Block::in_pages(size, alignment).inspect(Block::poison)?.into()
+                Block::exposed(size, alignment, exposure).inspect(Block::poison)?.into()
             }
             None if size < SMALL => Block::on_heap(size, alignment)?.into(),
             None => Block::in_pages(size, alignment)?.into(),
@@ -121,7 +129,9 @@ impl Memory {
     pub(crate) fn add(&mut self, block: Arc<Block>, place: Place) -> usize {
         let base = block.base();
         self.budget.take(place.root(), block.size());
-        self.blocks.insert(base, Entry { block, place, file: None, unwritten: None });
+        self.host_visible += usize::from(block.exposure() == Exposure::Fenced);
+        self.blocks
+            .insert(base, Entry { block, place, file: None, unwritten: None, is_imported: false });
         base
     }
 
@@ -141,12 +151,17 @@ impl Memory {
 
     /// Ends the contents of a freed block. `regions` forgets it when it leaves the quarantine.
     pub(crate) fn retire(&mut self, base: usize, regions: &mut Regions) {
-        let Some(Entry { block, place, file, unwritten }) = self.blocks.get_mut(&base) else {
+        let Some(Entry { block, place, file, unwritten, .. }) = self.blocks.get_mut(&base) else {
             return;
         };
         self.budget.give_back(place.root(), block.size());
         (*file, *unwritten) = (None, None);
+        self.host_visible -= usize::from(block.exposure() == Exposure::Fenced);
         block.spoil();
+        // A kernel that had no right to it may still be running there.
+        if Arc::strong_count(block) == 1 {
+            block.seal();
+        }
         self.quarantined_bytes += block.footprint();
         self.quarantine.push_back(base);
         while (self.quarantine.len() > QUARANTINE_BLOCKS
@@ -166,7 +181,7 @@ impl Memory {
     /// The file behind the block at `base`, which is moved into one if need be. `None` if it has no
     /// pages of its own.
     pub(crate) fn export(&mut self, base: usize) -> Option<io::Result<Arc<SharedFile>>> {
-        let Entry { block, place, file, unwritten } =
+        let Entry { block, place, file, unwritten, .. } =
             self.blocks.get_mut(&base).filter(|it| it.block.owns_pages())?;
         // Another process may now write any of it.
         unwritten.take().inspect(|it| it.write(0..block.size() as u64));
@@ -176,6 +191,50 @@ impl Memory {
                 block.move_into_file(place.contents()).map(|it| Arc::clone(file.insert(it.into())))
             }
         })
+    }
+
+    /// Maps what another process has exported, and gives its address.
+    pub(crate) fn import(
+        &mut self,
+        file: SharedFile,
+        (place, exposure): (Place, Exposure),
+        alignment: usize,
+    ) -> io::Result<usize> {
+        let block =
+            Block::exposed(file.size, alignment, exposure).ok_or(io::ErrorKind::OutOfMemory)?;
+        block.share(block.range(), &file, 0)?;
+        let base = self.add(block.into(), place);
+        self.blocks
+            .entry(base)
+            .and_modify(|it| (it.file, it.is_imported) = (Some(file.into()), true));
+        self.has_imported = true;
+        Ok(base)
+    }
+
+    /// The file behind the block at `base`, if it is shared with other processes.
+    pub(crate) fn file_at(&self, base: usize) -> Option<&SharedFile> {
+        self.blocks.get(&base)?.file.as_deref()
+    }
+
+    /// Tells those who have imported the block at `base` that it has been freed.
+    pub(crate) fn disown(&self, base: usize) {
+        self.file_at(base)
+            .filter(|_| !self.blocks[&base].is_imported)
+            .inspect(|file| file.disown());
+    }
+
+    /// Whether the block at `base` is imported, and its exporter has freed it.
+    pub(crate) fn is_orphan(&self, base: usize) -> bool {
+        self.file_at(base).is_some_and(|file| self.blocks[&base].is_imported && file.is_disowned())
+    }
+
+    #[inline]
+    pub(crate) fn has_imported(&self) -> bool {
+        self.has_imported
+    }
+
+    pub(crate) fn has_host_visible(&self) -> bool {
+        self.host_visible > 0
     }
 
     pub(crate) fn add_physical(&mut self, id: Id, place: Place, size: usize) -> io::Result<()> {

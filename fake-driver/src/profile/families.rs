@@ -33,6 +33,7 @@ pub(super) const DG2: Spec = Spec {
     local_memory: 64 << 10,
     sub_group_sizes: &[8, 16, 32],
     has_fp64: false,
+    needs_flush: true,
     has_images: true,
     has_host_atomics: false,
     memory: 27_487_789_056,
@@ -49,6 +50,7 @@ pub(super) const PVC: Spec = Spec {
     local_memory: 128 << 10,
     sub_group_sizes: &[16, 32],
     has_fp64: true,
+    needs_flush: false,
     has_images: false,
     max_allocation: DG2.memory,
     queue_groups: &[COMPUTE_ENGINE, copy_engines(1, 1), copy_engines(8, 1)],
@@ -74,6 +76,7 @@ pub(super) const LNL: Spec = Spec {
     ip_version: 0x0501_0004,
     flags: INTEGRATED | ON_DEMAND_PAGING,
     slices: 2,
+    needs_flush: true,
     memory: 13_272_035_328,
     max_allocation: 13_272_035_328,
     ..BMG

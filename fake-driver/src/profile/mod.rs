@@ -110,6 +110,8 @@ pub(crate) struct Spec {
     /// In rising order.
     pub sub_group_sizes: &'static [u32],
     pub has_fp64: bool,
+    /// Whether what the GPU writes to the host's memory stays in its cache until that is flushed.
+    pub needs_flush: bool,
     /// Whether images and samplers exist.
     pub has_images: bool,
     pub has_host_atomics: bool,

@@ -171,8 +171,8 @@ fn counter_events(gpu: &Gpu) -> [Event; 3] {
         *mut Event,
     ) -> ze_result_t;
     let extension = ze_event_pool_counter_based_exp_desc_t::default();
-    let desc =
-        ze_event_pool_desc_t { pNext: from_ref(&extension).cast(), count: 1, ..Default::default() };
+    let (next, flags) = (from_ref(&extension).cast(), ZE_EVENT_POOL_FLAG_HOST_VISIBLE);
+    let desc = ze_event_pool_desc_t { pNext: next, flags, count: 1, ..Default::default() };
     let pool = get!(zeEventPoolCreate(gpu.context, &desc, 0, null_mut()));
     let desc =
         ze_event_counter_based_desc_t { stype: ze_structure_type_t(0x3001c), ..Default::default() };

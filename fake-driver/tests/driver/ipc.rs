@@ -20,7 +20,9 @@ fn open(gpu: &Gpu, handle: ze_ipc_mem_handle_t) -> Memory {
 
 /// A pool of two events in `owner`, and the same pool as `other` opens it.
 fn shared_pool(owner: &Gpu, other: &Gpu) -> [Pool; 2] {
-    let flags = ZE_EVENT_POOL_FLAG_IPC | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
+    let flags = ZE_EVENT_POOL_FLAG_IPC
+        | ZE_EVENT_POOL_FLAG_HOST_VISIBLE
+        | ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP;
     let desc = ze_event_pool_desc_t { flags, count: 2, ..Default::default() };
     let pool = get!(zeEventPoolCreate(owner.context, &desc, 0, null_mut()));
     [pool, get!(zeEventPoolOpenIpcHandle(other.context, get!(zeEventPoolGetIpcHandle(pool))))]

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <sycl/sycl.hpp>
+#include <vector>
 
 namespace {
 
@@ -53,6 +54,32 @@ void leak_queue(sycl::queue &queue) {
   auto *other = new sycl::queue(queue.get_device()); other->single_task([] {}).wait(); // planted: leaked-queue
 }
 
+void forget_to_wait(sycl::queue &queue) {
+  int *values = sycl::malloc_shared<int>(count, queue);
+  number(queue, values);
+  [[maybe_unused]] volatile int last = values[count - 1]; // planted: missing-wait
+  queue.wait();
+  sycl::free(values, queue);
+}
+
+void dereference_device_memory(sycl::queue &queue) {
+  int *values = sycl::malloc_device<int>(count, queue);
+  number(queue, values);
+  queue.wait();
+  [[maybe_unused]] volatile int last = values[count - 1]; // planted: device-pointer
+  sycl::free(values, queue);
+}
+
+void drop_the_source(sycl::queue &queue) {
+  int *values = sycl::malloc_device<int>(count, queue);
+  {
+    const std::vector<int> ones(count, 1);
+    queue.memcpy(values, ones.data(), count * sizeof(int));
+  } // planted: dying-vector
+  queue.wait();
+  sycl::free(values, queue);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -65,4 +92,7 @@ int main(int argc, char **argv) {
   if (bug == "free-behind-a-pointer") free_behind_a_pointer(queue);
   if (bug == "double-free") double_free(queue);
   if (bug == "leaked-queue") leak_queue(queue);
+  if (bug == "missing-wait") forget_to_wait(queue);
+  if (bug == "device-pointer") dereference_device_memory(queue);
+  if (bug == "dying-vector") drop_the_source(queue);
 }

@@ -26,13 +26,16 @@ const DPNP_GROUPS: &[&str] =
     &["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul", "loop"];
 const SYCL_HABITS: &[&str] = &["async-malloc", "graph-replay", "read-only-buffer", "device-global"];
 /// The argument of `planted.cpp`, and the rule that it then breaks.
-const PLANTED: [(&str, Rule); 6] = [
+const PLANTED: [(&str, Rule); 9] = [
     ("leak", Rule::Leak),
     ("leaked-queue", Rule::Leak),
     ("use-after-destroy", Rule::UseAfterDestroy),
     ("free-in-flight", Rule::FreeInFlight),
     ("free-behind-a-pointer", Rule::FreeInFlight),
     ("double-free", Rule::InvalidFree),
+    ("missing-wait", Rule::HostRace),
+    ("device-pointer", Rule::HostAccess),
+    ("dying-vector", Rule::HostRace),
 ];
 
 type Environment = &'static [(&'static str, &'static str)];

@@ -33,7 +33,8 @@ tests! {
         let user = check("").file("my file", "race:mine\n");
         let user = user.env("TSAN_OPTIONS", "suppressions='my file':print_suppressions=1");
         let run = user.shell(r#"sed 's/:.*\//:/' "${TSAN_OPTIONS##*=}""#);
-        run.prints("called_from_lib:libze_loader.so.1\nrace:mine\n");
+        let ours = "called_from_lib:libze_loader.so.1\nsignal:libze_loader.so.1\nsignal:pthread_*attr_";
+        run.prints(&format!("{ours}\nrace:mine\n"));
     }
 
     fn a_loader_that_is_opened_by_its_path_is_the_fake() {

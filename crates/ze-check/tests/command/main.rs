@@ -13,6 +13,7 @@ mod contract;
 mod device;
 mod formats;
 mod harness;
+mod host;
 mod library;
 mod options;
 mod origins;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
     let tests = [
         contract::TESTS,
         device::TESTS,
+        host::TESTS,
         library::TESTS,
         options::TESTS,
         outputs::TESTS,

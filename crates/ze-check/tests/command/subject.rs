@@ -3,6 +3,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "plain C calls, some wrong on purpose")]
 
 mod edges;
+mod host;
 
 use std::ffi::{CStr, CString, c_void};
 use std::io::{self, Read};

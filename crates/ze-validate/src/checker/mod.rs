@@ -9,6 +9,7 @@ mod calls;
 mod entry;
 mod options;
 mod sleepers;
+mod stalls;
 mod state;
 
 pub use call::{Below, Call, Outcome};
@@ -16,4 +17,5 @@ pub use calls::{Calls, Injection, Selection};
 pub use entry::{Class, Entry};
 pub use options::Options;
 pub use sleepers::{Alarm, Sleepers};
+pub(crate) use stalls::Waiter;
 pub use state::{Checker, State};

@@ -3,13 +3,15 @@
 use std::ffi::CString;
 use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError, Weak};
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
 use super::options::Options;
 use super::sleepers::Sleepers;
+use super::stalls::Stalls;
 use crate::diagnostics::Log;
 use crate::tracker::Tracker;
 
@@ -21,6 +23,7 @@ pub struct State<D> {
     pub log: Log,
     pub calls: Calls,
     pub sleepers: Sleepers,
+    pub(crate) stalls: Stalls,
     pub driver: D,
     /// Whether this process has initialised Level Zero.
     pub is_initialized: bool,
@@ -38,6 +41,7 @@ impl<D> State<D> {
             log: Log::new(options.num_callers, options.note.clone()),
             calls: Calls::default(),
             sleepers: Sleepers::default(),
+            stalls: Stalls::default(),
             options,
             driver,
             is_initialized: false,
@@ -88,6 +92,18 @@ impl<D> Checker<D> {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, State<D>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the lock comes free within `limit`. It does not if the calling thread holds it.
+    pub fn comes_free(&self, limit: Duration) -> bool {
+        let start = Instant::now();
+        while matches!(self.state.try_lock(), Err(TryLockError::WouldBlock)) {
+            if start.elapsed() > limit {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        true
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::ze_result_t;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +35,18 @@ pub trait Observer: Send + Sync {
 
     /// A call of `function` failed, for the first time in this way and from this place.
     fn refused(&self, _function: &str, _result: ze_result_t, _cause: Option<&str>, _: &[Frame]) {}
+
+    /// Whether [`Self::stalled`] is to be called.
+    fn wants_stalls(&self) -> bool {
+        false
+    }
+
+    /// The wait with this `serial` number lasts, and is this finding if the run is cut short. If it
+    /// goes on, it is told of again within `validity`.
+    fn stalled(&self, _serial: u64, _finding: &Finding, _validity: Duration) {}
+
+    /// That wait has ended.
+    fn resumed(&self, _serial: u64) {}
 
     /// Whether [`Self::span`] is to be called.
     fn wants_spans(&self) -> bool {
@@ -91,6 +103,11 @@ impl Log {
             self.report_lost_backtraces();
         }
         site
+    }
+
+    /// The place with these return addresses, in no function of the API.
+    pub(crate) fn site_at(&mut self, addresses: &[usize]) -> Site {
+        self.sites.at(addresses)
     }
 
     #[cold]

@@ -7,4 +7,4 @@ pub(crate) mod symbols;
 
 pub use builder::FindingBuilder;
 pub use log::{Log, Observer};
-pub use symbols::hide_own_library;
+pub use symbols::{frames_at, hide_own_library};

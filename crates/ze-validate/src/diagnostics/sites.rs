@@ -52,6 +52,11 @@ impl Sites {
         *self.bare[function].get_or_insert_with(|| intern(Vec::new()))
     }
 
+    /// The place with these return addresses, in no function of the API.
+    pub(super) fn at(&mut self, addresses: &[usize]) -> Site {
+        self.stacks.intern(usize::MAX, addresses.to_vec())
+    }
+
     /// Whether a stack has found no room since the last call.
     #[inline]
     pub(super) fn take_overflow(&mut self) -> bool {

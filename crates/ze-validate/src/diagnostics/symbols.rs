@@ -25,8 +25,15 @@ const HIDDEN_CRATES: &[&str] = &[
 /// The same crates as folders, which have a version behind them in a registry.
 const HIDDEN_FOLDERS: &[&str] =
     &["ze-validate", "fake-driver", "ze-fake", "ze-runtime", "ze-testing", "level-zero-sys"];
-const HIDDEN_LIBRARIES: &[&str] =
-    &["libze_loader", "libze_validation_layer", "libze_tracing_layer", "libc.so", "ld-linux"];
+const HIDDEN_LIBRARIES: &[&str] = &[
+    "libze_loader",
+    "libze_validation_layer",
+    "libze_tracing_layer",
+    "libc.so",
+    "libasan.so",
+    "libtsan.so",
+    "ld-linux",
+];
 /// Frames of the program's own file that it did not write.
 const HIDDEN_FUNCTIONS: &[&str] = &["_start", "__rust_try"];
 
@@ -42,6 +49,12 @@ pub fn hide_own_library() {
 
 pub(crate) fn lock() -> MutexGuard<'static, Symbols> {
     SYMBOLS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The first `depth` of the program's own frames with these return addresses.
+pub fn frames_at(addresses: &[usize], depth: usize) -> Vec<Frame> {
+    let stack = Vec::from_iter(addresses.iter().filter_map(|&it| Location::of_call(it)));
+    lock().frames(&stack, depth)
 }
 
 /// An instruction in a file of machine code.

@@ -153,7 +153,7 @@ impl Hardware {
 }
 
 impl Driver for Hardware {
-    fn for_child(&self) -> Self {
+    fn for_child(&mut self) -> Self {
         Self { objects: self.objects.clone(), ..Self::new(self.functions) }
     }
 

@@ -1,6 +1,7 @@
 //! What the layer asks of the driver below it, besides passing calls on.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
@@ -124,7 +125,7 @@ pub trait Driver: Send + Sized + 'static {
     const REPORTS_RUNS: bool = false;
 
     /// The state for a child process.
-    fn for_child(&self) -> Self;
+    fn for_child(&mut self) -> Self;
 
     fn identify(&self, handle: usize) -> Identity;
 
@@ -188,7 +189,7 @@ pub trait Driver: Send + Sized + 'static {
         Ok(())
     }
 
-    fn submitted(&mut self, _work: &Work, _submission: &Submission) {}
+    fn submitted(&mut self, _work: &Arc<Work>, _submission: &Submission) {}
 
     /// A command has been ordered, after all that it has to follow.
     fn ordered(&mut self, _ordered: Ordered<Submission>) {}

@@ -78,6 +78,7 @@ pub(super) fn connect<D: Driver>(
             signal.state = SignalState::new(true, false);
         }
         links.signal = Some(signal);
+        command.has_host_scope = call.tracker.objects[event].has_host_scope();
     }
     D::accept(call, command)
 }
@@ -257,6 +258,7 @@ fn split_host_function(command: &Command, function: &HostFunction, stream: Id) -
     start.links.waits.clone_from(&command.links.waits);
     end.links.waits.push(returned.clone());
     end.links.signal.clone_from(&command.links.signal);
+    end.has_host_scope = command.has_host_scope;
     start.operation =
         Operation::HostFunction(HostFunction { returned: Some(returned), ..function.clone() });
     [start, end]

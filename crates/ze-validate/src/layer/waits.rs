@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use level_zero_sys::*;
 
 use super::driver::{Deadline, Driver};
-use super::{handles, objects};
+use super::{handles, objects, stalls};
 use crate::checker::{Alarm, Call, Outcome};
 use crate::names::Id;
 use crate::order::{Blockage, Cause, Goal};
@@ -28,7 +28,10 @@ const GRACES: u32 = 3;
 /// Waits up to `timeout` nanoseconds. Other threads may have changed anything by its return.
 pub fn wait<D: Driver>(call: &mut Call<D>, goal: &Goal, timeout: u64) -> Outcome {
     let start = (timeout > 0 && call.log.timeline().is_some()).then(Instant::now);
-    let outcome = pursue(call, goal, Deadline::after(timeout));
+    let outcome = match Deadline::after(timeout) {
+        Deadline::Now => pursue(call, goal, Deadline::Now),
+        deadline => stalls::around(call, goal, |call| pursue(call, goal, deadline)),
+    };
     if let Some((start, observer)) = start.zip(call.log.timeline()) {
         observer.span("host", call.entry().name, start..Instant::now());
     }
@@ -38,6 +41,7 @@ pub fn wait<D: Driver>(call: &mut Call<D>, goal: &Goal, timeout: u64) -> Outcome
 /// [`wait`] in a call on `id`, which no other thread may destroy meanwhile.
 pub(super) fn wait_on<D: Driver>(call: &mut Call<D>, id: Id, goal: &Goal, timeout: u64) -> Outcome {
     let outcome = wait(call, goal, timeout);
+    stalls::polled(call, id, goal, outcome);
     if timeout > 0 && call.tracker.objects.get(id).is_none() {
         handles::check_alive(call, id)?;
     }
@@ -68,6 +72,7 @@ fn pursue<D: Driver>(call: &mut Call<D>, goal: &Goal, deadline: Deadline) -> Out
             let alarm =
                 call.tracker.order.resolve(goal).map_or_else(Alarm::Order, |_| Alarm::Device);
             call.sleep_as(alarm, left.min(RECHECK), is_endless);
+            stalls::tell_of_threads(call);
         }
     }
 }

@@ -204,7 +204,7 @@ impl Signal {
 }
 
 /// What the host waits for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Goal {
     /// Whatever signals an event or a fence.
     Signal(Signal),

@@ -135,6 +135,7 @@ pub struct Order<C> {
     awake: VecDeque<TimelineId>,
     hazards: Vec<Hazard>,
     ranks: u64,
+    sightings: u64,
     host: Clock,
 }
 
@@ -142,7 +143,7 @@ impl<C> Default for Order<C> {
     fn default() -> Self {
         let (free, taken, asleep, awake, hazards) = Default::default();
         let (timelines, host) = (vec![Timeline::default()], Clock::owned_by(HOST));
-        Self { timelines, free, taken, asleep, awake, hazards, ranks: 0, host }
+        Self { timelines, free, taken, asleep, awake, hazards, ranks: 0, sightings: 0, host }
     }
 }
 
@@ -151,6 +152,12 @@ impl<C: AsRef<Links>> Order<C> {
     #[inline]
     pub fn host(&self) -> &Clock {
         &self.host
+    }
+
+    /// How often the host has learnt something.
+    #[inline]
+    pub fn sightings(&self) -> u64 {
+        self.sightings
     }
 
     pub(super) fn timelines(&self) -> &[Timeline<C>] {
@@ -321,6 +328,7 @@ impl<C: AsRef<Links>> Order<C> {
         if work.has_finished_for(&self.host) && self.host.of(work.timeline).finished >= *prefix {
             return;
         }
+        self.sightings += 1;
         let mut advanced = SmallVec::<[TimelineId; 4]>::new();
         self.host.join_noting(clock, &mut |timeline| advanced.push(timeline));
         self.host.advance(work.timeline, work.position, *prefix);

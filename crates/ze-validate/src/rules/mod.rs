@@ -11,6 +11,8 @@ mod bounds;
 mod deadlock;
 mod events;
 mod frees;
+mod host_access;
+mod host_race;
 mod in_flight;
 mod leaks;
 mod lifetime;
@@ -18,13 +20,14 @@ mod lists;
 mod ownership;
 mod races;
 mod scene;
+mod scopes;
 mod step;
 mod threads;
 pub mod wording;
 
 pub(crate) use scene::{Objection, Scene};
 pub use scene::{Then, Validation};
-pub use step::Outside;
+pub use step::{Act, Doubt, HostAccess, HostStep, Outside};
 pub(crate) use step::{Release, Step};
 
 /// Shows `step` to every family. Once this is inlined, only those that care are left.
@@ -41,6 +44,9 @@ pub(crate) fn judge(step: &Step, scene: &mut Scene) {
     argument_types::check(step, scene);
     events::check(step, scene);
     races::check(step, scene);
+    host_race::check(step, scene);
+    host_access::check(step, scene);
+    scopes::check(step, scene);
     deadlock::check(step, scene);
     threads::check(step, scene);
     leaks::check(step, scene);

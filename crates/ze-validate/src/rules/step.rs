@@ -6,8 +6,10 @@ use level_zero_sys::ze_image_region_t;
 use ze_report::ObjectKind;
 
 use crate::names::{Id, Site};
-use crate::order::{Access, Blockage, Goal, Hazard, Race, Use};
-use crate::tracker::{Command, Device, Engine, Event, Image, Kernel, Key, List, Pool, Rows};
+use crate::order::{Access, Blockage, Goal, Hazard, Race, Use, Work};
+use crate::tracker::{
+    Command, Device, Engine, Event, Image, Kernel, Key, List, Pool, Region, Rows,
+};
 
 /// A way in which memory stops being there for the device.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -27,6 +29,59 @@ pub enum Outside {
     Unmapped,
     /// The driver has addresses that the checker was never told of, and this may be one.
     Unknown,
+}
+
+/// What the host does to memory by itself.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Act {
+    Read,
+    Write,
+    /// It has written, and that shows only afterwards.
+    Change,
+    Free,
+    /// It has left the scope of bytes on its stack.
+    Leave,
+}
+
+impl Act {
+    /// The label of its place in a finding.
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Read => "read at",
+            Self::Write => "written at",
+            Self::Free => "freed at",
+            Self::Change | Self::Leave => "noticed at",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HostAccess {
+    pub act: Act,
+    pub address: usize,
+    pub site: Site,
+}
+
+/// Why what a finished command wrote may still be in a cache.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Doubt {
+    /// No event with host scope came after it.
+    NoScope,
+    /// The same, on a GPU that has no such cache.
+    NoScopeTolerated,
+    /// A counter-based one did, which was only queried.
+    OnlyQueried,
+}
+
+/// What a [`HostAccess`] has met.
+#[derive(Clone, Copy, Debug)]
+pub enum HostStep<'a> {
+    /// Bytes that a command accesses in this way. It has this `signal`, and the host has not seen it.
+    Race { work: &'a Work, device: Access, signal: Option<Id> },
+    /// Bytes that a command has written, and that nothing has flushed.
+    Unflushed { work: &'a Work, doubt: Doubt },
+    /// Addresses in or beside a region that are closed to the host. With none, it was freed long ago.
+    Stray { region: Option<&'a Region> },
 }
 
 /// Each is judged before it takes effect, but for those that only ordering or running shows.
@@ -66,6 +121,8 @@ pub(crate) enum Step<'a> {
         is_close: bool,
     },
     ReadTimestamps(Key<Event>),
+    /// The host waits for an event, or queries it.
+    Await(Key<Event>),
 
     /// A pointer is given back that should be of an object of this kind. It `is_forgotten` if it is
     /// [`Outside::Freed`].
@@ -154,6 +211,15 @@ pub(crate) enum Step<'a> {
     Touch {
         user: &'a Use,
         base: usize,
+    },
+    /// The host uses memory by itself.
+    Host(&'a HostAccess, HostStep<'a>),
+    /// A wait at `site`, or a loop of polls, has lasted. It is a finding if the run is cut short now.
+    Stalled {
+        goal: &'a Goal,
+        blockage: &'a Blockage,
+        site: Site,
+        is_poll: bool,
     },
     /// Nothing can end a wait.
     Stuck {

@@ -4,9 +4,10 @@ use std::fmt::Display;
 
 use ze_report::{ObjectKind, Rule};
 
+use super::step::HostAccess;
 use crate::diagnostics::FindingBuilder;
-use crate::names::{Bytes, Id};
-use crate::tracker::{Block, Objects, Region};
+use crate::names::{Bytes, Id, Origin};
+use crate::tracker::{Block, Objects, Region, Regions};
 
 /// The labels for where an object began and ended.
 pub(super) fn labels(id: Id) -> (&'static str, &'static str) {
@@ -50,4 +51,23 @@ pub(super) fn used_after_free(user: impl Display, region: &Region) -> FindingBui
     let message = format!("{user} uses {region} after it was freed");
     with_region(FindingBuilder::new(Rule::UseAfterDestroy, message), region)
         .help("free it only after its last use")
+}
+
+/// Adds where the host made `access`, the command that it met, and what memory that is.
+pub(super) fn with_host_access(
+    finding: FindingBuilder,
+    access: &HostAccess,
+    command: &Origin,
+    regions: &Regions,
+) -> FindingBuilder {
+    let finding = finding.site(access.act.label(), access.site).origin(command);
+    match regions.at(access.address) {
+        Some(region) => {
+            let note =
+                format!("the access is at offset {} of {region}", access.address - region.base());
+            with_region(finding, region).note(note)
+        }
+        None => finding
+            .note(format!("the access is at {:#x}, in the host's own memory", access.address)),
+    }
 }

@@ -98,6 +98,8 @@ pub struct Command {
     pub(crate) pages: Vec<(Access, Range<usize>)>,
     /// Whether it names memory that it may not touch, so that its operation is left out.
     pub(crate) is_faulty: bool,
+    /// Whether the event that it signals makes earlier writes visible to the host.
+    pub has_host_scope: bool,
     pub operation: Operation,
 }
 
@@ -105,7 +107,7 @@ impl Command {
     /// A command that takes time. `what` has its article, as in "a copy".
     pub(crate) fn new(what: &'static str, site: Site, operation: Operation) -> Self {
         let (what, (links, uses, pages)) = (What::Plain(what), Default::default());
-        Self { what, site, links, uses, pages, is_faulty: false, operation }
+        Self { what, site, links, uses, pages, is_faulty: false, has_host_scope: false, operation }
     }
 
     /// A command that only orders others.

@@ -176,6 +176,14 @@ pub struct Event {
     pub counter_based: Option<u32>,
 }
 
+impl Event {
+    /// Whether a host that has seen it also sees what was written before it.
+    #[inline]
+    pub fn has_host_scope(&self) -> bool {
+        (self.scopes.0 | self.scopes.1) & ZE_EVENT_SCOPE_FLAG_HOST != 0
+    }
+}
+
 #[derive(Debug)]
 pub struct Fence {
     pub state: Arc<SignalState>,

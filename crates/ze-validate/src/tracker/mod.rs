@@ -92,8 +92,14 @@ impl Tracker {
         self.forgiven_until = self.forgiven_until.max(tick);
     }
 
-    pub(crate) fn is_forgiven(&self, work: &Work) -> bool {
+    pub fn is_forgiven(&self, work: &Work) -> bool {
         work.submitted <= self.forgiven_until
+    }
+
+    /// Changes whenever some work may have stopped counting as in flight.
+    #[inline]
+    pub fn progress(&self) -> (u64, u64) {
+        (self.order.sightings(), self.forgiven_until)
     }
 
     /// Forgives the work up to `tick`, and stops relying on its order.

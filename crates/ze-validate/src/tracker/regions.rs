@@ -152,6 +152,16 @@ impl Regions {
         (address < region.gap_end).then_some(&mut **region)
     }
 
+    /// The region that `address` is in or closest to, if that is close enough for it to be meant.
+    pub fn nearest(&self, address: usize) -> Option<&Region> {
+        const CLOSE: usize = 64 << 10;
+        let distance = |it: &&Region| {
+            it.base().saturating_sub(address) + (address + 1).saturating_sub(it.range.end)
+        };
+        self.touching(address.saturating_sub(CLOSE)..address.checked_add(CLOSE)?)
+            .min_by_key(distance)
+    }
+
     /// The live region that holds `address`.
     pub fn live_at(&self, address: usize) -> Option<&Region> {
         self.at(address).filter(|region| region.freed.is_none() && address < region.range.end)

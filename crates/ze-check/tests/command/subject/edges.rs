@@ -21,6 +21,7 @@ impl Program {
                 let name = CString::new(name).unwrap();
                 symbol::<extern "C" fn(*const c_char)>(c"zeCheckBeginTest")(name.as_ptr());
             }
+            ("host", step) => self.take_on_host(step),
             ("end", counted) => end_test(counted == "leaks"),
             ("open-by-path", _) => {
                 let ze = unsafe { level_zero_sys::load("/no/such/folder/libze_loader.so.1") };

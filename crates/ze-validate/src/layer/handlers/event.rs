@@ -90,6 +90,7 @@ pub fn zeEventHostSynchronize(
     timeout: u64,
 ) -> Outcome {
     let event = handles::find(call, event)?;
+    call.judge(Step::Await(event))?;
     waits::wait_on(call, event.id, &Goal::Signal(call.tracker.event_signal(event)), timeout)
 }
 
