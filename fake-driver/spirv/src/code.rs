@@ -143,6 +143,13 @@ pub(crate) enum Inst {
         result: Register,
         place: Place,
     },
+    /// A load whose result matters only to the work-items whose `condition` is `when`.
+    SpeculativeLoad {
+        result: Register,
+        place: Place,
+        condition: Register,
+        when: bool,
+    },
     Store {
         value: Register,
         place: Place,
@@ -240,6 +247,8 @@ pub(crate) struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Manner {
     Plain,
+    /// A plain store of what may be the padding of a struct or a vector.
+    Padded,
     Volatile,
     Atomic(Ordering),
 }
@@ -334,14 +343,30 @@ impl Code {
     }
 }
 
+impl Block {
+    /// Whether it needs the rest of a sub-group, before it has stored what could end their waiting.
+    pub(crate) fn needs_sub_group(&self) -> bool {
+        let verdict = |inst: &Inst| match inst {
+            Inst::Converge(_) | Inst::Fold { .. } | Inst::Shuffle { .. } => Some(true),
+            Inst::Store { place, .. } | Inst::Update { place, .. } => {
+                matches!(place.manner, Manner::Volatile | Manner::Atomic(_)).then_some(false)
+            }
+            _ => None,
+        };
+        self.body.iter().find_map(verdict).unwrap_or(false)
+    }
+}
+
 impl Inst {
     /// Visits the registers that it reads, and returns the one that it writes.
     pub(crate) fn registers(
         &mut self,
         read: &mut dyn FnMut(&mut Register),
     ) -> Option<&mut Register> {
-        if let Self::Load { place, .. } | Self::Store { place, .. } | Self::Update { place, .. } =
-            self
+        if let Self::Load { place, .. }
+        | Self::SpeculativeLoad { place, .. }
+        | Self::Store { place, .. }
+        | Self::Update { place, .. } = self
         {
             read(&mut place.pointer.address);
             read(&mut place.pointer.origin);
@@ -363,6 +388,7 @@ impl Inst {
             Self::Load { .. } | Self::ReadImage { .. } | Self::Converge(_) | Self::Forget(_) => {}
             Self::WriteImage { components, .. } => components.iter_mut().for_each(read),
             Self::QueryImage { image, .. } => read(image),
+            Self::SpeculativeLoad { condition, .. } => read(condition),
             Self::Store { value, .. } | Self::Fold { value, .. } | Self::Pass { value, .. } => {
                 read(value);
             }
@@ -382,6 +408,7 @@ impl Inst {
         match self {
             Self::Compute { result, .. }
             | Self::Load { result, .. }
+            | Self::SpeculativeLoad { result, .. }
             | Self::Update { result, .. }
             | Self::Fold { result, .. }
             | Self::Shuffle { result, .. }

@@ -16,6 +16,8 @@ pub(crate) struct FaultLog<'a> {
     /// The id of the group that is running.
     pub(crate) group: [u64; 3],
     found: Vec<Found>,
+    /// Whether it has had to drop a fault.
+    is_full: bool,
 }
 
 struct Found {
@@ -48,7 +50,7 @@ impl<'a> FaultLog<'a> {
         geometry: &'a Geometry,
         kernel: &'a str,
     ) -> Self {
-        Self { linked, code, geometry, kernel, group: [0; 3], found: Vec::new() }
+        Self { linked, code, geometry, kernel, group: [0; 3], found: Vec::new(), is_full: false }
     }
 
     #[inline]
@@ -88,6 +90,9 @@ impl<'a> FaultLog<'a> {
             }
             alike += 1;
         }
+        if alike >= limits::FAULTS && !std::mem::replace(&mut self.is_full, true) {
+            self.incomplete(&format!("for more than {alike} mistakes of one kind"), point);
+        }
         alike >= limits::FAULTS
     }
 
@@ -119,12 +124,16 @@ impl<'a> FaultLog<'a> {
     }
 }
 
+/// The mild forms of a fault are kinds of their own, so that they cannot crowd out the others.
 fn is_alike(a: &FaultKind, b: &FaultKind) -> bool {
     match (a, b) {
         (
             FaultKind::Race { within_sub_group: a, .. },
             FaultKind::Race { within_sub_group: b, .. },
         ) => a == b,
+        (FaultKind::Uninitialized { usage: a, .. }, FaultKind::Uninitialized { usage: b, .. }) => {
+            (*a == Usage::Argument) == (*b == Usage::Argument)
+        }
         _ => discriminant(a) == discriminant(b),
     }
 }

@@ -159,9 +159,11 @@ fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
         FaultKind::InvalidLaunch { .. } | FaultKind::Aborted { .. } => {
             error(Rule::InvalidArgument, "check what the kernel was given")
         }
-        FaultKind::Incomplete { .. } => {
-            Diagnosis::warning(Rule::Incomplete, kind, "run the kernel on less data")
-        }
+        FaultKind::Incomplete { .. } => Diagnosis::warning(
+            Rule::Incomplete,
+            kind,
+            "mend any other findings, or run the kernel on less data",
+        ),
         _ => {
             error(Rule::Unsupported, "the rest of the launch was skipped, so its results are wrong")
         }

@@ -9,7 +9,7 @@ use super::strands::Strand;
 use super::transfer;
 use crate::batch::{Batch, Lane, Lanes, Point};
 use crate::checks::undefined::{self, Mark, MarkedBytes};
-use crate::code::{Manner, Place, Pointer, Register, Start};
+use crate::code::{Manner, Place, Pointer, Register, Site, Start};
 use crate::{Access, FaultKind, Space, Usage, address, ops};
 
 /// The most bytes that the lanes of a copy move together.
@@ -89,6 +89,25 @@ impl Runner<'_, '_> {
         }
     }
 
+    /// While races are checked, only the lanes whose `condition` is `when` load.
+    pub(super) fn load_if(
+        &mut self,
+        result: Register,
+        place: &Place,
+        (condition, when): (Register, bool),
+        strand: &Strand,
+    ) {
+        if self.worker.races.is_none() {
+            return self.load(result, place, strand);
+        }
+        let mut lanes = Lanes::none(self.setup.geometry.lanes());
+        let is_chosen = |&lane: &Lane| (self.group.registers.get(condition, lane) != 0) == when;
+        strand.lanes.iter().filter(is_chosen).for_each(|lane| lanes.insert(lane));
+        if !lanes.is_empty() {
+            self.load(result, place, &strand.branch(strand.block, lanes));
+        }
+    }
+
     /// The mark that stands for the fault of a load until its value is used, or else reports it now.
     #[cold]
     fn hold_back(
@@ -141,7 +160,7 @@ impl Runner<'_, '_> {
                     }
                 };
                 let marked = if this.group.marks.has(value) {
-                    this.stored_marks(value, batch, &strand.lanes, lane)
+                    this.stored_marks(value, place.manner, batch, &strand.lanes, lane)
                 } else {
                     Vec::new()
                 };
@@ -157,6 +176,7 @@ impl Runner<'_, '_> {
     fn stored_marks(
         &mut self,
         value: Register,
+        manner: Manner,
         batch: &Batch<'_>,
         lanes: &Lanes,
         only: Option<Lane>,
@@ -164,7 +184,9 @@ impl Runner<'_, '_> {
         let single = only.map(|lane| Lanes::single(self.setup.geometry.lanes(), lane));
         // Compilers fill the padding of a vector or a struct with a constant that is undefined.
         let may_be_used = batch.window.space == Space::Global && !self.setup.is_undefined(value);
-        let is_used = |mark: &Mark| mark.is_stray_read() || (may_be_used && !mark.is_plain_copy());
+        let is_copy =
+            |mark: &Mark| mark.is_plain_copy() || (manner == Manner::Padded && !mark.is_computed());
+        let is_used = |mark: &Mark| mark.is_stray_read() || (may_be_used && !is_copy(mark));
         let copied = self.report_marks(
             value,
             Usage::Store,
@@ -282,7 +304,7 @@ impl Runner<'_, '_> {
     }
 
     /// Counts a read that saw the same as the last time, which is what waiting looks like.
-    pub(super) fn note_poll(&mut self, site: crate::code::Site, address: u64, value: u64) {
+    pub(super) fn note_poll(&mut self, site: Site, address: u64, value: u64) {
         if address::space(address) != Space::Private {
             let progress = &mut self.worker.progress;
             let is_idle = progress.saw_again(site, address, value);

@@ -49,6 +49,7 @@ pub(super) struct Runner<'r, 'a> {
 
 impl Runner<'_, '_> {
     pub(super) fn run(mut self) -> Result<Pause, Stopped> {
+        self.group.steps.resume(self.worker.progress.changes);
         loop {
             let before = self.worker.progress.changes;
             while let Some(strand) = self.group.strands.take_earliest() {
@@ -58,6 +59,7 @@ impl Runner<'_, '_> {
             }
             if self.group.strands.unpark() {
                 if self.worker.progress.changes == before {
+                    self.group.steps.pause(before);
                     return Ok(Pause::Polling);
                 }
             } else if self.group.strands.waiting().is_empty() {
@@ -75,6 +77,12 @@ impl Runner<'_, '_> {
         let code = self.setup.code;
         loop {
             let block = &code.blocks[strand.block as usize];
+            if self.worker.progress.items_wait_alone() && block.needs_sub_group() {
+                self.group.strands.park_with_mates(&mut strand);
+                if strand.lanes.is_empty() {
+                    return Ok(None);
+                }
+            }
             self.group.steps.count +=
                 ((block.body.len() + 1) * strand.lanes.len().div_ceil(LANES_PER_STEP)) as u64;
             for inst in &block.body {
@@ -169,6 +177,9 @@ impl Runner<'_, '_> {
                         strand,
                     )?;
                 }
+            }
+            Inst::SpeculativeLoad { result, ref place, condition, when } => {
+                self.load_if(result, place, (condition, when), strand);
             }
             Inst::Copy { to, from, size, site } => {
                 self.copy([to, from], size, strand.at(site), lanes);

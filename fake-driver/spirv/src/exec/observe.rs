@@ -55,6 +55,9 @@ impl Runner<'_, '_> {
                 (&mut *region.bytes, Some(&mut region.accessed))
             }
         };
+        if batch.is_volatile {
+            races.poll(&mut self.group.races, batch);
+        }
         let (registers, size) = (&self.group.registers, batch.footprint.size as usize);
         // A lane before this one in the batch will have stored by the time that this one does.
         let mut unchanged = |lane: Lane, writer: Lane| {

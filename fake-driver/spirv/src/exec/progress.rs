@@ -10,6 +10,8 @@ use crate::limits;
 const IDLE_POLLS: u32 = 16;
 /// Turns given up with no write in between that are enough for every group to have had several.
 const ROUNDS: usize = 4 * limits::WAITING_GROUPS;
+/// The most flags that one instruction may poll in turn.
+const FLAGS: u32 = 1 << 12;
 
 /// The work that a group has done, without what it spent waiting for others who got on.
 #[derive(Default)]
@@ -25,6 +27,8 @@ pub(super) struct Steps {
     changes: u64,
     /// The steps that have led to nothing but idle polls since memory last changed.
     wasted: u64,
+    /// The launch's changes when it gave up its turn, while others have theirs.
+    paused_at: Option<u64>,
 }
 
 impl Steps {
@@ -37,6 +41,20 @@ impl Steps {
         }
         self.polled_at = self.count;
         self.idle_polls = self.idle_polls.saturating_add(is_idle.into());
+    }
+
+    pub(super) fn pause(&mut self, changes: u64) {
+        self.paused_at = Some(changes);
+    }
+
+    /// If other groups have changed memory meanwhile, all of its waiting was for them.
+    #[inline]
+    pub(super) fn resume(&mut self, changes: u64) {
+        if let Some(before) = self.paused_at.take().filter(|&before| before != changes) {
+            let wasted = std::mem::take(&mut self.wasted);
+            (self.count, self.polled_at) = (self.count - wasted, self.polled_at - wasted);
+            self.changes += changes - before;
+        }
     }
 
     /// An atomic has changed `address`. If that is what it was polling, it has got its lock, and
@@ -58,11 +76,24 @@ impl Steps {
     }
 }
 
+/// What one atomic or volatile read has seen, as addresses and values.
+#[derive(Clone, Default)]
+struct Seen {
+    /// The [`Progress::epoch`] that this is from.
+    epoch: u64,
+    last: Option<(u64, u64)>,
+    /// An earlier one, to which a loop over several flags comes back. It is replaced when `misses`
+    /// is a power of two, as in Brent's search for a cycle.
+    earlier: Option<(u64, u64)>,
+    misses: u32,
+}
+
 pub(super) struct Progress {
     /// Grows with each write to global or local memory.
     pub(super) changes: u64,
-    /// The address and value that each atomic or volatile read last saw, by site.
-    last_seen: Vec<Option<(u64, u64)>>,
+    /// By site.
+    seen: Vec<Seen>,
+    epoch: u64,
     /// The turns given up since `changes` became `idle_since`.
     idle_turns: usize,
     idle_since: u64,
@@ -73,16 +104,38 @@ impl Progress {
     pub(super) fn new(sites: usize) -> Self {
         Self {
             changes: 0,
-            last_seen: vec![None; sites],
+            seen: vec![Seen::default(); sites],
+            epoch: 0,
             idle_turns: 0,
             idle_since: 0,
             items_wait_alone: false,
         }
     }
 
-    /// Whether a read saw the same as the last time.
+    /// A group's turns must not depend on which groups have run on its thread before.
+    pub(super) fn forget_reads(&mut self) {
+        self.epoch += 1;
+    }
+
+    /// Whether a read saw what it has seen before.
     pub(super) fn saw_again(&mut self, site: Site, address: u64, value: u64) -> bool {
-        self.last_seen[site as usize].replace((address, value)) == Some((address, value))
+        let (seen, now) = (&mut self.seen[site as usize], Some((address, value)));
+        if seen.epoch != self.epoch {
+            *seen = Seen { epoch: self.epoch, ..Seen::default() };
+        }
+        if std::mem::replace(&mut seen.last, now) == now {
+            return true;
+        }
+        if seen.earlier == now {
+            seen.misses = 0;
+            return true;
+        }
+        seen.misses += 1;
+        if seen.misses.is_power_of_two() {
+            seen.earlier = now;
+            seen.misses = seen.misses.min(FLAGS);
+        }
+        false
     }
 
     pub(super) fn give_up_turn(&mut self) {

@@ -120,10 +120,7 @@ impl Strands {
     /// Sets `strand` aside, with the rest of its sub-groups unless it is to wait `alone`.
     pub(super) fn park(&mut self, strand: Strand, alone: bool) {
         let width = self.sub_group_size;
-        let sub_groups = |index: usize| {
-            let whole = (0..64).step_by(width).map(|first| u64::MAX >> (64 - width) << first);
-            whole.filter(|lanes| strand.lanes.words()[index] & lanes != 0).sum()
-        };
+        let sub_groups = |index: usize| whole_sub_groups(strand.lanes.words()[index], width);
         if !alone {
             self.ready.retain_mut(|other| {
                 let mates = other.lanes.split_off(sub_groups);
@@ -134,6 +131,15 @@ impl Strands {
         self.parked.push(strand);
     }
 
+    /// Takes those lanes out of `running` of whose sub-group a part is parked, and parks them too.
+    pub(super) fn park_with_mates(&mut self, running: &mut Strand) {
+        let lanes = running.lanes.split_off(|index| {
+            let parked = self.parked.iter().fold(0, |all, it| all | it.lanes.words()[index]);
+            whole_sub_groups(parked, self.sub_group_size)
+        });
+        self.parked.extend((!lanes.is_empty()).then(|| running.branch(running.block, lanes)));
+    }
+
     /// Makes the parked strands ready, and says whether there were any.
     pub(super) fn unpark(&mut self) -> bool {
         let any = !self.parked.is_empty();
@@ -142,6 +148,12 @@ impl Strands {
         }
         any
     }
+}
+
+/// The bits of each sub-group of `width` lanes that has any bit of `word`.
+fn whole_sub_groups(word: u64, width: usize) -> u64 {
+    let whole = (0..64).step_by(width).map(|first| u64::MAX >> (64 - width) << first);
+    whole.filter(|lanes| word & lanes != 0).sum()
 }
 
 #[inline(always)]

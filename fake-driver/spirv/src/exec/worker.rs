@@ -81,6 +81,7 @@ impl<'a> Worker<'a> {
     pub(super) fn run_next(&mut self, groups: &mut Range<u64>) -> Result<(), Stopped> {
         let Some(number) = groups.next() else { return Ok(()) };
         self.check_cancelled()?;
+        self.progress.forget_reads();
         let group = self.start(number);
         if let Some((pause, group)) = self.resume(group)? {
             self.needs_order = true;

@@ -61,6 +61,7 @@ impl Translator<'_> {
                     .collect()
             }
             Op::Bitcast => {
+                self.casts.insert(inst.word(1)?);
                 let (parts, from) = self.components(inst.word(2)?)?;
                 self.regroup(&parts, from.bits, self.module.component(inst.word(0)?)?.bits)?
             }

@@ -5,7 +5,7 @@ use spirv::{MemoryAccess, MemorySemantics, Op, StorageClass};
 use super::{Lowered, Registers, Translator};
 use crate::code::{Exit, Inst, Manner, Place, Pointer, Register, Start};
 use crate::error::{Result, malformed, unsupported};
-use crate::module::{Id, Instruction, Leaf, Scalar};
+use crate::module::{Id, Instruction, Kind, Leaf, Scalar};
 use crate::ops::{self, Operation, Shape};
 use crate::{Space, address, limits};
 
@@ -26,12 +26,11 @@ impl Translator<'_> {
             }
             Op::Store => {
                 let address = self.scalar(inst.word(0)?)?;
-                self.store_value(
-                    address,
-                    inst.word(1)?,
-                    manner(inst.rest(2)),
-                    alignment(inst.rest(2)),
-                )?;
+                let manner = match manner(inst.rest(2)) {
+                    Manner::Plain if self.may_store_padding(inst)? => Manner::Padded,
+                    manner => manner,
+                };
+                self.store_value(address, inst.word(1)?, manner, alignment(inst.rest(2)))?;
                 Lowered::Effect
             }
             Op::CopyMemory | Op::CopyMemorySized => {
@@ -72,6 +71,13 @@ impl Translator<'_> {
             }
             _ => Lowered::NotMine,
         })
+    }
+
+    /// Compilers store a vector of three as one of four, and a struct's padding through a cast.
+    fn may_store_padding(&mut self, store: Instruction<'_>) -> Result<bool> {
+        let ty = self.value(store.word(1)?)?.ty;
+        Ok(self.casts.contains(&store.word(0)?)
+            || matches!(self.module.ty(ty)?.kind, Kind::Vector { count: 4, .. }))
     }
 
     pub(super) fn pointee_size(&mut self, pointer: Id) -> Result<u64> {

@@ -20,10 +20,11 @@ mod order;
 mod promote;
 mod recursion;
 mod shuffles;
+mod speculation;
 mod values;
 mod votes;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use spirv::Op;
 
@@ -59,6 +60,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         function: kernel,
         module: linked.module(module),
         values: FxHashMap::default(),
+        casts: FxHashSet::default(),
         promoted: Promoted::default(),
         position: Position::default(),
     };
@@ -67,9 +69,11 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         translator.function = function;
         translator.module = linked.module(function.symbol.module);
         translator.values = FxHashMap::default();
+        translator.casts = FxHashSet::default();
         translator.lower_function(function == kernel)?;
     }
     let mut code = Code { bindings, ..translator.builder.finish() };
+    speculation::find(&mut code);
     allocate::registers(&mut code);
     allocate::objects(&mut code);
     code.find_atomics();
@@ -91,6 +95,8 @@ struct Translator<'a> {
     function: Instance,
     module: &'a Contents,
     values: FxHashMap<Id, Value>,
+    /// Those of its values that are the result of an `OpBitcast`.
+    casts: FxHashSet<Id>,
     promoted: Promoted,
     position: Position,
 }

@@ -9,26 +9,26 @@ use ze_spirv::{
 use crate::device::{CHECKS, line, only_fault, value};
 use crate::shared::Shared;
 
-struct Bench {
+pub(crate) struct Bench {
     program: Program,
-    memory: Shared,
-    data: u64,
+    pub(crate) memory: Shared,
+    pub(crate) data: u64,
     fresh: u64,
 }
 
 impl Bench {
-    fn new(binary: &[u8]) -> Self {
+    pub(crate) fn new(binary: &[u8]) -> Self {
         let mut memory = Shared::default();
         let (data, fresh) = (memory.put(&[0_u32; 1024]), memory.fresh(8192));
         Self { program: Program::link(&[Module::parse(binary).unwrap()]), memory, data, fresh }
     }
 
-    fn launch(&self, kernel: &str, wrong: i32, launch: Launch) -> Outcome {
+    pub(crate) fn launch(&self, kernel: &str, wrong: i32, launch: Launch) -> Outcome {
         let launch = launch.arguments(vec![Pointer(self.data), Pointer(self.fresh), value(wrong)]);
         self.program.kernel(kernel).unwrap().run_shared(&launch, &self.memory)
     }
 
-    fn run(&self, kernel: &str, wrong: i32) -> Outcome {
+    pub(crate) fn run(&self, kernel: &str, wrong: i32) -> Outcome {
         self.launch(kernel, wrong, line(4, 64).checks(Checks::All))
     }
 }
@@ -52,7 +52,7 @@ fn expect(kernel: &str, wrong: i32, is_expected: impl Fn(&FaultKind) -> bool) {
     }
 }
 
-fn race_in(wanted: Space) -> impl Fn(&FaultKind) -> bool {
+pub(crate) fn race_in(wanted: Space) -> impl Fn(&FaultKind) -> bool {
     move |kind| matches!(*kind, FaultKind::Race { space, within_sub_group: false, .. } if space == wanted)
 }
 

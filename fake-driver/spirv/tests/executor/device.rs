@@ -20,6 +20,7 @@ pub(crate) const ALGEBRA: [&[u8]; 2] = builds!("algebra");
 pub(crate) const CHECKS: [&[u8]; 2] = builds!("checks");
 pub(crate) const FAULTS: [&[u8]; 2] = builds!("faults");
 pub(crate) const GROUPS: [&[u8]; 2] = builds!("groups");
+pub(crate) const HABITS: [&[u8]; 2] = builds!("habits");
 pub(crate) const IMAGES: [&[u8]; 2] = builds!("images");
 pub(crate) const LANGUAGE: [&[u8]; 2] = builds!("language");
 pub(crate) const LIBRARY: [&[u8]; 2] = builds!("library");

@@ -83,8 +83,9 @@ fn a_flood_of_one_kind_of_fault_hides_no_other() {
     pointers[99] = 0;
     let (table, out) = (device.put(&pointers), device.zeros::<i32>(100));
     let outcome = device.launch("follow", line(1, 100), &[Pointer(table), Pointer(out)]);
-    assert_eq!(outcome.faults.len(), 65);
-    assert!(matches!(outcome.faults[64].kind, FaultKind::Unmapped { .. }));
+    assert_eq!(outcome.faults.len(), 66);
+    assert!(matches!(outcome.faults[64].kind, FaultKind::Incomplete { .. }));
+    assert!(matches!(outcome.faults[65].kind, FaultKind::Unmapped { .. }));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod faults;
 mod floats;
 mod graphs;
 mod groups;
+mod habits;
 mod images;
 mod instructions;
 mod integers;

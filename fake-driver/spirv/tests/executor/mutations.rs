@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::device::{CHECKS, FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY};
+use crate::device::{CHECKS, FAULTS, GROUPS, HABITS, IMAGES, LANGUAGE, LIBRARY};
 use crate::exercise::exercise;
 use crate::random;
 
@@ -35,7 +35,7 @@ fn damage(binary: &[u8], random: &mut Rng) -> Vec<u8> {
 #[test]
 fn damaged_modules() {
     let mut random = random::generator();
-    let binaries = [CHECKS, FAULTS, GROUPS, IMAGES, LANGUAGE, LIBRARY].concat();
+    let binaries = [CHECKS, FAULTS, GROUPS, HABITS, IMAGES, LANGUAGE, LIBRARY].concat();
     let (mut refused, mut ran) = (0, 0);
     for _ in 0..random::rounds(400) {
         match exercise(&damage(binaries[random.usize(..binaries.len())], &mut random)) {

@@ -91,10 +91,21 @@ pub(super) struct Order {
     common_sub_group_barrier: Option<u64>,
     /// What all of its work-items have acquired.
     known: Clock,
+    shared: SharedFences,
     /// Empty until one of them needs an entry.
     items: Vec<Item>,
     /// What has been released at each address to the group, or to one of its sub-groups.
     released: FxHashMap<(u64, Option<usize>), Clock>,
+}
+
+/// What an [`Item`] has for the reach of the device, for a whole group as of its last barrier.
+///
+/// One work-item often does the atomic for all, with a barrier between it and their fences.
+#[derive(Default)]
+struct SharedFences {
+    seen: Clock,
+    fenced: Clock,
+    until: u64,
 }
 
 #[derive(Clone, Default)]
@@ -112,6 +123,14 @@ struct Past {
     known: [Clock; 2],
     /// The times of the work-item, of its sub-group and of its group.
     times: [u64; 3],
+}
+
+impl Past {
+    /// `keys` are those of its work-item.
+    fn add_to(&self, clock: &mut Clock, keys: [u64; 3]) {
+        self.known.iter().for_each(|known| clock.join(known));
+        keys.into_iter().zip(self.times).for_each(|(key, time)| clock.raise(key, time));
+    }
 }
 
 /// The part of an [`Order`] that needs no look-up, for stamps that are all of the group itself.
@@ -138,6 +157,7 @@ impl Order {
         (self.group, self.width, self.barrier, self.known) = (group, width, now, Clock::default());
         self.sub_group_barriers.resize(lanes.div_ceil(width), 0);
         self.common_sub_group_barrier = Some(0);
+        self.shared = SharedFences::default();
         self.items.clear();
         self.released.clear();
     }
@@ -214,6 +234,24 @@ impl Order {
         }
     }
 
+    /// The group has met at a barrier, whatever memory that names.
+    pub(super) fn share_fences(&mut self, now: u64) {
+        const DEVICE: usize = Reach::Device as usize;
+        let mut shared = std::mem::take(&mut self.shared);
+        let fenced_at = |item: &Item| item.fenced[DEVICE].as_ref().map(|past| past.times[0]);
+        // A fence that all have passed together needs only the group's key.
+        let is_common = self.items.windows(2).all(|it| fenced_at(&it[0]) == fenced_at(&it[1]));
+        for (lane, item) in self.items.iter().enumerate() {
+            shared.seen.join(&item.seen[DEVICE]);
+            if let Some(past) = item.fenced[DEVICE].as_ref().filter(|it| it.times[0] > shared.until)
+            {
+                let keys = self.keys(self.group, lane);
+                past.add_to(&mut shared.fenced, if is_common { [keys[2]; 3] } else { keys });
+            }
+        }
+        self.shared = SharedFences { until: now, ..shared };
+    }
+
     /// For the sub-groups that have any of `lanes`.
     pub(super) fn pass_sub_group_barrier(&mut self, lanes: &Lanes, now: u64) {
         if self.items.is_empty() && lanes.len() == self.sub_group_barriers.len() * self.width {
@@ -288,8 +326,10 @@ impl Order {
                 (Reach::Device, Some(timeline)) => timeline.released.entry(address).or_default(),
                 (Reach::Device, None) => continue,
             };
-            past.known.iter().for_each(|known| released.join(known));
-            keys.into_iter().zip(past.times).for_each(|(key, time)| released.raise(key, time));
+            past.add_to(released, keys);
+        }
+        if let Some(timeline) = timeline.filter(|_| !self.shared.fenced.is_empty()) {
+            timeline.released.entry(address).or_default().join(&self.shared.fenced);
         }
     }
 
@@ -297,6 +337,9 @@ impl Order {
         if let Some(item) = self.items.get_mut(lane) {
             for seen in &mut item.seen[..=reach.max(Reach::Group) as usize] {
                 item.known.join(&std::mem::take(seen));
+            }
+            if reach == Reach::Device {
+                item.known.join(&self.shared.seen);
             }
         }
     }

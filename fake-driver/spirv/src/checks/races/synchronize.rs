@@ -9,8 +9,8 @@ use spirv::{MemorySemantics, Scope};
 
 use super::order::{Order, Reach};
 use super::{GroupRaces, Races};
-use crate::Space;
-use crate::batch::{Lane, Lanes};
+use crate::batch::{Batch, Lane, Lanes};
+use crate::{Access, Space};
 
 /// The scope and semantics of one execution of an atomic or a fence.
 #[derive(Clone, Copy)]
@@ -62,6 +62,9 @@ impl Races<'_> {
         lanes: &Lanes,
     ) {
         let now = self.timeline.tick();
+        if execution == Scope::Workgroup && !group.global.order.is_only_barriers() {
+            group.global.order.share_fences(now);
+        }
         let spaces = [
             (&mut group.local.order, MemorySemantics::WORKGROUP_MEMORY),
             (
@@ -140,6 +143,18 @@ impl Races<'_> {
                 now,
                 is_global.then_some(&mut self.timeline),
             );
+        }
+    }
+
+    /// A volatile load stands for a relaxed atomic one, so a fence after it acquires.
+    #[cold]
+    pub(crate) fn poll(&mut self, group: &mut GroupRaces, batch: &Batch<'_>) {
+        if self.as_judged(batch).access == Access::AtomicRead {
+            let relaxed = Semantics { scope: Scope::Device, flags: MemorySemantics::RELAXED };
+            batch.footprint.each(|lane, offset| {
+                let at = (batch.window.space, batch.window.address(lane, offset));
+                self.atomic(group, lane, at, relaxed, [true, false]);
+            });
         }
     }
 

@@ -123,6 +123,10 @@ impl Mark {
         self.path == Path::Copied
     }
 
+    pub(crate) fn is_computed(&self) -> bool {
+        self.path == Path::Computed
+    }
+
     /// The same, as a value that may be stored like any that was loaded.
     pub(crate) fn as_copy(&self) -> Self {
         Self {

@@ -1,0 +1,74 @@
+//! The kernels of `habits.cl`: correct ones that are easily taken for wrong, and their wrong twins.
+
+use ze_spirv::{Checks, FaultKind, Space, Usage};
+
+use crate::checks::{Bench, race_in};
+use crate::device::{HABITS, line};
+
+/// The kernel is clean in both builds, and each of its `mistakes` gets only such faults.
+#[track_caller]
+fn expect(kernel: &str, mistakes: i32, is_expected: impl Fn(&FaultKind) -> bool) {
+    for binary in HABITS {
+        let launch = line(4, 64).checks(Checks::All).step_limit(100_000);
+        let run = |wrong| Bench::new(binary).launch(kernel, wrong, launch.clone()).faults;
+        assert_eq!(run(0), [], "{kernel}");
+        for (wrong, faults) in (1..=mistakes).map(|wrong| (wrong, run(wrong))) {
+            assert!(
+                !faults.is_empty() && faults.iter().all(|it| is_expected(&it.kind)),
+                "{kernel} {wrong}: {faults:#?}"
+            );
+        }
+    }
+}
+
+fn is_stored(kind: &FaultKind) -> bool {
+    matches!(kind, FaultKind::Uninitialized { usage: Usage::Store, .. })
+}
+
+#[test]
+fn the_padding_of_a_struct_may_go_through_registers() {
+    expect("choose_struct", 1, is_stored);
+}
+
+#[test]
+fn the_padding_of_a_vector_may_go_through_registers() {
+    expect("choose_vector", 1, is_stored);
+}
+
+#[test]
+fn a_load_that_was_taken_out_of_its_branch_races_only_where_it_is_used() {
+    expect("first_keeps_total", 1, race_in(Space::Local));
+}
+
+#[test]
+fn one_work_item_may_do_the_atomic_between_the_fences_of_its_group() {
+    expect("all_fence_and_one_counts", 4, race_in(Space::Global));
+    expect("some_fence_and_one_counts", 4, race_in(Space::Global));
+}
+
+#[test]
+fn a_fence_acquires_what_a_volatile_load_has_seen() {
+    expect("poll_volatile", 1, race_in(Space::Global));
+}
+
+#[test]
+fn a_loop_that_polls_several_flags_gives_up_its_turn() {
+    expect("poll_every_flag", 1, race_in(Space::Global));
+}
+
+#[test]
+fn a_sub_group_waits_for_its_lane_however_long() {
+    for binary in HABITS {
+        let mut bench = Bench::new(binary);
+        assert_eq!(bench.run("wait_long_for_one_lane", 0).faults, []);
+        assert_eq!(bench.memory.get::<u32>(bench.data)[1..=16], [10_000; 16]);
+    }
+}
+
+#[test]
+fn backing_off_costs_no_steps_while_another_group_gets_on() {
+    for binary in HABITS {
+        let launch = line(3, 1).step_limit(40_000);
+        assert_eq!(Bench::new(binary).launch("back_off_for_slow_group", 0, launch).faults, []);
+    }
+}
