@@ -41,9 +41,9 @@ pub(super) fn build(folder: &Path) -> Result<()> {
     let mut size = 0;
     for (name, source) in executables {
         let path = folder.join(name);
-        // The suite keeps its symbols, so that a failure's backtrace names its functions.
-        let how = if name == SUITE { "--strip-debug" } else { "--strip-all" };
-        workspace::run(Command::new("strip").arg(how).arg(source).arg("-o").arg(&path))?;
+        // The suite keeps its line tables, since a finding names files and lines.
+        let how = if name == SUITE { "--compress-debug-sections" } else { "--strip-all" };
+        workspace::run(Command::new("objcopy").arg(how).arg(source).arg(&path))?;
         size += fs::metadata(path)?.len();
     }
     println!(
