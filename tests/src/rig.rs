@@ -8,7 +8,7 @@ use ze_runtime::{
     Code, ContextBuilder, DeviceBuffer, Event, FreePolicy, IndirectAccess, Kernel, Launch, Module,
     Queue, QueueMode, Result, SliceMut,
 };
-use ze_testing::{Capability, Gpu, Profile, Settings, Target, Verdict};
+use ze_testing::{Capability, Gpu, GpuBuilder, Profile, Settings, Target, Verdict};
 
 /// One configuration of the runtime and of the fake.
 #[derive(Clone, Debug)]
@@ -72,9 +72,22 @@ impl Setup {
 
     /// Opens the backend, with further settings for the context.
     pub fn rig_with(&self, configure: impl FnOnce(ContextBuilder) -> ContextBuilder) -> Rig {
+        self.open(Gpu::builder(), configure)
+    }
+
+    /// Opens the backend with no checker above it, for a test of how it takes a mistake.
+    pub fn unchecked_rig(&self) -> Rig {
+        self.open(Gpu::builder().unchecked(), |context| context)
+    }
+
+    fn open(
+        &self,
+        builder: GpuBuilder,
+        configure: impl FnOnce(ContextBuilder) -> ContextBuilder,
+    ) -> Rig {
         let builder = match &self.fake {
-            Some(settings) => Gpu::builder().target(Target::Fake).settings(settings.clone()),
-            None => Gpu::builder().settings(Settings::default().num_callers(0)),
+            Some(settings) => builder.target(Target::Fake).settings(settings.clone()),
+            None => builder.settings(Settings::default().num_callers(0)),
         };
         let gpu =
             builder.context(|it| configure(it.free_policy(self.policy).reuse_memory(true))).build();

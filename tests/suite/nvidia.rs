@@ -1,6 +1,6 @@
-//! What `ze-cuda` must get right by itself. These are plain calls, since the runtime would refuse
-//! the mistakes first. Some lose the device for the process, so each needs one of its own, which
-//! `cargo xtask hw-test` gives it.
+//! What `ze-cuda` must get right by itself. These are plain, unchecked calls, since the runtime and
+//! the checker would refuse the mistakes first. Some lose the device for the process, so each needs
+//! one of its own, which `cargo xtask hw-test` gives it.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -19,7 +19,7 @@ const NO_WAITS: *mut ze_event_handle_t = ptr::null_mut();
 
 #[fixture]
 fn rig() -> Rig {
-    let rig = Setup::new(QueueMode::Immediate, FreePolicy::Deferred).rig();
+    let rig = Setup::new(QueueMode::Immediate, FreePolicy::Deferred).unchecked_rig();
     assert!(rig.target() == Target::Cuda, "cannot run on this backend: it is about `ze-cuda`");
     rig
 }

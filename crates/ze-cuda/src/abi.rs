@@ -81,17 +81,28 @@ objects! {
     ze_kernel_handle_t => crate::kernel::Kernel,
 }
 
+/// A handle that stands for a GPU. Each kind is the address of another of its bytes, since tools tell
+/// objects apart by their handles.
+pub(crate) trait GpuHandle: Handle {
+    const OFFSET: usize;
+}
+
 macro_rules! gpu_handles {
-    ($($handle:ty),*) => {$(
+    ($($handle:ty => $offset:literal),*) => {$(
+        impl GpuHandle for $handle {
+            const OFFSET: usize = $offset;
+        }
+
         impl FromC<$handle> for &'static Gpu {
             unsafe fn from_c(handle: $handle) -> Result<Self> {
-                // SAFETY: the handle is the address of a GPU, which lives for good.
-                unsafe { handle.0.cast::<Gpu>().as_ref() }.ok_or_else(null_handle)
+                let inside = ptr::NonNull::new(handle.0).ok_or_else(null_handle)?;
+                // SAFETY: `Gpu::handle` made the handle, and a GPU lives for good.
+                Ok(unsafe { inside.byte_sub(<$handle>::OFFSET).cast().as_ref() })
             }
         }
     )*};
 }
-gpu_handles!(ze_driver_handle_t, ze_device_handle_t);
+gpu_handles!(ze_driver_handle_t => 0, ze_device_handle_t => 8);
 
 impl<T> FromC<*const T> for &T {
     unsafe fn from_c(raw: *const T) -> Result<Self> {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute, CUresult};
 use level_zero_sys::*;
 
-use crate::abi::{Array, Out};
+use crate::abi::{Array, GpuHandle, Out};
 use crate::context::Primary;
 use crate::error::{self, Error, Failure, Result};
 
@@ -20,8 +20,9 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn handle<H: Handle>(&'static self) -> H {
-        H::from_addr(ptr::from_ref(self).expose_provenance())
+    pub(crate) fn handle<H: GpuHandle>(&'static self) -> H {
+        const { assert!(H::OFFSET < size_of::<Self>()) };
+        H::from_addr(ptr::from_ref(self).expose_provenance() + H::OFFSET)
     }
 
     /// Starts the GPU on first use, which takes a good part of a second.
@@ -139,4 +140,22 @@ pub(crate) fn can_access_peer(
 ) -> Result {
     can.write(ptr::eq(gpu, peer).into());
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::FromC;
+
+    #[test]
+    fn a_driver_and_its_device_have_handles_of_their_own() {
+        let gpu: &Gpu =
+            Box::leak(Box::new(Gpu { device: 0, driver_version: 0, primary: OnceLock::new() }));
+        let (driver, device): (ze_driver_handle_t, ze_device_handle_t) =
+            (gpu.handle(), gpu.handle());
+        assert_ne!(driver.addr(), device.addr());
+        // SAFETY: both are handles of a GPU.
+        let found = unsafe { [<&Gpu>::from_c(driver), <&Gpu>::from_c(device)] };
+        assert!(found.into_iter().all(|it| ptr::eq(it.unwrap(), gpu)));
+    }
 }

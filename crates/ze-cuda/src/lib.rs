@@ -90,6 +90,7 @@ fn entry_points() -> Table {
     t.zeDriverGetApiVersion = entry(properties::api_version);
     t.zeDriverGetProperties = entry(properties::driver);
     t.zeDriverGetExtensionProperties = entry(properties::extensions);
+    t.zeDriverGetExtensionFunctionAddress = entry(properties::extension_function);
     t.zeDeviceGetProperties = entry(properties::device);
     t.zeDeviceGetComputeProperties = entry(properties::compute);
     t.zeDeviceGetModuleProperties = entry(properties::modules);

@@ -7,9 +7,9 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUuuid;
 use level_zero_sys::*;
 
-use crate::abi::{self, Array, Out};
+use crate::abi::{self, Array, Out, Text};
 use crate::builtin::MAX_PATTERN;
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::gpu::Gpu;
 
 const NVIDIA: u32 = 0x10de;
@@ -47,6 +47,12 @@ pub(crate) fn extensions(
     let extensions = names.map(|it| ze_driver_extension_properties_t { name: name(it), version });
     // SAFETY: `count` is the array's length.
     unsafe { out.answer(count, &extensions) }
+}
+
+/// There are none. A checker above this driver answers here for its own.
+pub(crate) fn extension_function(_: &'static Gpu, Text(name): Text, _: Out<*mut c_void>) -> Result {
+    let cause = format!("there is no extension function {name:?}");
+    Err(Failure::new(ZE_RESULT_ERROR_INVALID_ARGUMENT, cause))
 }
 
 pub(crate) fn device(gpu: &'static Gpu, properties: &mut ze_device_properties_t) -> Result {
