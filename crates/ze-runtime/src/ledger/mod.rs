@@ -125,7 +125,11 @@ impl Entry {
     /// A cached object has a new user, whose line a leak should name.
     #[inline]
     pub(crate) fn reissue(&self, origin: Origin) {
-        self.origin.store(ptr::from_ref(origin).cast_mut(), Ordering::Relaxed);
+        let origin = ptr::from_ref(origin).cast_mut();
+        // It is mostly the same line again, and the entries of several threads may share a cache line.
+        if self.origin.load(Ordering::Relaxed) != origin {
+            self.origin.store(origin, Ordering::Relaxed);
+        }
     }
 
     fn as_leak(&self) -> Finding {

@@ -7,6 +7,8 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
+use smallvec::SmallVec;
+
 use super::host_events::PendingHostEvent;
 use super::pool_allocator::{PoolAllocator, Pools};
 use crate::ledger::Origin;
@@ -35,8 +37,11 @@ struct FreeList {
     needs_reset: bool,
     pool_size: usize,
     /// None once the context is closed.
-    spare: SpinLock<Option<Vec<Arc<Slot>>>>,
+    spare: SpinLock<Option<Slots>>,
 }
+
+/// A few lie in the free list itself, since a small allocation may share a cache line with another thread's.
+type Slots = SmallVec<[Arc<Slot>; 8]>;
 
 #[derive(Debug)]
 struct Slot {
@@ -62,7 +67,7 @@ impl EventPool {
     pub(crate) fn new(context: &Arc<RawContext>, flavor: Flavor, pool_size: u32) -> Self {
         let free_list = |_| {
             let (needs_reset, pool_size) = (flavor != Flavor::Counter, pool_size as usize);
-            Arc::new(FreeList { needs_reset, pool_size, spare: SpinLock::new(Some(Vec::new())) })
+            Arc::new(FreeList { needs_reset, pool_size, spare: SpinLock::new(Some(Slots::new())) })
         };
         Self {
             free_lists: std::array::from_fn(free_list),
@@ -121,7 +126,7 @@ fn free_list_of_this_thread() -> usize {
 impl FreeList {
     /// Keeping the events of the oldest pools lets the other pools go entirely.
     #[cold]
-    fn keep_oldest(&self, mut slots: Vec<Arc<Slot>>) {
+    fn keep_oldest(&self, mut slots: Slots) {
         slots.sort_by_key(|slot| slot.raw.pool_age());
         slots.truncate(self.pool_size);
         if let Some(spare) = &mut *self.spare.lock() {
