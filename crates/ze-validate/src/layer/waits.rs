@@ -131,7 +131,8 @@ impl Watch {
         let grace = call.options.deadlock_grace;
         self.quiet = if is_quiet { self.quiet + elapsed } else { Duration::ZERO };
         self.since_chain += elapsed;
-        if self.since_chain >= grace {
+        // Threads that go on calling may be on their way to the signal, and a busy machine delays them.
+        if self.since_chain >= grace && self.since_chain.div_f64(threads::slowdown()) >= grace {
             let chain = Blockage::of(&call.tracker.order, goal).fingerprint();
             self.graces = if chain == self.chain { self.graces + 1 } else { 1 };
             (self.since_chain, self.chain) = (Duration::ZERO, chain);

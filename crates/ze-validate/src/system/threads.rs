@@ -45,6 +45,19 @@ pub(crate) fn count() -> Option<usize> {
     usize::try_from(fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)?).ok()
 }
 
+/// How many times slower than on an idle machine a thread has lately been running, roughly.
+pub(crate) fn slowdown() -> f64 {
+    /// The load also counts threads that wait for a disk, so it can be any size.
+    const MOST: f64 = 16.0;
+    let mut load = 0.0;
+    // SAFETY: The calls write only `load`.
+    let processors = unsafe {
+        libc::getloadavg(&raw mut load, 1);
+        libc::sysconf(libc::_SC_NPROCESSORS_ONLN)
+    };
+    (load / processors.max(1) as f64).clamp(1.0, MOST)
+}
+
 /// Runs `body` with every signal blocked but those of its own faults. Threads that it starts keep
 /// that mask, so they never take a signal that the program means to wait for.
 pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
