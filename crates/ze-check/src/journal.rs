@@ -193,12 +193,48 @@ impl Process {
             found.excused = Some(excused);
             found.finding.notes.extend(reason.map(|reason| format!("suppressed: {reason}")));
         }
+        self.refusals.retain(|refusal| !is_probe(refusal, suppressions));
     }
+}
+
+/// Whether a default entry says that the caller does without what it was refused. Such a call is
+/// not why a program fails.
+fn is_probe(refusal: &Refusal, suppressions: &Suppressions) -> bool {
+    let Refusal { function, cause, frames, .. } = refusal;
+    let message = format!("{function}: {}", cause.as_deref().unwrap_or_default());
+    let lack = Finding::new(Rule::Unsupported, message).with_site("called at", frames.clone());
+    matches!(suppressions.judge([&lack].into_iter())[..], [Some(Excuse::Default(_))])
 }
 
 #[cfg(test)]
 mod tests {
+    use ze_report::Frame;
+
     use super::*;
+
+    #[test]
+    fn only_the_probes_of_a_runtime_are_left_out_of_the_refusals() {
+        let refusal = |function: &str, library: &str| Refusal {
+            function: function.to_owned(),
+            result: "ZE_RESULT_ERROR_INVALID_ARGUMENT".to_owned(),
+            cause: None,
+            frames: vec![Frame::new("start").with_library(library)],
+        };
+        let refusals = vec![
+            refusal("zeProbe", "libruntime.so"),
+            refusal("zeProbe", "app"),
+            refusal("zeOther", "libruntime.so"),
+        ];
+        let probe = "rule = 'unsupported'\nmessage = 'zeProbe: *'\ncaller = 'libruntime.so'";
+        let suppressions = Suppressions {
+            defaults: vec![toml::from_str(probe).unwrap()],
+            entries: vec![toml::from_str("library = 'app'").unwrap()],
+            ..Suppressions::default()
+        };
+        let mut process = Process { refusals: refusals.clone(), ..Process::default() };
+        process.suppress(&suppressions);
+        assert_eq!(process.refusals, refusals[1..]);
+    }
 
     #[test]
     fn a_line_that_was_cut_short_costs_no_other() {

@@ -80,6 +80,10 @@ void drop_the_source(sycl::queue &queue) {
   sycl::free(values, queue);
 }
 
+void leak_event(sycl::queue &queue) {
+  (new sycl::event(queue.single_task([] {})))->wait(); // planted: leaked-event
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -95,4 +99,5 @@ int main(int argc, char **argv) {
   if (bug == "missing-wait") forget_to_wait(queue);
   if (bug == "device-pointer") dereference_device_memory(queue);
   if (bug == "dying-vector") drop_the_source(queue);
+  if (bug == "leaked-event") leak_event(queue);
 }

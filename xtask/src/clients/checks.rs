@@ -26,9 +26,10 @@ const DPNP_GROUPS: &[&str] =
     &["elementwise", "reductions", "scans", "sort", "masks", "strided", "matmul", "loop"];
 const SYCL_HABITS: &[&str] = &["async-malloc", "graph-replay", "read-only-buffer", "device-global"];
 /// The argument of `planted.cpp`, and the rule that it then breaks.
-const PLANTED: [(&str, Rule); 9] = [
+const PLANTED: [(&str, Rule); 10] = [
     ("leak", Rule::Leak),
     ("leaked-queue", Rule::Leak),
+    ("leaked-event", Rule::Leak),
     ("use-after-destroy", Rule::UseAfterDestroy),
     ("free-in-flight", Rule::FreeInFlight),
     ("free-behind-a-pointer", Rule::FreeInFlight),

@@ -28,6 +28,13 @@ tests! {
         known().subject("leak destroy-twice").exits(1);
     }
 
+    fn an_error_after_a_thousand_suppressed_places_fails_the_run() {
+        let known = check("--suppressions=known --num-callers=16");
+        let known = known.file("known", "[[suppress]]\nrule = 'double-destroy'");
+        let run = known.subject("destroy-twice-everywhere free-under-a-kernel");
+        run.exits(1).says("error[free-in-flight]").says("1 error, 1024 suppressed");
+    }
+
     fn suppressed_findings_are_shown_with_their_reasons_on_request() {
         let entry = "[[suppress]]\nreason = 'it is a cache'\nrule = 'leak'";
         let known = |options| check(options).file("known", entry).subject("leak");

@@ -63,6 +63,7 @@ impl Program {
             "leak-elsewhere" => self.leak_elsewhere(),
             "leak-many" => (0..60_000).for_each(|_| _ = self.pool()),
             "destroy-twice" => self.destroy_twice(),
+            "destroy-twice-everywhere" => self.destroy_twice_below(10),
             "misalign" => self.misalign(),
             "destroy-parent" => self.destroy_parent(),
             "describe" => self.describe(),
@@ -123,6 +124,16 @@ impl Program {
 
     fn leak_elsewhere(&self) {
         self.pool().unwrap();
+    }
+
+    /// From `2^depth` different backtraces.
+    #[inline(never)]
+    fn destroy_twice_below(&self, depth: u32) {
+        let Some(depth) = depth.checked_sub(1) else { return self.destroy_twice() };
+        self.destroy_twice_below(depth);
+        self.destroy_twice_below(depth);
+        // The second call needs a frame too.
+        std::hint::black_box(depth);
     }
 
     /// Tests look for its frame, so it must keep one when optimised.
