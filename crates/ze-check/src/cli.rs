@@ -332,6 +332,8 @@ impl Cli {
             ("--seed", device.seed.is_some()),
             ("--reuse-addresses", device.reuse_addresses),
             ("--kernel-steps", device.kernel_steps.is_some()),
+            ("--kernel-checks", device.kernel_checks.is_some()),
+            ("--sub-group-size", device.sub_group_size.is_some()),
             ("--memory-budget", faults.memory_budget.is_some()),
             ("--as-driver", process.as_driver),
             ("a fault in system management", hits_sysman),

@@ -51,7 +51,8 @@ tests! {
     }
 
     fn an_option_that_needs_the_simulator_is_refused() {
-        for option in ["--profile=dg2", "--devices=2", "--schedule=eager", "--seed=1", "--as-driver"] {
+        let options = "--profile=dg2 --devices=2 --schedule=eager --seed=1 --kernel-checks=all --sub-group-size=8 --as-driver";
+        for option in options.split(' ') {
             let name = option.split('=').next().unwrap();
             let run = check(&format!("--on-device {option}")).shell("echo ran");
             run.exits(125).says(&format!("{name} needs the simulator")).prints("");
