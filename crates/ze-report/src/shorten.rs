@@ -13,8 +13,15 @@ pub fn short_name(name: &str) -> String {
     // Rust's `<T as Trait>::f` would lose its type.
     match short.len() <= LONG || short.starts_with('<') {
         true => short,
-        false => without_groups(&short, ['<', '>'], "<...>"),
+        false => bare_lambda(without_groups(&short, ['<', '>'], "<...>")),
     }
+}
+
+/// A lambda in a template is named with that template's return type, and any generic lambda's operator.
+fn bare_lambda(name: String) -> String {
+    let Some((function, _)) = name.split_once("::{lambda") else { return name };
+    let start = function.rfind(' ').map_or(0, |space| space + 1);
+    name[start..].replace("}::operator<...>", "}")
 }
 
 /// Puts `mark` in the place of each outermost pair of brackets and its content.
@@ -72,6 +79,10 @@ mod tests {
             (
                 "(anonymous namespace)::run(int)::{lambda(handler&)#2}::operator()(handler&) const::{lambda()#1}",
                 "run::{lambda#2}::{lambda#1}",
+            ),
+            (
+                "auto void sycl::detail::Reduction<(strategy)1>::run<Name, 1>(handler&)::{lambda(auto:1)#1}::operator()<float*>(float*) const::{lambda(item<1>)#2}",
+                "sycl::detail::Reduction<...>::run<...>::{lambda#1}::{lambda#2}",
             ),
             ("Task::operator()", "Task::operator()"),
         ] {
