@@ -116,6 +116,7 @@ pub(super) fn all() -> Vec<Check> {
         }
         add("dpctl copy", Python("python/dpctl_copy.py"), None, Clean);
         add("dpctl leak", Python("python/dpctl_leak.py"), Some("../cases/kernels.spv"), DpctlLeak);
+        add("dpnp onemkl", Python("python/dpnp_onemkl.py"), None, Clean);
         for &group in DPNP_GROUPS {
             let script = Python("python/dpnp_against_numpy.py");
             add(&format!("dpnp {group}"), script, Some(group), Clean);
