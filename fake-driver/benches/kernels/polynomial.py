@@ -29,7 +29,9 @@ def main() -> None:
         dpnp.add(out, x, out=out)
         out.sycl_queue.wait()
 
-    times = [min(timeit.repeat(run, number=1, repeat=ROUNDS)) for run in (plain, kernels)]
+    times = [
+        min(timeit.repeat(run, number=1, repeat=ROUNDS)) for run in (plain, kernels)
+    ]
     numpy.testing.assert_array_equal(dpnp.asnumpy(out), expected)
     print("dpnp-polynomial", *times)
 
