@@ -31,10 +31,22 @@ pub(crate) struct Code {
     pub(crate) bindings: Vec<Binding>,
     pub(crate) objects: Vec<Object>,
     pub(crate) writes_atomically: bool,
+    pub(crate) dialect: Dialect,
     pub(crate) local_bytes: u64,
     pub(crate) private_bytes: u64,
     /// The module and source position of each instruction that can fault.
     pub(crate) sites: Vec<(usize, Position)>,
+}
+
+/// What a kernel was written in, as far as its compiler relies on more than the memory model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    #[default]
+    OpenCl,
+    OpenMp,
+    Sycl,
+    /// SYCL's `parallel_for_work_group`, whose barriers are all the compiler's.
+    Hierarchical,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,9 +16,6 @@ use crate::checks::races::{Races, Traits};
 use crate::fault_log::FaultLog;
 use crate::{Checks, FaultKind, Outcome, Space, limits};
 
-/// How the name of an OpenMP target region starts. In those, one lane locks for its sub-group.
-const OPENMP_KERNEL: &str = "__omp_offloading";
-
 pub(super) struct Worker<'a> {
     pub(super) setup: &'a Setup<'a>,
     pub(super) regions: Regions<'a>,
@@ -52,7 +49,7 @@ impl<'a> Worker<'a> {
             let traits = Traits {
                 has_atomics: setup.code.writes_atomically,
                 has_local_memory: setup.objects.iter().any(|object| object.space == Space::Local),
-                runs_in_step: setup.name.starts_with(OPENMP_KERNEL),
+                dialect: setup.code.dialect,
             };
             Races::new(&setup.geometry, traits)
         };

@@ -11,6 +11,7 @@ mod builder;
 mod calls;
 mod composites;
 mod control;
+mod dialect;
 mod groups;
 mod images;
 mod imports;
@@ -72,7 +73,8 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         translator.casts = FxHashSet::default();
         translator.lower_function(function == kernel)?;
     }
-    let mut code = Code { bindings, ..translator.builder.finish() };
+    let dialect = dialect::of(linked, module, entry, translator.variables.keys().copied());
+    let mut code = Code { bindings, dialect, ..translator.builder.finish() };
     speculation::find(&mut code);
     allocate::registers(&mut code);
     allocate::objects(&mut code);

@@ -88,7 +88,10 @@ impl Contents {
             _ if matches!(decorations.linkage, Some((_, LinkageType::Import))) => Home::Import,
             (_, Some(StorageClass::Function | StorageClass::Private)) => Home::Private,
             (_, Some(StorageClass::UniformConstant)) => self.place(id, size, alignment, false)?,
-            (_, Some(StorageClass::CrossWorkgroup)) => self.place(id, size, alignment, true)?,
+            // icx leaves some of OpenMP's strings generic.
+            (_, Some(StorageClass::CrossWorkgroup | StorageClass::Generic)) => {
+                self.place(id, size, alignment, true)?
+            }
             _ => return Err(unsupported!("OpVariable in storage class {class}")),
         };
         if let Home::Data { offset } = home {

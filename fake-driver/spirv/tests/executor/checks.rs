@@ -275,6 +275,19 @@ fn in_sycl_a_group_function_orders_memory() {
 }
 
 #[test]
+fn the_barriers_of_sycls_own_code_order_what_sycl_promises() {
+    for binary in CHECKS {
+        let races =
+            |binary: &[u8], kernel, wrong| !Bench::new(binary).run(kernel, wrong).faults.is_empty();
+        let sycl = as_cpp(binary);
+        for (kernel, wrong) in [("last_group_sums", 5), ("hierarchical", 0)] {
+            assert!(races(binary, kernel, wrong) && !races(&sycl, kernel, wrong), "{kernel}");
+        }
+        assert!(races(&sycl, "global_across_local_barrier", 1) && races(&sycl, "hierarchical", 1));
+    }
+}
+
+#[test]
 fn in_cpp_passing_an_unwritten_number_is_a_fault_unless_it_is_also_used() {
     assert_eq!(Bench::new(CHECKS[1]).run("pass_fresh", 0).faults, []);
     for (wrong, usage) in [(0, Usage::Argument), (1, Usage::Store)] {

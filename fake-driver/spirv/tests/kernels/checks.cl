@@ -55,6 +55,22 @@ KERNEL(flag_without_barrier) {
   data[ID] = *(volatile local uint *)&found;
 }
 
+AS_WRITTEN KERNEL(global_across_local_barrier) {
+  data[512 + ID] = ID;
+  if (wrong) barrier(LOCAL); else barrier(GLOBAL);
+  data[ID] = data[512 + (ID ^ 63)];
+}
+
+// As Intel's compiler builds SYCL's `parallel_for_work_group`, and with its name for the variable.
+KERNEL(hierarchical) {
+  volatile local uint ArgShadow;
+  ArgShadow = 0, ArgShadow = 63;
+  data[512 + ID] = ID;
+  barrier(LOCAL);
+  data[ID] = data[512 + (ID ^ ArgShadow)];
+  if (wrong) ArgShadow = ME;
+}
+
 KERNEL(neighbouring_bytes) { ((global uchar *)data)[wrong ? ID % 32 : ID] = ID; }
 
 // The last group to arrive adds up what all have written. Each value of `wrong` leaves out one thing.

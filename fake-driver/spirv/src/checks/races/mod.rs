@@ -31,6 +31,7 @@ use self::shadow::Shadow;
 use self::stamp::{Points, Stamp};
 pub(crate) use self::synchronize::Semantics;
 use crate::batch::{AccessSets, Batch, Point, Window};
+use crate::code::Dialect;
 use crate::fault_log::FaultLog;
 use crate::geometry::Geometry;
 use crate::{Access, Space, limits};
@@ -41,8 +42,7 @@ pub(crate) struct Traits {
     /// Without these, there is no need to track what fences and atomics release.
     pub(crate) has_atomics: bool,
     pub(crate) has_local_memory: bool,
-    /// Whether its compiler relies on each sub-group running in step.
-    pub(crate) runs_in_step: bool,
+    pub(crate) dialect: Dialect,
 }
 
 /// What outlasts a group.
@@ -74,6 +74,9 @@ pub(crate) struct GroupRaces {
     /// Both are emptied by each barrier for local memory.
     local_screen: LocalScreen,
     local_history: History,
+    /// Before the first barrier of a hierarchical kernel, every work-item builds the kernel's object
+    /// in the same local memory, by the same steps.
+    is_in_prologue: bool,
 }
 
 /// All that is left of groups that ended with nothing released.
@@ -123,6 +126,7 @@ impl<'a> Races<'a> {
             view.echoes.clear();
         }
         group.local_shadow.clear();
+        group.is_in_prologue = self.traits.dialect == Dialect::Hierarchical;
         group.forget_local_accesses();
     }
 
@@ -186,6 +190,9 @@ impl<'a> Races<'a> {
         unchanged: Unchanged<'_>,
         faults: &mut FaultLog<'_>,
     ) {
+        if group.is_in_prologue {
+            return;
+        }
         let batch = &self.as_judged(batch);
         if !group.local_screen.watched.contains(&batch.window.index) {
             if !group.local_history.is_crowded() && group.local_screen.pass(batch) {

@@ -229,6 +229,11 @@ impl Order {
 
     pub(super) fn pass_barrier(&mut self, now: u64) {
         (self.barrier, self.common_sub_group_barrier) = (now, Some(0));
+        self.share_acquired();
+    }
+
+    /// All work-items now follow what any of them has acquired.
+    pub(super) fn share_acquired(&mut self) {
         for item in &mut self.items {
             self.known.join(&std::mem::take(&mut item.known));
         }

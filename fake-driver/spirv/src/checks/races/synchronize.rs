@@ -10,6 +10,7 @@ use spirv::{MemorySemantics, Scope};
 use super::order::{Order, Reach};
 use super::{GroupRaces, Races};
 use crate::batch::{Batch, Lane, Lanes};
+use crate::code::Dialect;
 use crate::{Access, Space};
 
 /// The scope and semantics of one execution of an atomic or a fence.
@@ -58,12 +59,21 @@ impl Races<'_> {
         &mut self,
         group: &mut GroupRaces,
         execution: Scope,
-        semantics: Semantics,
+        mut semantics: Semantics,
         lanes: &Lanes,
     ) {
         let now = self.timeline.tick();
         if execution == Scope::Workgroup && !group.global.order.is_only_barriers() {
             group.global.order.share_fences(now);
+        }
+        // SYCL's headers and compiler name only local memory in barriers that stand for more.
+        match (execution, self.traits.dialect) {
+            (Scope::Workgroup, Dialect::Sycl) => group.global.order.share_acquired(),
+            (Scope::Workgroup, Dialect::Hierarchical) => {
+                semantics.flags |= MemorySemantics::CROSS_WORKGROUP_MEMORY;
+                group.is_in_prologue = false;
+            }
+            _ => {}
         }
         let spaces = [
             (&mut group.local.order, MemorySemantics::WORKGROUP_MEMORY),
@@ -189,14 +199,14 @@ impl Races<'_> {
             self.timeline.tick();
         }
         if semantics.reach_of(MemorySemantics::ACQUIRE).is_some() {
-            self.has_locked = self.traits.runs_in_step;
+            self.has_locked = self.traits.dialect == Dialect::OpenMp;
             self.keep_in_step(group, lanes);
         }
     }
 
-    /// Where sub-groups run in step, a lane acquires and releases for all of its own.
+    /// OpenMP relies on sub-groups running in step: a lane acquires and releases for all of its own.
     fn keep_in_step(&mut self, group: &mut GroupRaces, lanes: &Lanes) {
-        if self.traits.runs_in_step {
+        if self.traits.dialect == Dialect::OpenMp {
             let now = self.timeline.tick();
             group.local.order.pass_sub_group_barrier(lanes, now);
             group.global.order.pass_sub_group_barrier(lanes, now);
