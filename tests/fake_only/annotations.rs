@@ -245,3 +245,16 @@ fn a_leak_names_the_last_owner(#[values(1, 1 << 20)] len: usize) -> Result<()> {
     drop((buffer, event));
     Ok(())
 }
+
+#[test]
+fn a_new_buffer_is_unwritten_whatever_its_block_held() {
+    let found = "error[uninitialized-read]: a value that nothing wrote, from 16 B of device memory..typed.cl:5";
+    assert_finds(&[found], |bench| {
+        let _neighbours = bench.neighbours()?;
+        let earlier = bench.words(4)?;
+        bench.queue.barrier()?.wait()?;
+        drop(earlier);
+        let mut fresh = bench.queue.context().device_buffer::<f32>(4)?;
+        bench.run(Launch::new(&bench.scale, 4).arg(&mut fresh).arg(2.0_f32).arg(4_u32))
+    });
+}

@@ -53,13 +53,6 @@ impl Unwritten {
         self.0.write().write(bytes);
     }
 
-    /// The bytes at these offsets are handed out anew, as an allocation with this `tag`.
-    pub fn forget(&self, bytes: Range<u64>, tag: u64) {
-        if !bytes.is_empty() {
-            self.0.write().unwrite(bytes, Origin::Allocation(tag));
-        }
-    }
-
     /// The bytes from offset `to` on are now a copy of `bytes` of `source`, which may be this one.
     pub fn copy(&self, to: u64, source: &Self, bytes: Range<u64>) {
         let moved = |offset: u64| offset - bytes.start + to;

@@ -93,13 +93,11 @@ impl<'c, 'a> CommandMemory<'c, 'a> {
 
     /// `size` bytes at `to` are written, except where they are copied `from` unwritten ones.
     fn note_written(self, to: usize, size: usize, from: Option<usize>) {
-        let locate = |address: usize| {
-            let base = self.call.tracker.regions.at(address)?.base();
-            Some((self.call.driver.memory.unwritten(base)?, (address - base) as u64))
-        };
+        let (memory, tracker) = (&self.call.driver.memory, &self.call.tracker);
+        let locate = |start: usize| memory.unwritten(tracker, start..start.saturating_add(size));
         let (Some((target, to)), size) = (locate(to), size as u64) else { return };
         match from.and_then(locate) {
-            Some((source, from)) => target.copy(to, source, from..from + size),
+            Some((source, from)) => target.copy(to, &source, from..from + size),
             None => target.write(to..to + size),
         }
     }

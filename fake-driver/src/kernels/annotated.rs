@@ -1,7 +1,9 @@
 //! The faults that only the program's own annotations explain: its slices, and its allocator's blocks.
 
+use std::fmt::Display;
+
 use ze_report::Rule;
-use ze_spirv::{FaultKind, Space};
+use ze_spirv::{FaultKind, Origin, Space, Usage};
 use ze_validate::diagnostics::FindingBuilder;
 use ze_validate::names::Bytes;
 use ze_validate::rules::wording::{block_of, with_block, with_region};
@@ -9,6 +11,13 @@ use ze_validate::tracker::{Launch, Slice, Tracker};
 
 pub(super) const CHECK_THE_INDEX: &str =
     "check the index, and the size of the launch against the buffer's";
+
+pub(super) const WRITE_IT_FIRST: &str =
+    "fill the memory or copy to it first: a new allocation holds anything";
+
+pub(super) fn unwritten_value(memory: impl Display, usage: Usage) -> String {
+    format!("a value that nothing wrote, from {memory}, {usage}")
+}
 
 pub(super) fn slices(launch: &Launch) -> Vec<ze_spirv::Slice> {
     let convert = |Slice { range, is_writable, .. }: &Slice| {
@@ -71,6 +80,13 @@ pub(super) fn explain(
                 begin(Rule::OutOfBounds, problem).help(CHECK_THE_INDEX)
             };
             (finding, origin as usize)
+        }
+        FaultKind::Uninitialized { usage, origin: Origin::Allocation(start), .. } => {
+            let region = tracker.regions.at(start as usize)?;
+            let block = tracker.blocks(region, tracker.tick())?.at(start as usize)?;
+            let problem = unwritten_value(block_of(region, block), usage);
+            let finding = begin(Rule::UninitializedRead, problem).help(WRITE_IT_FIRST);
+            (if usage == Usage::Argument { finding.warning() } else { finding }, start as usize)
         }
         _ => return None,
     };

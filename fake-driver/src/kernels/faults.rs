@@ -9,7 +9,7 @@ use ze_validate::rules::wording::with_region;
 use ze_validate::system::foreign;
 use ze_validate::tracker::{Launch, Region, Regions};
 
-use super::annotated::{self, CHECK_THE_INDEX};
+use super::annotated::{self, CHECK_THE_INDEX, WRITE_IT_FIRST, unwritten_value};
 use crate::memory::was_freed;
 use crate::simulator::Call;
 
@@ -25,20 +25,11 @@ struct Diagnosis<'a> {
     help: &'static str,
     /// The memory that it happened to.
     region: Option<&'a Region>,
-    /// A second place in the kernel.
-    other: Option<Site>,
 }
 
 impl<'a> Diagnosis<'a> {
     fn error(rule: Rule, problem: impl ToString, help: &'static str) -> Self {
-        Self {
-            rule,
-            severity: Severity::Error,
-            problem: problem.to_string(),
-            help,
-            region: None,
-            other: None,
-        }
+        Self { rule, severity: Severity::Error, problem: problem.to_string(), help, region: None }
     }
 
     fn warning(rule: Rule, problem: impl ToString, help: &'static str) -> Self {
@@ -47,10 +38,6 @@ impl<'a> Diagnosis<'a> {
 
     fn within(self, region: Option<&'a Region>) -> Self {
         Self { region, ..self }
-    }
-
-    fn also(self, label: &'static str, frames: &[ze_spirv::Frame]) -> Self {
-        Self { other: Some(site(label, frames)), ..self }
     }
 }
 
@@ -67,17 +54,16 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
     let begin = |rule, problem| {
         let finding =
             FindingBuilder::new(rule, format!("{problem}, in {}{place}", work.origin.what));
-        finding.map(|it| it.with_site(here.label.clone(), here.frames.clone())).error()
+        let sites = [here.clone()].into_iter().chain(other_site(&fault.kind));
+        finding.map(|it| sites.fold(it, |it, site| it.with_site(site.label, site.frames))).error()
     };
     let explained = annotated::explain(&call.tracker, launch, &fault.kind, |rule, problem| {
         begin(rule, problem).origin(&work.origin)
     });
     let mut finding = explained.unwrap_or_else(|| {
-        let Diagnosis { rule, severity, problem, help, region, other } =
+        let Diagnosis { rule, severity, problem, help, region } =
             diagnose(&call.tracker.regions, &fault.kind);
-        let finding = other.into_iter().fold(begin(rule, problem), |finding, other| {
-            finding.map(|it| it.with_site(other.label, other.frames))
-        });
+        let finding = begin(rule, problem);
         let finding = if severity == Severity::Error { finding } else { finding.warning() };
         region.into_iter().fold(finding.origin(&work.origin).help(help), with_region)
     });
@@ -88,6 +74,18 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
         finding = finding.note(format!("the launch did so {} times", fault.count));
     }
     call.note(finding);
+}
+
+/// The second place in the kernel that a fault names.
+fn other_site(kind: &FaultKind) -> Option<Site> {
+    Some(match kind {
+        FaultKind::Race { other, .. } => {
+            site("races with", other.as_ref().map_or(&[], |it| &it.frames))
+        }
+        FaultKind::Uninitialized { read_at, .. } => site("read at", read_at),
+        FaultKind::AbsentLane { read_at, .. } => site("exchanged at", read_at),
+        _ => return None,
+    })
 }
 
 fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
@@ -111,14 +109,11 @@ fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
             Diagnosis::error(Rule::OutOfBounds, "write to read-only memory", CHECK_THE_INDEX)
                 .within(at(address))
         }
-        FaultKind::Race { space, address, within_sub_group, ref other, .. } => {
-            let frames = other.as_ref().map_or(&[][..], |other| &other.frames);
-            race(kind, space, within_sub_group)
-                .within(in_global(space, address))
-                .also("races with", frames)
+        FaultKind::Race { space, address, within_sub_group, .. } => {
+            race(kind, space, within_sub_group).within(in_global(space, address))
         }
-        FaultKind::Uninitialized { usage, origin, ref read_at, .. } => {
-            uninitialized(regions, kind, usage, origin).also("read at", read_at)
+        FaultKind::Uninitialized { usage, origin, .. } => {
+            uninitialized(regions, kind, usage, origin)
         }
         FaultKind::BarrierDivergence { .. } => error(
             Rule::BarrierDivergence,
@@ -128,14 +123,14 @@ fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
             Rule::BarrierDivergence,
             "let every work-item of a sub-group reach it, or use its non-uniform version",
         ),
-        FaultKind::AbsentLane { exists, ref read_at, .. } => {
+        FaultKind::AbsentLane { exists, .. } => {
             let help = match exists {
                 true => "let the whole sub-group take part, and guard only the use of the result",
                 false => {
                     "ask for the size of the sub-group, or require the size that the kernel assumes"
                 }
             };
-            error(Rule::BarrierDivergence, help).also("exchanged at", read_at)
+            error(Rule::BarrierDivergence, help)
         }
         FaultKind::Misaligned { space, address, .. } => {
             let help = "check the offset, or use a type or a function such as vload that needs less alignment";
@@ -216,13 +211,11 @@ fn uninitialized<'a>(
     let region =
         if let Origin::Allocation(base) = origin { regions.at(base as usize) } else { None };
     let problem = match region {
-        Some(region) => format!("a value that nothing wrote, from {region}, {usage}"),
+        Some(region) => unwritten_value(region, usage),
         None => kind.to_string(),
     };
     let help = match origin {
-        Origin::Allocation(_) => {
-            "fill the memory or copy to it first: a new allocation holds anything"
-        }
+        Origin::Allocation(_) => WRITE_IT_FIRST,
         Origin::Variable(Space::Local) => {
             "write it first: local memory holds anything when a group starts"
         }

@@ -95,10 +95,10 @@ pub(crate) fn run(
 fn count_as_written(call: &Call, launch: &Launch) {
     for argument in &launch.arguments {
         if let &Argument::Pointer(pointer) = argument
-            && let Some(region) = call.tracker.regions.at(pointer)
-            && let Some(unwritten) = call.driver.memory.unwritten(region.base())
+            && let Some((unwritten, _)) =
+                call.driver.memory.unwritten(&call.tracker, pointer..pointer.saturating_add(1))
         {
-            unwritten.write(0..region.range.len() as u64);
+            unwritten.write(0..u64::MAX);
         }
     }
 }

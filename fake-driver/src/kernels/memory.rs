@@ -64,11 +64,7 @@ impl<'a> KernelMemory<'a> {
             .writable(region.protection.allows(Access::Write))
             .atomics(region.kind != MemoryKind::Host || spec.has_host_atomics)
             .addressable(limit.unwrap_or(u64::MAX));
-        let mut unwritten = state.driver.memory.unwritten(region.base()).cloned();
-        // The executor cannot follow writes to an allocator's block in the middle of an allocation.
-        if let Some(whole) = unwritten.take_if(|_| range.start != region.base()) {
-            whole.write((range.start - region.base()) as u64..(range.end - region.base()) as u64);
-        }
+        let unwritten = state.driver.memory.unwritten(&state.tracker, range.clone()).map(|it| it.0);
         claims::expose(&mut state, self.submitted, range.clone());
         Some(Found { range, allocation, block, unwritten })
     }

@@ -9,6 +9,7 @@ mod poison;
 mod shared_file;
 mod store;
 mod window;
+mod writes;
 
 pub(crate) use block::{Block, Exposure};
 pub(crate) use deferred::DeferredFrees;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +13,7 @@ use ze_validate::tracker::{MemoryKind, Region, Regions, Tracker};
 use super::block::{Block, Exposure};
 use super::budget::Budget;
 use super::shared_file::{Contents, SharedFile};
+use super::writes::Writes;
 
 /// Freed addresses stay out of use until either limit is passed.
 const QUARANTINE_BLOCKS: usize = 4096;
@@ -45,8 +47,8 @@ struct Entry {
     place: Place,
     /// What backs it, once it is shared with other processes.
     file: Option<Arc<SharedFile>>,
-    /// It is there while only this process's commands can write to the block.
-    unwritten: Option<Arc<Unwritten>>,
+    /// They are followed while only this process's commands can write to the block.
+    writes: Writes,
     is_imported: bool,
 }
 
@@ -130,32 +132,38 @@ impl Memory {
         let base = block.base();
         self.budget.take(place.root(), block.size());
         self.host_visible += usize::from(block.exposure() == Exposure::Fenced);
-        self.blocks
-            .insert(base, Entry { block, place, file: None, unwritten: None, is_imported: false });
+        self.blocks.insert(
+            base,
+            Entry { block, place, file: None, writes: Writes::not_followed(), is_imported: false },
+        );
         base
     }
 
-    /// Starts to follow which bytes of the new block at `base` nothing has written. The block's address
-    /// is its tag.
+    /// Starts to follow which bytes of the new block at `base` nothing has written.
     pub(crate) fn follow_writes(&mut self, base: usize) {
-        if let Some(Entry { block, unwritten, .. }) = self.blocks.get_mut(&base) {
-            *unwritten = Some(Unwritten::new(block.size() as u64, base as u64).into());
+        if let Some(entry) = self.blocks.get_mut(&base) {
+            entry.writes = Writes::followed();
         }
     }
 
-    /// The unwritten bytes of the block at `base`, if they are followed.
+    /// What knows which of these `bytes` nothing has written, and their offset there.
     #[inline]
-    pub(crate) fn unwritten(&self, base: usize) -> Option<&Arc<Unwritten>> {
-        self.blocks.get(&base)?.unwritten.as_ref()
+    pub(crate) fn unwritten(
+        &self,
+        tracker: &Tracker,
+        bytes: Range<usize>,
+    ) -> Option<(Arc<Unwritten>, u64)> {
+        let region = tracker.regions.at(bytes.start)?;
+        self.blocks.get(&region.base())?.writes.part(tracker, region, bytes)
     }
 
     /// Ends the contents of a freed block. `regions` forgets it when it leaves the quarantine.
     pub(crate) fn retire(&mut self, base: usize, regions: &mut Regions) {
-        let Some(Entry { block, place, file, unwritten, .. }) = self.blocks.get_mut(&base) else {
+        let Some(Entry { block, place, file, writes, .. }) = self.blocks.get_mut(&base) else {
             return;
         };
         self.budget.give_back(place.root(), block.size());
-        (*file, *unwritten) = (None, None);
+        (*file, *writes) = (None, Writes::not_followed());
         self.host_visible -= usize::from(block.exposure() == Exposure::Fenced);
         block.spoil();
         // A kernel that had no right to it may still be running there.
@@ -181,10 +189,10 @@ impl Memory {
     /// The file behind the block at `base`, which is moved into one if need be. `None` if it has no
     /// pages of its own.
     pub(crate) fn export(&mut self, base: usize) -> Option<io::Result<Arc<SharedFile>>> {
-        let Entry { block, place, file, unwritten, .. } =
+        let Entry { block, place, file, writes, .. } =
             self.blocks.get_mut(&base).filter(|it| it.block.owns_pages())?;
         // Another process may now write any of it.
-        unwritten.take().inspect(|it| it.write(0..block.size() as u64));
+        writes.give_up();
         Some(match file {
             Some(file) => Ok(Arc::clone(file)),
             None => {

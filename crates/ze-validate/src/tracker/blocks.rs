@@ -19,6 +19,8 @@ pub struct Moment {
 pub struct Block {
     pub range: Range<usize>,
     pub taken: Moment,
+    /// Whether no command of an earlier owner was left by then.
+    pub was_idle: bool,
     pub returned: Option<Moment>,
     /// The furthest that it or an earlier block with the same start has reached.
     furthest: usize,
@@ -44,7 +46,7 @@ impl Block {
 }
 
 impl Blocks {
-    pub(crate) fn take(&mut self, range: Range<usize>, taken: Moment) {
+    pub(crate) fn take(&mut self, range: Range<usize>, taken: Moment, was_idle: bool) {
         let (start, end) = (range.start, range.end);
         let earlier = self.by_start.remove(&start).map_or(end, |block| block.furthest);
         let first = self.by_start.range(..start).next_back().map_or(start, |(&first, _)| first);
@@ -57,7 +59,7 @@ impl Blocks {
         };
         self.by_start.extract_if(first..end, is_displaced).for_each(drop);
         let furthest = end.max(earlier);
-        self.by_start.insert(start, Block { range, taken, returned: None, furthest });
+        self.by_start.insert(start, Block { range, taken, was_idle, returned: None, furthest });
     }
 
     pub(crate) fn give_back(&mut self, start: usize, returned: Moment) {
@@ -102,7 +104,7 @@ mod tests {
                 let (choice, mut now) =
                     (history / choices.pow(step) % choices, owned[step as usize].clone());
                 if let Some(new) = ranges.get(choice) {
-                    blocks.take(new.clone(), moment);
+                    blocks.take(new.clone(), moment, false);
                     now.retain(|old| old.end <= new.start || new.end <= old.start);
                     now.push(new.clone());
                 } else {

@@ -35,11 +35,11 @@ pub fn zexCheckTakeBlock(
     _: ze_context_handle_t,
     start: *const c_void,
     size: usize,
-    _: ze_bool_t,
+    is_idle: ze_bool_t,
 ) -> Outcome {
     let start = start.addr();
     change_blocks(call, start, |blocks, end, now| {
-        blocks.take(start..start.saturating_add(size).min(end), now);
+        blocks.take(start..start.saturating_add(size).min(end), now, is_idle != 0);
     });
     Ok(())
 }
