@@ -33,6 +33,11 @@ pub(crate) fn space(address: u64) -> Space {
     }
 }
 
+/// Whether all the addresses from one to the other are sure to be in one space.
+pub(crate) fn share_space([least, most]: [u64; 2]) -> bool {
+    (least ^ most) >> TAG_SHIFT == 0
+}
+
 /// The value of a pointer to a function.
 pub(crate) fn of_function(module: usize, id: u32) -> u64 {
     FUNCTION << TAG_SHIFT | (module as u64) << 32 | u64::from(id)

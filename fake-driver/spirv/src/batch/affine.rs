@@ -8,6 +8,7 @@ use std::ops::Range;
 use spirv::Op;
 
 use super::Lane;
+use crate::address;
 use crate::ops::{self, LINE, Opcode, Operation};
 
 /// A group's lanes, laid out along three axes. These are usually the axes of the local id.
@@ -116,6 +117,11 @@ impl Grid {
             Op::IMul => b.uniform().map(|b| a.times(b)).or_else(|| Some(b.times(a.uniform()?)))?,
             Op::ShiftLeftLogical => a.times(1 << count()?),
             Op::UConvert | Op::ConvertPtrToU => *a,
+            // It keeps the pointers into one space, and makes the others null.
+            Op::GenericCastToPtrExplicit => {
+                let [_, most] = self.bounds(a).filter(|&bounds| address::share_space(bounds))?;
+                if operation.apply([most, 0, 0]) == most { *a } else { 0.into() }
+            }
             Op::SConvert => self.signed(a, from)?,
             Op::ShiftRightLogical | Op::ShiftRightArithmetic => {
                 let count = count()?;

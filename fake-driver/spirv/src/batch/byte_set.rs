@@ -147,14 +147,16 @@ impl ByteSet {
                 && self.insert_footprint(footprint).any_new();
         };
         let bytes = |&offset: &u64| offset..offset + footprint.size;
-        for (index, offset) in offsets.iter().enumerate() {
-            if words(bytes(offset)).any(|(index, bits)| self.word(index) & bits != 0) {
-                offsets[..index].iter().for_each(|offset| self.remove(bytes(offset)));
-                return false;
-            }
-            self.insert(bytes(offset));
+        // A pass of loads alone lets the processor wait for many cache lines at once.
+        if self.meets(footprint) {
+            return false;
         }
-        true
+        let mut found = Inserted::default();
+        offsets.iter().for_each(|offset| self.add(bytes(offset), u64::MAX, &mut found));
+        if found.any_old() {
+            offsets.iter().for_each(|offset| self.remove(bytes(offset)));
+        }
+        !found.any_old()
     }
 
     pub(crate) fn insert_rectangle(&mut self, area: &Rectangle) {

@@ -173,3 +173,10 @@ vectorized! {
         (greatest, uneven == 0)
     }
 }
+
+vectorized! {
+    /// How far any of `values` is past `base`. One that is before it counts as very far.
+    pub(super) fn farthest(values: &[u64], base: u64) -> u64 {
+        values.iter().fold(0, |most, value| most.max(value.wrapping_sub(base)))
+    }
+}

@@ -165,12 +165,18 @@ impl<'a> Runner<'_, 'a> {
     /// Whether every lane's pointer has as good a claim to the window as the first lane's.
     #[inline(always)]
     fn shares_origin(&mut self, request: &Request<'_>, window: &Window) -> bool {
-        let (registers, Pointer { address, origin, .. }) = (&self.group.registers, request.pointer);
-        let is_inside = |lane| registers.get(origin, lane).wrapping_sub(window.base) <= window.size;
-        window.space != Space::Global
-            || origin == address
-            || registers.uniform(origin).is_some()
-            || request.lanes.iter().all(is_inside)
+        let (Pointer { address, origin, .. }, lanes) = (request.pointer, request.lanes);
+        let registers = &mut self.group.registers;
+        if window.space != Space::Global || origin == address || registers.uniform(origin).is_some()
+        {
+            true
+        } else if lanes.is_run() {
+            column::farthest(&registers.column(origin)[lanes.span()], window.base) <= window.size
+        } else {
+            lanes
+                .iter()
+                .all(|lane| registers.get(origin, lane).wrapping_sub(window.base) <= window.size)
+        }
     }
 
     /// The pattern and the end of accesses that two corners show to be in bounds.

@@ -5,6 +5,7 @@
 //! touched a byte that another thread or an earlier round wrote, or the reverse. The order of its groups
 //! then cannot have mattered. Otherwise it is rolled back, and the rest of the launch runs on one thread.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -21,6 +22,11 @@ use crate::checks::races::{Races, Record};
 /// The steps that repay the start of a thread, and those that it takes on at a time.
 const STEPS_PER_THREAD: u64 = 200_000;
 const STEPS_PER_SHARE: u64 = 100_000;
+
+thread_local! {
+    /// Those of this thread's last launch. Fresh pages for them would cost as much as a dense kernel.
+    static SPARE_LOGS: Cell<Vec<Log>> = const { Cell::new(Vec::new()) };
+}
 
 pub(super) struct Rounds<'a> {
     /// It is taken once a round has failed.
@@ -76,11 +82,14 @@ impl<'a> Rounds<'a> {
                 setup: main.setup,
                 memory,
                 proven_origins: &proven_origins,
-                round: Round::default(),
+                round: Round::new(threads as usize),
                 next: AtomicU64::new(groups.start),
                 end: groups.end,
                 share: (STEPS_PER_SHARE / steps).min(left / (8 * threads)).max(1),
             };
+            if self.logs.is_empty() {
+                self.logs = SPARE_LOGS.try_with(Cell::take).unwrap_or_default();
+            }
             self.logs.resize_with(threads as usize, Log::default);
             let works = task.run(&mut self.logs);
             if task.round.has_failed() || !commit(main, works) {
@@ -90,6 +99,15 @@ impl<'a> Rounds<'a> {
                 updates::apply(self.logs.iter().map(|log| &log.updates), &mut main.regions);
                 groups.start = task.next.into_inner().min(groups.end);
             }
+        }
+    }
+}
+
+impl Drop for Rounds<'_> {
+    fn drop(&mut self) {
+        if !self.logs.is_empty() {
+            // A thread that is ending has no further use for them.
+            let _ = SPARE_LOGS.try_with(|spare| spare.set(std::mem::take(&mut self.logs)));
         }
     }
 }

@@ -7,12 +7,15 @@ use super::updates::Updates;
 use crate::batch::Batch;
 use crate::bulk::{Bulk, Rectangle};
 
-/// A thread takes no more groups once its log has so many bytes, and gives up at eight times that.
-const ROUND_BYTES: usize = 1 << 23;
+/// The threads take no more groups once their logs have so many bytes together.
+const ROUND_BYTES: usize = 1 << 25;
+/// A thread gives up once the groups that it has taken make its log this large.
+const LOG_BYTES: usize = 1 << 26;
 
-/// What the threads of a round share. Each field has a cache line of its own.
-#[derive(Default)]
+/// What the threads of a round share. What changes has a cache line of its own.
 pub(super) struct Round {
+    /// Each thread's part of [`ROUND_BYTES`].
+    log_bytes: usize,
     /// Numbers the stores of all threads.
     tickets: Padded<AtomicU64>,
     failed: Padded<AtomicBool>,
@@ -23,6 +26,14 @@ pub(super) struct Round {
 struct Padded<T>(T);
 
 impl Round {
+    pub(super) fn new(threads: usize) -> Self {
+        Self {
+            log_bytes: ROUND_BYTES / threads,
+            tickets: Padded::default(),
+            failed: Padded::default(),
+        }
+    }
+
     pub(super) fn fail(&self) {
         self.failed.0.store(true, Ordering::Relaxed);
     }
@@ -101,12 +112,12 @@ impl Undo<'_> {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.log.size() > ROUND_BYTES
+        self.log.size() > self.round.log_bytes
     }
 
     #[inline]
     pub(super) fn should_stop(&self) -> bool {
-        self.round.has_failed() || self.log.size() > 8 * ROUND_BYTES
+        self.round.has_failed() || self.log.size() > LOG_BYTES
     }
 }
 

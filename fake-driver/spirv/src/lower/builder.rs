@@ -198,7 +198,7 @@ impl Builder {
     }
 
     /// The origin is still current wherever `result` is used, since its definition dominates.
-    fn derive(&mut self, result: Register, from: Register) -> Register {
+    pub(super) fn derive(&mut self, result: Register, from: Register) -> Register {
         if self.known(result).is_none() {
             self.facts[result as usize].origin = self.facts[from as usize].origin;
         }

@@ -6,7 +6,7 @@ use super::{Lowered, Registers, Translator};
 use crate::code::{Exit, Inst, Manner, Place, Pointer, Register, Start};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Id, Instruction, Kind, Leaf, Scalar};
-use crate::ops::{self, Operation, Shape};
+use crate::ops::{self, Opcode, Operation, Shape};
 use crate::{Space, address, limits};
 
 impl Translator<'_> {
@@ -143,7 +143,14 @@ impl Translator<'_> {
             }
             _ => |pointer, _, _, _| only_in(Space::Global, pointer),
         };
-        Ok(self.builder.compute(Operation::new(Shape::of(64), one), &[pointer]))
+        let result = self
+            .builder
+            .compute(Operation::named(Opcode::Core(op), Shape::of(64), one), &[pointer]);
+        Ok(if op == Op::GenericCastToPtrExplicit {
+            self.builder.derive(result, pointer)
+        } else {
+            result
+        })
     }
 
     /// The first byte at `address`. Its site stands for all the scalars of one instruction.

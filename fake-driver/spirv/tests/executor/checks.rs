@@ -235,6 +235,19 @@ fn a_pointer_that_strays_in_any_lane_is_caught() {
 }
 
 #[test]
+fn a_pointer_keeps_its_origin_through_a_cast_from_generic() {
+    for binary in CHECKS {
+        let mut bench = Bench::new(binary);
+        assert_eq!(bench.run("stray_through_a_cast", 0).faults, []);
+        assert_eq!(bench.memory.get::<u32>(bench.fresh)[..256], [1; 256]);
+        let stray = bench.run("stray_through_a_cast", 1);
+        assert!(
+            matches!(*only_fault(&stray), FaultKind::OutOfBounds { base, .. } if base == bench.fresh)
+        );
+    }
+}
+
+#[test]
 fn an_access_must_stay_in_the_slice_of_its_pointer() {
     for binary in CHECKS {
         let mut bench = Bench::new(binary);

@@ -78,6 +78,7 @@ AS_WRITTEN KERNEL(last_group_sums) {
   local uint is_last[1];
   data[1 + ID] = ID;
   if (wrong != 1) barrier(GLOBAL);
+  if (ME == 0) data[1 + ID]++;
   if (ME == 0) {
     global atomic_uint *count = (global atomic_uint *)data;
     uint before = wrong == 2   ? atomic_fetch_add_explicit(count, 1, memory_order_acquire, memory_scope_device)
@@ -87,7 +88,7 @@ AS_WRITTEN KERNEL(last_group_sums) {
     *is_last = before == get_num_groups(0) - 1;
   }
   if (wrong == 5) barrier(LOCAL); else barrier(LOCAL | GLOBAL);
-  if (*is_last) data[512 + ME] = data[1 + ME];
+  if (*is_last) data[512 + ME] = data[1 + ME] + data[1 + ID - ME];
 }
 
 // Group 0 waits for the last, through relaxed atomics between fences.
@@ -205,6 +206,11 @@ KERNEL(vector_rows) { data[512 + ID] = (*(volatile global uint4 *)(data + ID % 3
 KERNEL(stray_in_one_lane) {
   global uint *base = ME == 5 && wrong ? fresh : data;
   base[data - base + ID] = 1;
+}
+
+KERNEL(stray_through_a_cast) {
+  generic uint *own = fresh + (wrong ? data - fresh : 0) + ID;
+  *to_global(own) = to_local(own) == 0;
 }
 
 __attribute__((overloadable, noinline)) static uint twice_if(uint value, int wanted) { return wanted ? 2 * value : 0; }

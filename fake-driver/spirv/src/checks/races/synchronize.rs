@@ -153,6 +153,10 @@ impl Races<'_> {
                 now,
                 is_global.then_some(&mut self.timeline),
             );
+            // So that a barrier passes on the lane's own writes too, with those that it has acquired.
+            if reads && self.traits.dialect == Dialect::Sycl {
+                group.global.order.read(lane, address, acquires, None);
+            }
         }
     }
 

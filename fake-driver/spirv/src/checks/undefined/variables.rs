@@ -37,12 +37,7 @@ impl VariableMarks {
 
     #[inline]
     pub(crate) fn read(&mut self, batch: &Batch<'_>, found: &mut Vec<MarkedBytes>) {
-        if self.defined >= self.bits.len().min(batch.end as usize) {
-            return;
-        }
-        let rest = self.bits[self.defined..].as_chunks::<8>().0;
-        self.defined += 8 * rest.iter().take_while(|&&bits| bits == [0; 8]).count();
-        if self.defined >= batch.end as usize {
+        if self.is_defined_up_to(batch.end as usize) {
             return;
         }
         let mut any = 0;
@@ -54,6 +49,17 @@ impl VariableMarks {
         if any != 0 {
             self.read_each_lane(batch, found);
         }
+    }
+
+    /// Whether that is plain to see. Looking moves the known prefix on.
+    #[inline]
+    fn is_defined_up_to(&mut self, end: usize) -> bool {
+        let end = end.min(self.bits.len());
+        if self.defined < end {
+            let rest = self.bits[self.defined..].as_chunks::<8>().0;
+            self.defined += 8 * rest.iter().take_while(|&&bits| bits == [0; 8]).count();
+        }
+        self.defined >= end
     }
 
     fn read_each_lane(&self, batch: &Batch<'_>, found: &mut Vec<MarkedBytes>) {
@@ -79,7 +85,7 @@ impl VariableMarks {
     /// The batch stores defined bytes, but for those that are `marked`. The variable has `size` bytes.
     #[inline]
     pub(crate) fn write(&mut self, batch: &Batch<'_>, marked: &[MarkedBytes], size: usize) {
-        if self.defined < self.bits.len().min(batch.end as usize) {
+        if !self.is_defined_up_to(batch.end as usize) {
             batch
                 .footprint
                 .spans(|bytes| self.bits[bytes.start as usize..bytes.end as usize].fill(0));
