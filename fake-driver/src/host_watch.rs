@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use ze_guard::{Index, Watch};
 use ze_validate::names::Id;
 use ze_validate::order::{Clock, Work};
+use ze_validate::rules::Doubt;
 use ze_validate::tracker::{Operation, Submission};
 
 use crate::memory::Block;
@@ -29,8 +30,8 @@ pub(crate) struct User {
 #[derive(Clone)]
 pub(crate) struct Flush {
     pub work: Arc<Work>,
-    /// Whether it flushes only if the host waits for its event, and not if it queries it.
-    pub needs_wait: bool,
+    /// Why this GPU may flush nothing there, though the specification says that it does.
+    pub doubt: Option<Doubt>,
 }
 
 impl User {

@@ -36,8 +36,8 @@ pub(super) fn broken(call: &mut Call, claim: &Claim<User>, access: HostAccess) {
 }
 
 fn doubt(call: &Call, user: &User) -> Doubt {
-    match user.seen_flushes(call.tracker.order.host()).next() {
-        Some(_) => Doubt::OnlyQueried,
+    match user.seen_flushes(call.tracker.order.host()).find_map(|flush| flush.doubt) {
+        Some(doubt) => doubt,
         None if call.driver.spec().needs_flush => Doubt::NoScope,
         None => Doubt::NoScopeTolerated,
     }

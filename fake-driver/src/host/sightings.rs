@@ -10,6 +10,7 @@ use ze_guard::{Claim, Delivery, Home, Role, stack};
 use ze_report::ObjectKind;
 use ze_validate::checker::State;
 use ze_validate::order::{Goal, Work};
+use ze_validate::rules::Doubt;
 use ze_validate::tracker::Event;
 
 use super::overruns;
@@ -25,12 +26,17 @@ pub(super) fn ran(call: &mut Call, Job { work, submission, .. }: &Job) {
     let command = &submission.command;
     let is_counter_based =
         command.links.signal.as_ref().is_some_and(|it| it.state.is_counter_based);
-    let needs_wait = is_counter_based && call.driver.spec().needs_flush;
+    let doubt = match (is_counter_based, command.has_signal_scope) {
+        _ if !call.driver.spec().needs_flush => None,
+        (true, _) => Some(Doubt::OnlyQueried),
+        (false, false) => Some(Doubt::OnlyWaitScope),
+        (false, true) => None,
+    };
     let Some(host) = call.driver.host.as_mut().filter(|_| command.has_host_scope) else { return };
     for (role, user) in host.watch.owners() {
         // Whoever sees this flush has seen those before it.
         let is_implied = |earlier: &Flush| {
-            earlier.needs_wait <= needs_wait
+            (earlier.doubt.is_none() || doubt.is_some())
                 && work.clock().is_some_and(|it| earlier.work.has_finished_for(it))
         };
         if role == Role::Read || !user.is_at_or_before(work) || user.flushes.iter().any(is_implied)
@@ -38,9 +44,9 @@ pub(super) fn ran(call: &mut Call, Job { work, submission, .. }: &Job) {
             continue;
         }
         if user.flushes.len() < MOST_FLUSHES {
-            user.flushes.push(Flush { work: Arc::clone(work), needs_wait });
+            user.flushes.push(Flush { work: Arc::clone(work), doubt });
         } else {
-            user.flushes = [Flush { work: Arc::clone(&user.work), needs_wait: false }].into();
+            user.flushes = [Flush { work: Arc::clone(&user.work), doubt: None }].into();
         }
     }
 }
@@ -106,7 +112,7 @@ pub(super) fn update(call: &mut Call, frees_are_seen: bool) {
     let stays_unflushed = |claim: &Claim<User>| {
         claim.role != Role::Read
             && !has_flushed
-            && claim.owner.seen_flushes(clock).all(|flush| flush.needs_wait)
+            && claim.owner.seen_flushes(clock).all(|flush| flush.doubt.is_some())
             && claim.covers_a_page()
             && (claim.home() != Home::Heap || (frees_are_seen && !may_be_on_a_stack(claim)))
     };

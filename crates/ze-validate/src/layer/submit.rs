@@ -79,6 +79,7 @@ pub(super) fn connect<D: Driver>(
         }
         links.signal = Some(signal);
         command.has_host_scope = call.tracker.objects[event].has_host_scope();
+        command.has_signal_scope = call.tracker.objects[event].has_signal_scope();
     }
     D::accept(call, command)
 }
@@ -259,6 +260,7 @@ fn split_host_function(command: &Command, function: &HostFunction, stream: Id) -
     end.links.waits.push(returned.clone());
     end.links.signal.clone_from(&command.links.signal);
     end.has_host_scope = command.has_host_scope;
+    end.has_signal_scope = command.has_signal_scope;
     start.operation =
         Operation::HostFunction(HostFunction { returned: Some(returned), ..function.clone() });
     [start, end]

@@ -27,7 +27,11 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
 }
 
 fn unflushed(scene: &mut Scene, access: &HostAccess, work: &Work, doubt: Doubt) {
-    let cause = if doubt == Doubt::OnlyQueried { "a query did not make" } else { "no event made" };
+    let cause = match doubt {
+        Doubt::NoScope | Doubt::NoScopeTolerated => "no event made",
+        Doubt::OnlyQueried => "a query did not make",
+        Doubt::OnlyWaitScope => "a wait scope did not make",
+    };
     let message = format!("the host reads what {} wrote, and {cause} it visible", work.origin.what);
     let finding = FindingBuilder::new(Rule::MissingScope, message);
     let finding = with_host_access(finding, access, &work.origin, &scene.tracker.regions);
@@ -41,6 +45,10 @@ fn unflushed(scene: &mut Scene, access: &HostAccess, work: &Work, doubt: Doubt) 
         Doubt::NoScopeTolerated => {
             unscoped(finding).note("this GPU tolerates that, but dg2 and lnl do not")
         }
+        Doubt::OnlyWaitScope => finding
+            .warning()
+            .note("on this GPU an event with no signal scope flushes no cache")
+            .help("create the event with `signal = ZE_EVENT_SCOPE_FLAG_HOST`"),
         Doubt::OnlyQueried => finding
             .warning()
             .note(

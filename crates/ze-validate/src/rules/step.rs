@@ -71,6 +71,8 @@ pub enum Doubt {
     NoScopeTolerated,
     /// A counter-based one did, which was only queried.
     OnlyQueried,
+    /// One did that has a scope only for its waits, on a GPU that flushes only at signals.
+    OnlyWaitScope,
 }
 
 /// What a [`HostAccess`] has met.

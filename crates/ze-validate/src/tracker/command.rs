@@ -100,6 +100,8 @@ pub struct Command {
     pub(crate) is_faulty: bool,
     /// Whether the event that it signals makes earlier writes visible to the host.
     pub has_host_scope: bool,
+    /// Whether that event has any scope for its signal, and not only for its waits.
+    pub has_signal_scope: bool,
     pub operation: Operation,
 }
 
@@ -107,7 +109,17 @@ impl Command {
     /// A command that takes time. `what` has its article, as in "a copy".
     pub(crate) fn new(what: &'static str, site: Site, operation: Operation) -> Self {
         let (what, (links, uses, pages)) = (What::Plain(what), Default::default());
-        Self { what, site, links, uses, pages, is_faulty: false, has_host_scope: false, operation }
+        Self {
+            what,
+            site,
+            links,
+            uses,
+            pages,
+            is_faulty: false,
+            has_host_scope: false,
+            has_signal_scope: false,
+            operation,
+        }
     }
 
     /// A command that only orders others.

@@ -182,6 +182,12 @@ impl Event {
     pub fn has_host_scope(&self) -> bool {
         (self.scopes.0 | self.scopes.1) & ZE_EVENT_SCOPE_FLAG_HOST != 0
     }
+
+    /// Whether signalling it flushes anything.
+    #[inline]
+    pub(crate) fn has_signal_scope(&self) -> bool {
+        self.scopes.0 != 0
+    }
 }
 
 #[derive(Debug)]
