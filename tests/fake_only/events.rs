@@ -27,6 +27,19 @@ fn an_event_is_recycled_only_after_its_signaller_its_waiters_and_its_users() -> 
     Ok(())
 }
 
+/// Intel's driver writes to that list when it resets the event.
+#[test]
+fn an_immediate_list_lives_until_the_events_that_it_signalled_are_reset() -> Result<()> {
+    let rig = setup(Settings::default().capability(Capability::CounterBasedEvents, false)).rig();
+    let calls = || [zeEventHostReset, zeCommandListDestroy].map(|it| rig.fake().calls(it));
+    let event = rig.queue()?.barrier()?;
+    rig.finish()?;
+    assert_eq!(calls(), [0, 0]);
+    drop(event);
+    assert_eq!(calls(), [1, 1]);
+    Ok(())
+}
+
 #[rstest]
 #[case::counter_based(Settings::default(), true, 0)]
 #[case::switched_off(Settings::default(), false, 5)]

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicUsize;
 
 use smallvec::SmallVec;
 
+use super::command::Held;
 use super::host_events::PendingHostEvent;
 use super::pool_allocator::{PoolAllocator, Pools};
 use crate::ledger::Origin;
@@ -51,6 +52,10 @@ struct Slot {
     /// Set from the first wait of a command until the host signals it. The flag spares a drop the lock.
     is_awaited: AtomicBool,
     pending: SpinLock<Option<PendingHostEvent>>,
+    /// The immediate list that signalled it, from that command's end until the reset. Intel's driver
+    /// writes to that list in the reset and in the first query. The flag spares a reset the lock.
+    list: SpinLock<Option<Held>>,
+    holds_list: AtomicBool,
     /// None for an imported event, which is never pooled. A spare slot and its free list hold
     /// each other until the pool ends, which saves a count up and down on every use.
     home: Option<Arc<FreeList>>,
@@ -137,8 +142,8 @@ impl FreeList {
 
 impl Slot {
     fn new(raw: RawEvent, home: Option<Arc<FreeList>>) -> Arc<Self> {
-        let (fired, is_awaited) = (AtomicBool::new(false), AtomicBool::new(false));
-        Arc::new(Self { raw, fired, is_awaited, pending: SpinLock::new(None), home })
+        let (fired, is_awaited, holds_list, pending, list) = Default::default();
+        Arc::new(Self { raw, fired, is_awaited, pending, list, holds_list, home })
     }
 
     /// Readies a pooled slot for its next use, if it can. It must have no other owner.
@@ -151,8 +156,18 @@ impl Slot {
                 return false;
             }
             self.fired.store(false, Ordering::Relaxed);
+            if self.holds_list.load(Ordering::Relaxed) {
+                self.hold_list(None);
+            }
         }
         true
+    }
+
+    #[inline(never)]
+    fn hold_list(&self, list: Option<Held>) {
+        self.holds_list.store(list.is_some(), Ordering::Relaxed);
+        // Dropped after the unlock, since that may destroy a list.
+        let _earlier = mem::replace(&mut *self.list.lock(), list);
     }
 
     /// Puts the slot on its free list, or else destroys it. It must have no other owner.
@@ -200,11 +215,15 @@ impl Lease {
         !self.is_last() || self.slot().is_awaited.load(Ordering::Relaxed)
     }
 
-    /// Does now the reset that dropping this lease would do. Nothing but that drop may follow.
+    /// The command that signals the event has retired, and is about to drop this lease. The last lease
+    /// resets the event now. If there are others, the event keeps the command's immediate `list`.
     #[inline]
-    pub(crate) fn reset_if_last(&self) {
+    pub(super) fn retire(&self, list: Option<&Held>) {
+        let slot = self.slot();
         if self.is_last() {
-            self.slot().reset();
+            slot.reset();
+        } else if slot.home.as_ref().is_some_and(|home| home.needs_reset) {
+            slot.hold_list(list.cloned());
         }
     }
 

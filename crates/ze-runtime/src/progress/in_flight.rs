@@ -9,7 +9,7 @@
 
 use std::collections::VecDeque;
 use std::mem::{self, ManuallyDrop};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::Handle;
 use smallvec::SmallVec;
@@ -29,8 +29,10 @@ const SIGNAL_INTERVAL: u64 = 32;
 
 #[derive(Debug)]
 pub(super) struct InFlight {
-    /// Dropped only if nothing is pending.
+    /// Let go of only if nothing is pending.
     pub(super) submitter: ManuallyDrop<Submitter>,
+    /// Takes the submitter when the queue ends. Events that must not outlive its list hold a share.
+    remains: Arc<OnceLock<Submitter>>,
     /// The event of each command, or None if it is silent. Filled by `push`; drained from the front
     /// by `pass`.
     pub(super) pending: VecDeque<Option<Lease>>,
@@ -57,7 +59,9 @@ struct Owned {
 /// What some commands owned until they retired. Dropping it takes other locks.
 #[derive(Debug, Default)]
 pub(super) struct Retired {
-    pub(super) signals: SmallVec<[Lease; 1]>,
+    signals: SmallVec<[Lease; 1]>,
+    /// The immediate list that signalled those, if one did.
+    list: Option<Held>,
     _waits: SmallVec<[Wait; 1]>,
     _objects: SmallVec<[Held; 1]>,
     _launches: SmallVec<[IndirectLaunch; 1]>,
@@ -80,6 +84,7 @@ impl InFlight {
     pub(super) fn new(submitter: Submitter) -> Self {
         Self {
             submitter: ManuallyDrop::new(submitter),
+            remains: Arc::default(),
             pending: VecDeque::new(),
             retired: 0,
             last_indirect: 0,
@@ -268,6 +273,8 @@ impl InFlight {
         }
         Retired {
             signals,
+            list: matches!(*self.submitter, Submitter::Immediate { .. })
+                .then(|| self.remains.hold()),
             _waits: self.owned.waits.release_through(self.retired),
             _objects: self.owned.objects.release_through(self.retired),
             _launches: self.owned.launches.release_through(self.retired),
@@ -279,12 +286,21 @@ impl Drop for InFlight {
     fn drop(&mut self) {
         if self.pending.is_empty() {
             // SAFETY: nothing uses the field after this.
-            unsafe { ManuallyDrop::drop(&mut self.submitter) };
+            let submitter = unsafe { ManuallyDrop::take(&mut self.submitter) };
+            self.remains.get_or_init(|| submitter);
         } else {
             // Only a poisoned context ends with work pending, and that work may still run.
             mem::forget((mem::take(&mut self.pending), mem::take(&mut self.owned)));
             mem::forget(self.unsent_signal.take());
         }
+    }
+}
+
+impl Retired {
+    /// The device has written the events, so each reset misses the cache. Together, with no atomic
+    /// operation between them, the misses overlap.
+    pub(super) fn reset_signals(&self) {
+        self.signals.iter().for_each(|signal| signal.retire(self.list.as_ref()));
     }
 }
 

@@ -257,8 +257,6 @@ impl QueueState {
         let retired = in_flight.pass(milestone);
         self.timeline.advance(completed, in_flight.retired);
         drop(in_flight);
-        // The device has written these events, so each reset misses the cache. Together, with no
-        // atomic operation between them, the misses overlap.
-        retired.signals.iter().for_each(Lease::reset_if_last);
+        retired.reset_signals();
     }
 }
