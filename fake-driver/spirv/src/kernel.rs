@@ -51,6 +51,18 @@ impl Kernel {
         self.entry().sub_group_size
     }
 
+    /// The attributes of its source, as OpenCL C spells them.
+    pub fn attributes(&self) -> Vec<String> {
+        let EntryPoint { group_size, sub_group_size, hints, .. } = *self.entry();
+        let attributes = [
+            group_size.map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})")),
+            sub_group_size.map(|size| format!("intel_reqd_sub_group_size({size})")),
+            hints.group_size.map(|[x, y, z]| format!("work_group_size_hint({x},{y},{z})")),
+            hints.vector_type().map(|name| format!("vec_type_hint({name})")),
+        ];
+        attributes.into_iter().flatten().collect()
+    }
+
     /// Bytes of local variables for each group, without those passed as arguments.
     pub fn local_memory_size(&self) -> u64 {
         self.code().as_ref().map_or(0, |code| code.local_bytes)

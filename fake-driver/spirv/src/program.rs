@@ -39,6 +39,14 @@ impl Program {
         self.kernels.iter().find(|kernel| kernel.name() == name)
     }
 
+    /// The value of a pointer to the function called `name`, if a kernel can call it through one.
+    pub fn function_pointer(&self, name: &str) -> Option<u64> {
+        let is_named =
+            |it: &Symbol| self.linked.module(it.module).name(it.id).as_deref() == Some(name);
+        let Symbol { module, id } = self.linked.function_pointers().find(is_named)?;
+        Some(address::of_function(module, id))
+    }
+
     /// The imports that neither a module nor the executor defines, in alphabetical order.
     pub fn unresolved(&self) -> Vec<&str> {
         let mut names: Vec<&str> = (self.linked.modules.iter())
@@ -108,13 +116,10 @@ impl Linked {
         self.modules[index].contents()
     }
 
-    /// The functions whose address is taken.
+    /// The functions that a call through a pointer may reach.
     pub(crate) fn function_pointers(&self) -> impl Iterator<Item = Symbol> {
         (0..self.modules.len()).flat_map(move |module| {
-            self.module(module)
-                .function_pointers
-                .iter()
-                .map(move |&id| self.resolve(Symbol { module, id }))
+            self.module(module).callable().map(move |id| self.resolve(Symbol { module, id }))
         })
     }
 

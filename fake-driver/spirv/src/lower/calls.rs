@@ -155,7 +155,7 @@ impl Translator<'_> {
     }
 
     /// A switch over the functions whose address is taken and that fit the call.
-    fn call_through(
+    pub(super) fn call_through(
         &mut self,
         pointer: Id,
         arguments: &Registers,

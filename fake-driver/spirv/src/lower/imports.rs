@@ -2,6 +2,7 @@
 
 use spirv::{BuiltIn, Op, OpenclStd100Op as Cl, Scope};
 
+use super::intel::Builtin;
 use super::{Lowered, Translator};
 use crate::code::{Format, Inst};
 use crate::error::{Result, malformed, unsupported};
@@ -22,6 +23,7 @@ enum Provided {
     /// A barrier for this scope, or for `Invocation` a fence alone.
     Barrier(Scope),
     AssertionFailed,
+    Intel(Builtin),
 }
 
 /// Whether the executor defines the function called `name`.
@@ -30,6 +32,9 @@ pub(crate) fn provides(name: &str) -> bool {
 }
 
 fn provided(name: &str) -> Option<Provided> {
+    if let Some(builtin) = Builtin::named(unmangled(name)) {
+        return Some(Provided::Intel(builtin));
+    }
     if let Some(intrinsic) = name.strip_prefix("llvm.") {
         return Some(Provided::OpenCl(match intrinsic.rsplit_once('.')?.0 {
             "uadd.sat" => Cl::u_add_sat,
@@ -100,6 +105,7 @@ impl Translator<'_> {
                 let shape = Shape::converting(64, self.module.component(ty)?.bits);
                 return Ok(self.builder.convert(Op::UConvert, shape, value).into());
             }
+            Provided::Intel(builtin) => return self.intel(builtin, ty, arguments),
             Provided::OpenCl(op) => return self.opencl(ty, op as u32, arguments),
             Provided::Barrier(execution) => self.opencl_barrier(execution, arguments)?,
             Provided::AssertionFailed => {

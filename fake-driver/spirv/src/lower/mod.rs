@@ -15,6 +15,8 @@ mod dialect;
 mod groups;
 mod images;
 mod imports;
+mod intel;
+mod matrices;
 mod memory;
 mod opencl;
 mod order;
@@ -55,6 +57,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         linked,
         builder: Builder::default(),
         recursion: Recursion::find(linked, symbol)?,
+        sub_group_size: entry.sub_group_size,
         signatures: FxHashMap::default(),
         pending: Vec::new(),
         variables: FxHashMap::default(),
@@ -86,6 +89,8 @@ struct Translator<'a> {
     linked: &'a Linked,
     builder: Builder,
     recursion: Recursion,
+    /// The size of a sub-group, if the kernel demands one.
+    sub_group_size: Option<u32>,
     /// Every function that has been called so far.
     signatures: FxHashMap<Instance, Signature>,
     /// Those of them that are still to be lowered.
@@ -124,11 +129,12 @@ impl Translator<'_> {
             self.module.track(&mut self.position, inst);
             return Ok(());
         }
-        let op = inst.op().ok_or_else(|| Problem::Unsupported(inst.name()))?;
+        let Some(op) = inst.op() else { return self.matrix_draft(inst) };
         let jobs = [
             Self::hint,
             Self::promoted,
             Self::memory,
+            Self::matrix,
             Self::composite,
             Self::call,
             Self::extended,

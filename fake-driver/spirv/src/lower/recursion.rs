@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
+use super::intel::CALL_THROUGH_POINTER;
 use super::order::{self, Step};
 use crate::error::{Result, unsupported};
 use crate::limits;
@@ -97,7 +98,9 @@ fn calls_in(linked: &Linked, Symbol { module, id }: Symbol) -> (Vec<Option<Symbo
         .flat_map(|block| contents.instructions(block.body.clone()))
         .filter_map(|inst| match inst.op()? {
             Op::FunctionCall => {
-                Some(Some(linked.resolve(Symbol { module, id: inst.word(2).ok()? })))
+                let callee = inst.word(2).ok()?;
+                let is_indirect = contents.replaceable_name(callee) == Some(CALL_THROUGH_POINTER);
+                Some((!is_indirect).then(|| linked.resolve(Symbol { module, id: callee })))
             }
             Op::FunctionPointerCallINTEL => Some(None),
             _ => None,

@@ -64,6 +64,9 @@ impl Contents {
         let value = match op {
             Op::Undef => Constant::Undefined,
             Op::ConstantNull => Constant::Zero,
+            Op::ConstantComposite if self.is_matrix(ty) => {
+                Constant::Composite(vec![inst.word(2)?; self.scalars(ty)?].into())
+            }
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 Constant::Composite(inst.rest(2).into())
             }

@@ -54,6 +54,25 @@ pub(crate) struct EntryPoint {
     pub(crate) numbers: Arc<[Option<Number>]>,
     pub(crate) group_size: Option<[u32; 3]>,
     pub(crate) sub_group_size: Option<u32>,
+    pub(crate) hints: Hints,
+}
+
+/// What the source tells a compiler, and no launch has to keep to.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hints {
+    pub(crate) group_size: Option<[u32; 3]>,
+    /// The number of components in the high half, and their type in the low half.
+    vector_type: Option<u32>,
+}
+
+impl Hints {
+    /// As OpenCL C spells it. SPIR-V does not keep the sign.
+    pub(crate) fn vector_type(self) -> Option<String> {
+        const TYPES: [&str; 7] = ["char", "short", "int", "long", "half", "float", "double"];
+        let (count, index) = (self.vector_type? >> 16, self.vector_type? as u16);
+        let name = TYPES.get(usize::from(index))?;
+        Some(if count > 1 { format!("{name}{count}") } else { (*name).to_owned() })
+    }
 }
 
 impl Contents {
@@ -82,6 +101,7 @@ impl Contents {
             numbers,
             group_size: None,
             sub_group_size: None,
+            hints: Hints::default(),
         };
         for mode in modes {
             let number = |index| match mode.op() {
@@ -92,6 +112,10 @@ impl Contents {
                 Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) => {
                     entry.group_size = Some([number(2)?, number(3)?, number(4)?]);
                 }
+                Some(ExecutionMode::LocalSizeHint | ExecutionMode::LocalSizeHintId) => {
+                    entry.hints.group_size = Some([number(2)?, number(3)?, number(4)?]);
+                }
+                Some(ExecutionMode::VecTypeHint) => entry.hints.vector_type = Some(number(2)?),
                 Some(ExecutionMode::SubgroupSize) => entry.sub_group_size = Some(number(2)?),
                 _ => {}
             }

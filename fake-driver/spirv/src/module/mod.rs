@@ -6,6 +6,7 @@ mod decorations;
 mod entry;
 mod expressions;
 mod functions;
+mod matrices;
 mod reader;
 mod source;
 mod types;
@@ -24,6 +25,7 @@ pub(crate) use self::decorations::Decorations;
 pub(crate) use self::entry::EntryPoint;
 pub use self::entry::{Number, Parameter};
 pub(crate) use self::functions::Function;
+pub(crate) use self::matrices::{Matrix, SMALLEST_SUB_GROUP};
 pub(crate) use self::source::Position;
 pub(crate) use self::types::{Kind, Leaf, Scalar, Type};
 pub(crate) use self::words::Instruction;
@@ -134,6 +136,8 @@ pub(crate) struct Contents {
     words: Vec<u32>,
     definitions: FxHashMap<Id, Definition>,
     decorations: FxHashMap<Id, Decorations>,
+    /// The types that are matrices.
+    matrices: FxHashMap<Id, Matrix>,
     /// Where the `OpName` of an id starts.
     names: FxHashMap<Id, usize>,
     /// The ids with a linkage name, in order.
@@ -143,8 +147,8 @@ pub(crate) struct Contents {
     /// Whether its source is C++, as that of SYCL is.
     pub(crate) is_cpp: bool,
     pub(crate) entry_points: Vec<EntryPoint>,
-    /// The functions whose address is taken.
-    pub(crate) function_pointers: Vec<Id>,
+    /// The functions whose address is taken, or that are marked as called through pointers.
+    function_pointers: Vec<Id>,
     /// The variables in the data block, by offset.
     pub(crate) extents: Vec<Extent>,
     globals: Vec<Global>,
@@ -174,6 +178,18 @@ impl Contents {
             Some((name, _)) => Some(name.to_string()),
             None => Some(self.instruction(*self.names.get(&id)?).string(1).ok()?.0),
         }
+    }
+
+    /// The functions that a call through a pointer may reach.
+    ///
+    /// OpenCL C cannot take a function's address. There the host asks for that of an exported one.
+    pub(crate) fn callable(&self) -> impl Iterator<Item = Id> {
+        let is_by_name = !self.is_cpp && self.function_pointers.is_empty();
+        let exports = self.exports().take_while(move |_| is_by_name).map(|(id, _)| id);
+        let is_plain = |id: &Id| {
+            self.function(*id).is_ok() && self.entry_points.iter().all(|it| it.function != *id)
+        };
+        self.function_pointers.iter().copied().chain(exports.filter(is_plain))
     }
 
     pub(crate) fn exports(&self) -> impl Iterator<Item = (Id, &str)> {

@@ -1,7 +1,7 @@
 //! One pass over a module, which checks its structure and builds its [`Contents`].
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, ExecutionModel, MemoryModel, Op, SourceLanguage};
+use spirv::{AddressingModel, Decoration, ExecutionModel, MemoryModel, Op, SourceLanguage};
 
 use super::constants::Specialization;
 use super::words::{self, Instructions};
@@ -81,6 +81,9 @@ impl<'a> Reader<'a> {
                 self.define(inst.word(1)?, Ok(Definition::Debug(inst.at)))?;
             }
             Op::Name => drop(self.module.names.insert(inst.word(0)?, inst.at)),
+            Op::Decorate if inst.word(1)? == Decoration::ReferencedIndirectlyINTEL as u32 => {
+                self.module.function_pointers.push(inst.word(0)?);
+            }
             Op::Decorate => {
                 if let Some(decorations) = Decorations::read(inst)? {
                     self.decorate(inst.word(0)?, decorations)?;
@@ -112,6 +115,10 @@ impl<'a> Reader<'a> {
             Op::TypeForwardPointer => {
                 let placeholder = Definition::Type(self.module.read_type(op, inst)?);
                 self.module.definitions.entry(inst.word(0)?).or_insert(placeholder);
+            }
+            Op::TypeCooperativeMatrixKHR => {
+                let ty = self.module.read_matrix_type(inst);
+                self.define_type(op, inst.word(0)?, ty.map(Definition::Type))?;
             }
             _ if op.is_type() => {
                 let operands = self.stream.joined(inst);

@@ -295,7 +295,7 @@ impl Contents {
         })
     }
 
-    fn array(&self, element: Id, count: u64) -> Result<Type> {
+    pub(super) fn array(&self, element: Id, count: u64) -> Result<Type> {
         let ty = self.ty(element)?;
         within_limits(Type {
             kind: Kind::Array { element, count },

@@ -16,6 +16,7 @@ mod instructions;
 mod integers;
 mod language;
 mod library;
+mod matrices;
 mod modules;
 mod mutations;
 mod races;
