@@ -7,14 +7,14 @@ use level_zero_sys::*;
 use ze_report::Rule;
 use ze_validate::checker::Outcome;
 use ze_validate::diagnostics::FindingBuilder;
+use ze_validate::layer::abi::Chain;
 use ze_validate::layer::{Deadline, Driver, Ended, Feature, Identity, Limits};
 use ze_validate::names::{Id, Site};
 use ze_validate::order::{Goal, Ordered, Target, Targets, Work};
 use ze_validate::rules::Outside;
 use ze_validate::system::foreign;
-use ze_validate::tracker::{Command, Device, MemoryKind, Operation, Signature, Submission};
+use ze_validate::tracker::{Command, Device, Image, MemoryKind, Operation, Signature, Submission};
 
-use crate::api;
 use crate::execution::{self, frees, ipc_events, progress};
 use crate::handles::DeviceIndex;
 use crate::host::{self, claims, sightings};
@@ -22,6 +22,7 @@ use crate::host_watch::HostWatch;
 use crate::memory::{Exposure, Place, was_freed};
 use crate::settings::Capability;
 use crate::simulator::{Call, Simulator};
+use crate::{api, chains};
 
 impl Driver for Simulator {
     const IS_EXHAUSTIVE: bool = true;
@@ -63,6 +64,10 @@ impl Driver for Simulator {
             Feature::BlockingFree => Capability::BlockingFree,
             Feature::DeferredFree => Capability::DeferredFree,
             Feature::CounterBasedEvents => Capability::CounterBasedEvents,
+            Feature::MutableLists => Capability::MutableLists,
+            Feature::Graphs => Capability::Graphs,
+            Feature::SharedSystemMemory => Capability::SharedSystemMemory,
+            Feature::PeerAccess => Capability::PeerAccess,
             Feature::OpenLists => return self.is_old_driver(),
         })
     }
@@ -78,6 +83,14 @@ impl Driver for Simulator {
             finding.note("the verdict is partial")
         };
         call.refuse(finding, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE)
+    }
+
+    fn accept_extension(call: &mut Call, stype: ze_structure_type_t) -> Outcome {
+        chains::accept(call, stype)
+    }
+
+    fn accept_image(call: &mut Call, image: &Image) -> Outcome {
+        api::accept_as_argument(call, image)
     }
 
     #[inline]
@@ -103,14 +116,17 @@ impl Driver for Simulator {
         Some((memory.block_at(address)?.range(), memory.kind_at(address)?))
     }
 
-    fn place_image(call: &mut Call, device: Device, size: usize) -> Outcome<usize> {
-        api::new_block(
-            call,
-            Place::Device(DeviceIndex::of(device.handle).root),
-            Exposure::Open,
-            size,
-            0,
-        )
+    fn place_image(
+        call: &mut Call,
+        desc: &ze_image_desc_t,
+        device: Device,
+        size: usize,
+    ) -> Outcome<usize> {
+        let place = Place::Device(DeviceIndex::of(device.handle).root);
+        match Chain::of(desc.pNext).find() {
+            Some(import) => api::import_block(call, (place, Exposure::Open), import, size),
+            None => api::new_block(call, place, Exposure::Open, size, 0),
+        }
     }
 
     fn gap_end(&self, range: &Range<usize>) -> usize {

@@ -14,7 +14,7 @@ use crate::fake::Fake;
 use crate::faults::Fault;
 use crate::host::process;
 pub use crate::host::process::{Crash, freeing, is_watching, passing, unguard, wants_frees};
-use crate::settings::Settings;
+use crate::settings::{Capability, Settings};
 use crate::shims;
 
 static MAKE_DEFAULT: OnceLock<fn() -> Fake> = OnceLock::new();
@@ -55,6 +55,11 @@ pub fn checker(fake: &Fake) -> &(dyn Checked + 'static) {
 /// Those of `settings` that hold on any driver.
 pub fn options(settings: &Settings) -> Options {
     settings.options()
+}
+
+/// The capability that `ze-check` calls `name`.
+pub fn capability(name: &str) -> Option<Capability> {
+    Capability::NAMES.into_iter().find(|&(known, _)| known == name).map(|(_, it)| it)
 }
 
 /// `fault`, for a checker over any driver.

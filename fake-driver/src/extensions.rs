@@ -5,8 +5,9 @@ use crate::settings::{Capability, Settings};
 
 pub(crate) struct Extension {
     pub name: &'static str,
-    /// What `zeDriverGetExtensionFunctionAddress` finds because of it.
-    pub functions: &'static [&'static str],
+    pub version: u32,
+    /// Those that `zeDriverGetExtensionFunctionAddress` finds only if it is listed.
+    functions: &'static [&'static str],
     since: Release,
     /// If there are any, the driver has to have one of them.
     capabilities: &'static [Capability],
@@ -14,7 +15,7 @@ pub(crate) struct Extension {
 
 impl Extension {
     const fn new(name: &'static str, since: Release) -> Self {
-        Self { name, functions: &[], since, capabilities: &[] }
+        Self { name, version: 0x1_0000, functions: &[], since, capabilities: &[] }
     }
 
     const fn with(self, functions: &'static [&'static str]) -> Self {
@@ -28,6 +29,10 @@ impl Extension {
 }
 
 const FREE_POLICIES: &[Capability] = &[Capability::BlockingFree, Capability::DeferredFree];
+const GRAPHS: &[Capability] = &[Capability::Graphs];
+const MUTABLE_LISTS: Extension =
+    Extension::offering("ZE_experimental_mutable_command_list", &[Capability::MutableLists])
+        .with(&["zeCommandListGetNextCommandIdExp", "zeCommandListGetNextCommandIdWithKernelsExp"]);
 const COUNTERS: &[Capability] = &[Capability::CounterBasedEvents];
 
 #[rustfmt::skip]
@@ -67,6 +72,13 @@ const ALL: &[Extension] = &[
         .with(&["zeImageGetMemoryPropertiesExp"]),
     Extension::new("ZE_intel_get_driver_version_string", V26_27)
         .with(&["zeIntelGetDriverVersionString"]),
+    Extension::new("ZE_experimental_fabric", V26_27),
+    Extension::new("ZEX_driver_import_host_pointer", V26_27),
+    Extension::new("ZEX_extension_memory_free_callback", V26_27),
+    Extension::new("ZEX_mem_ipc_handles", V26_27),
+    Extension { version: 0x1_0001, ..MUTABLE_LISTS },
+    Extension::offering("ZE_extension_record_replay_graph", GRAPHS).with(&["zeGraphCreateExt"]),
+    Extension::offering("ZE_experimental_record_replay_graph", GRAPHS).with(&["zeGraphCreateExp"]),
     Extension::offering("ZE_extension_memory_free_policies", FREE_POLICIES).with(&["zeMemFreeExt"]),
     Extension::offering("ZE_experimental_event_pool_counter_based", COUNTERS),
     Extension::offering("ZEX_counter_based_event", COUNTERS).with(&["zexCounterBasedEventCreate2"]),
@@ -78,4 +90,10 @@ pub(crate) fn extensions(settings: &Settings) -> impl Iterator<Item = &'static E
         *since <= settings.profile.spec().release
             && (capabilities.is_empty() || capabilities.iter().any(|&it| settings.has(it)))
     })
+}
+
+/// Whether `function` comes with an extension that a driver with these settings does not list.
+pub(crate) fn withholds(settings: &Settings, function: &str) -> bool {
+    let has = |extension: &Extension| extension.functions.contains(&function);
+    ALL.iter().any(has) && !extensions(settings).any(has)
 }

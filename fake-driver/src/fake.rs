@@ -51,7 +51,11 @@ impl Fake {
             panic!("the script of the sensors does not fit: {mistake}");
         }
         let options = settings.options();
-        Self { checker: registry::add(options, |it| Simulator::new(it, settings, shims::lookup)) }
+        Self {
+            checker: registry::add(options, |it| {
+                Simulator::new(it, settings, shims::lookup_implemented)
+            }),
+        }
     }
 
     /// The functions of every instance. A call finds its instance by its handles.

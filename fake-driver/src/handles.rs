@@ -90,6 +90,11 @@ impl Handles {
         (made.addr() == handle).then_some((root, sensor))
     }
 
+    /// The device's handle, with a bit that no root's number reaches.
+    pub(crate) fn vertex(self, device: DeviceIndex) -> ze_fabric_vertex_handle_t {
+        Handle::from_addr(self.device(device).addr() | 1 << (Id::SERIAL_BITS - 1))
+    }
+
     #[inline]
     pub(crate) fn identify(self, handle: usize) -> Identity {
         match name(handle) >> Id::SERIAL_BITS {

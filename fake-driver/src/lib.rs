@@ -24,6 +24,9 @@
 #![deny(unsafe_code)]
 
 mod api;
+#[allow(unsafe_code, reason = "it calls the program's functions")]
+mod callbacks;
+mod chains;
 mod compiler;
 mod driver;
 #[doc(hidden)]
@@ -48,9 +51,10 @@ mod shims;
 mod simulator;
 mod sysman;
 mod topology;
+mod vendor_types;
 
 pub use fake::{Checkpoint, Fake};
 pub use faults::Fault;
 pub use profile::{Profile, UnknownProfile};
-pub use settings::{Capability, IndirectAccess, KernelChecks, Schedule, Settings};
+pub use settings::{Capability, Hierarchy, IndirectAccess, KernelChecks, Schedule, Settings};
 pub use ze_sensors::{Sensors, SensorsError, Value as SensorValue};

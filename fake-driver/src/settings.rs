@@ -62,9 +62,45 @@ pub enum Capability {
     DeferredFree,
     /// Counter-based events, by any route.
     CounterBasedEvents,
+    /// Command lists whose launches can be updated.
+    MutableLists,
+    /// Capturing the commands of immediate lists as a graph, and running that.
+    Graphs,
+    /// Each root device reaches the device memory and the images of the others.
+    PeerAccess,
+    /// Kernels and fills reach all of the program's own memory. No profile has it, since it hides a
+    /// kernel that follows a pointer from `malloc`.
+    SharedSystemMemory,
 }
 
-/// The settings of a [`Fake`](crate::Fake). The default is one modern GPU with every capability.
+impl Capability {
+    /// Each with its name on `ze-check`'s command line.
+    pub(crate) const NAMES: [(&str, Self); 9] = [
+        ("in-order-lists", Self::InOrderLists),
+        ("list-synchronize", Self::ListSynchronize),
+        ("blocking-free", Self::BlockingFree),
+        ("deferred-free", Self::DeferredFree),
+        ("counter-based-events", Self::CounterBasedEvents),
+        ("mutable-lists", Self::MutableLists),
+        ("graphs", Self::Graphs),
+        ("peer-access", Self::PeerAccess),
+        ("shared-system-memory", Self::SharedSystemMemory),
+    ];
+}
+
+/// How the driver lists root devices that have sub-devices, as `ZE_FLAT_DEVICE_HIERARCHY` says.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Hierarchy {
+    /// It lists the roots, and each lists its sub-devices.
+    Composite,
+    /// It lists the sub-devices as if they were roots.
+    Flat,
+    /// It lists the sub-devices, and each names its root.
+    Combined,
+}
+
+/// The settings of a [`Fake`](crate::Fake). The default is one modern GPU.
 ///
 /// ```
 /// use ze_fake::{Capability, Fake, Schedule, Settings};
@@ -83,6 +119,7 @@ pub struct Settings {
     pub(crate) devices: u32,
     pub(crate) sub_devices: u32,
     pub(crate) affinity_mask: String,
+    pub(crate) hierarchy: Hierarchy,
     pub(crate) schedule: Schedule,
     pub(crate) longest_delay: Option<Duration>,
     pub(crate) num_callers: usize,
@@ -107,6 +144,7 @@ impl Default for Settings {
             devices: 1,
             sub_devices: 0,
             affinity_mask: String::new(),
+            hierarchy: Hierarchy::Composite,
             schedule: Schedule::default(),
             longest_delay: None,
             num_callers: 24,
@@ -152,6 +190,12 @@ impl Settings {
         Self { affinity_mask: mask.into(), ..self }
     }
 
+    /// Sets how sub-devices are listed. The default is composite. In the others the affinity mask
+    /// counts sub-devices, of all roots in turn.
+    pub fn hierarchy(self, hierarchy: Hierarchy) -> Self {
+        Self { hierarchy, ..self }
+    }
+
     /// Sets when commands run.
     pub fn schedule(self, schedule: Schedule) -> Self {
         Self { schedule, ..self }
@@ -172,7 +216,11 @@ impl Settings {
     /// Whether the driver has a capability.
     pub fn has(&self, capability: Capability) -> bool {
         let is_modern = self.profile.spec().release > Release::V22_43;
-        let by_default = is_modern || capability == Capability::BlockingFree;
+        let by_default = match capability {
+            Capability::BlockingFree | Capability::PeerAccess => true,
+            Capability::SharedSystemMemory => false,
+            _ => is_modern,
+        };
         self.capabilities.get(&capability).copied().unwrap_or(by_default)
     }
 

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use ze_validate::layer::{ImageLimits, Limits};
 use ze_validate::names::Id;
 
+use crate::callbacks::Callbacks;
 use crate::handles::Handles;
 use crate::host_watch::HostWatch;
 use crate::ipc_pools::IpcPool;
@@ -23,7 +24,7 @@ use crate::sysman::Sysman;
 /// The locked state of an instance: its checker's, with the simulator as `driver`.
 pub(crate) type Call<'a> = ze_validate::checker::Call<'a, Simulator>;
 
-/// Finds a function's address by its name.
+/// Finds the address of a function that the fake implements.
 pub(crate) type Lookup = fn(&str) -> Option<NonNull<c_void>>;
 
 pub(crate) struct Simulator {
@@ -36,6 +37,9 @@ pub(crate) struct Simulator {
     pub modules: FxHashMap<Id, Module>,
     pub build_logs: FxHashMap<Id, String>,
     pub ipc_pools: BTreeMap<Id, IpcPool>,
+    pub callbacks: Callbacks,
+    /// The attributes for atomics that ranges of the program's own memory were given, by their starts.
+    pub system_atomics: BTreeMap<usize, (usize, u32)>,
     pub clock: DeviceClock,
     pub scheduler: Scheduler,
     pub host_functions: HostFunctions,
@@ -76,6 +80,8 @@ impl Simulator {
             modules: FxHashMap::default(),
             build_logs: FxHashMap::default(),
             ipc_pools: BTreeMap::new(),
+            callbacks: Callbacks::default(),
+            system_atomics: BTreeMap::new(),
             clock: DeviceClock::new(),
             scheduler: Scheduler::new(settings.schedule),
             host_functions: HostFunctions::new(settings.schedule),

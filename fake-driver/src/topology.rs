@@ -3,14 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::handles::DeviceIndex;
-use crate::settings::Settings;
+use crate::settings::{Hierarchy, Settings};
 
-/// Each device that the driver lists, with the sub-devices that it lists in turn.
-pub(crate) struct Topology(Vec<(DeviceIndex, Vec<DeviceIndex>)>);
+pub(crate) struct Topology {
+    /// What the driver lists.
+    listed: Vec<DeviceIndex>,
+    /// The roots that the program can come to, each with its sub-devices.
+    parents: Vec<(DeviceIndex, Vec<DeviceIndex>)>,
+}
 
 impl Topology {
     /// The devices of `settings`, as its affinity mask leaves them.
     pub(crate) fn of(settings: &Settings) -> Self {
+        match settings.hierarchy {
+            hierarchy if hierarchy == Hierarchy::Composite || settings.sub_devices == 0 => {
+                Self::composite(settings)
+            }
+            hierarchy => Self::of_tiles(settings, hierarchy == Hierarchy::Combined),
+        }
+    }
+
+    /// Lists the sub-devices themselves, which the mask then counts across all roots.
+    fn of_tiles(settings: &Settings, has_roots: bool) -> Self {
+        let tiles = settings.sub_devices;
+        let selected = select(settings.devices * tiles, 0, &settings.affinity_mask).into_keys();
+        let listed = Vec::from_iter(
+            selected.map(|index| DeviceIndex { root: index / tiles, sub: Some(index % tiles) }),
+        );
+        let families = listed.chunk_by(|one, next| one.root == next.root).filter(|_| has_roots);
+        let parents = families.map(|subs| (subs[0].whole(), subs.to_vec())).collect();
+        Self { listed, parents }
+    }
+
+    fn composite(settings: &Settings) -> Self {
         let tiles = settings.sub_devices;
         let selected = select(settings.devices, tiles.max(1), &settings.affinity_mask);
         let listed = selected.into_iter().map(|(root, visible)| {
@@ -24,20 +49,27 @@ impl Topology {
                 _ => (whole, subs),
             }
         });
-        Self(listed.collect())
+        let parents = Vec::from_iter(listed);
+        Self { listed: parents.iter().map(|&(root, _)| root).collect(), parents }
+    }
+
+    /// Every device that the program can come to, some of them twice.
+    pub(crate) fn all(&self) -> impl Iterator<Item = DeviceIndex> {
+        let families = self.parents.iter().flat_map(|(root, subs)| subs.iter().chain([root]));
+        self.listed.iter().chain(families).copied()
     }
 
     pub(crate) fn roots(&self) -> Vec<DeviceIndex> {
-        self.0.iter().map(|&(root, _)| root).collect()
+        self.listed.clone()
     }
 
     pub(crate) fn sub_devices(&self, parent: DeviceIndex) -> &[DeviceIndex] {
-        self.0.iter().find(|(root, _)| *root == parent).map_or(&[], |(_, subs)| subs)
+        self.parents.iter().find(|(root, _)| *root == parent).map_or(&[], |(_, subs)| subs)
     }
 
-    /// `None` for a device that the driver lists itself.
+    /// `None` for a device that counts as a root.
     pub(crate) fn parent(&self, device: DeviceIndex) -> Option<DeviceIndex> {
-        self.0.iter().find(|(_, subs)| subs.contains(&device)).map(|&(root, _)| root)
+        self.parents.iter().find(|(_, subs)| subs.contains(&device)).map(|&(root, _)| root)
     }
 }
 
@@ -64,7 +96,7 @@ mod tests {
     fn visible(roots: u32, tiles: u32, mask: &str) -> String {
         let settings = Settings::default().devices(roots).sub_devices(tiles).affinity_mask(mask);
         let listed =
-            Topology::of(&settings).0.into_iter().map(|(DeviceIndex { root, sub }, subs)| {
+            Topology::of(&settings).parents.into_iter().map(|(DeviceIndex { root, sub }, subs)| {
                 let sub = sub.map(|sub| format!(".{sub}")).unwrap_or_default();
                 format!("{root}{sub}{:?}", Vec::from_iter(subs.iter().filter_map(|it| it.sub)))
             });

@@ -26,6 +26,10 @@ pub trait Handle: Copy + Debug + Default + Eq + Hash + Send + Sync + 'static {
 pub trait Structure: Copy + Default + 'static {
     /// The value that its `stype` must have.
     const STYPE: ze_structure_type_t;
+
+    /// The bytes of each field, which leave out the padding. If empty, all bytes count.
+    #[doc(hidden)]
+    const FIELDS: &'static [core::ops::Range<usize>] = &[];
 }
 
 macro_rules! c_handle {
@@ -108,8 +112,16 @@ macro_rules! c_struct {
             }
         }
 
-        $(impl crate::Structure for $name {
+        c_struct!(@structure $name $(= $stype)? { $($field: $type,)* });
+    };
+    (@structure $name:ident $fields:tt) => {};
+    (@structure $name:ident = $stype:ident { $($field:ident: $type:ty,)* }) => {
+        impl crate::Structure for $name {
             const STYPE: crate::ze_structure_type_t = crate::ze_structure_type_t($stype.0);
-        })?
+            const FIELDS: &'static [::core::ops::Range<usize>] = &[$({
+                let start = ::core::mem::offset_of!(Self, $field);
+                start..start + size_of::<$type>()
+            },)*];
+        }
     };
 }

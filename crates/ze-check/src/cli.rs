@@ -15,6 +15,18 @@ use crate::{real_loader, values};
 
 const PROFILES: [&str; 5] = ["dg2", "pvc", "bmg", "lnl", "tgllp-22.43"];
 
+const CAPABILITIES: [&str; 9] = [
+    "shared-system-memory",
+    "peer-access",
+    "mutable-lists",
+    "graphs",
+    "in-order-lists",
+    "list-synchronize",
+    "blocking-free",
+    "deferred-free",
+    "counter-based-events",
+];
+
 const EXIT_STATUS: &str = "\
 Exit status: PROGRAM's own if that is not 0 (128 + the signal if it was killed); else 1 if there
 is an error (--error-exitcode); else 0. 125 for a wrong call, 126 if PROGRAM cannot run, 127 if it
@@ -151,6 +163,15 @@ pub(crate) struct Device {
     /// How many sub-devices each has [default: 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=8))]
     sub_devices: Option<u32>,
+
+    /// Give the driver a capability, whatever the profile has
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = CAPABILITIES)]
+    with: Vec<String>,
+
+    /// Take a capability away, even if --with gives it
+    #[arg(long, value_name = "CAPABILITY", value_delimiter = ',', value_parser = CAPABILITIES)]
+    #[arg(hide_possible_values = true)]
+    without: Vec<String>,
 
     /// Script what the system-management API reads, with this TOML file
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -295,6 +316,9 @@ impl Cli {
             profile: device.profile.clone(),
             devices: device.devices,
             sub_devices: device.sub_devices,
+            capabilities: (device.with.iter().map(|name| (name.clone(), true)))
+                .chain(device.without.iter().map(|name| (name.clone(), false)))
+                .collect(),
             schedule: device.schedule()?,
             memory_budget: faults.memory_budget,
             faults: faults.fail.iter().cloned().chain(loss).collect(),
@@ -327,6 +351,8 @@ impl Cli {
             ("--profile", device.profile.is_some()),
             ("--devices", device.devices.is_some()),
             ("--sub-devices", device.sub_devices.is_some()),
+            ("--with", !device.with.is_empty()),
+            ("--without", !device.without.is_empty()),
             ("--sensors", device.sensors.is_some()),
             ("--schedule", device.schedule.is_some()),
             ("--seed", device.seed.is_some()),

@@ -76,7 +76,31 @@ const FURTHER_ROWS: &[Row] = &[
     row(ObjectKind::BuildLog, &["zeModuleBuildLogCreate"], &["zeModuleBuildLogDestroy"]),
     row(ObjectKind::VirtualMemory, &["zeVirtualMemReserve"], &["zeVirtualMemFree"]),
     row(ObjectKind::PhysicalMemory, &["zePhysicalMemCreate"], &["zePhysicalMemDestroy"]),
-    row(ObjectKind::IpcMemory, &["zeMemOpenIpcHandle"], &["zeMemCloseIpcHandle"]),
+    row(
+        ObjectKind::IpcMemory,
+        &["?zexMemOpenIpcHandles", "zeMemOpenIpcHandle"],
+        &["zeMemCloseIpcHandle"],
+    ),
+    row(
+        ObjectKind::ImportedMemory,
+        &["zexDriverImportExternalPointer"],
+        &["zexDriverReleaseImportedPointer"],
+    ),
+    row(
+        ObjectKind::Graph,
+        &[
+            "?zeCommandListBeginGraphCaptureExp",
+            "?zeCommandListBeginGraphCaptureExt",
+            "?zeGraphCreateExp",
+            "zeGraphCreateExt",
+        ],
+        &["zeGraphDestroyExt", "?zeGraphDestroyExp"],
+    ),
+    row(
+        ObjectKind::ExecutableGraph,
+        &["?zeCommandListInstantiateGraphExp", "zeGraphInstantiateExt"],
+        &["zeExecutableGraphDestroyExt", "?zeExecutableGraphDestroyExp"],
+    ),
 ];
 
 /// One side of a row: each name with its count.

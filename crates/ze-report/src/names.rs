@@ -164,6 +164,12 @@ named_enum! {
     PhysicalMemory = "physical-memory",
     /// Memory opened from an IPC handle.
     IpcMemory = "ipc-memory",
+    /// A range of the program's own memory that the driver has imported.
+    ImportedMemory = "imported-memory",
+    /// A graph of captured commands.
+    Graph = "graph",
+    /// An instance of a graph, which can run.
+    ExecutableGraph = "executable-graph",
 }
 
 impl Rule {

@@ -39,6 +39,8 @@ pub struct Request {
     pub profile: Option<String>,
     pub devices: Option<u32>,
     pub sub_devices: Option<u32>,
+    /// Those that are given or taken away, by name.
+    pub capabilities: std::collections::BTreeMap<String, bool>,
     pub schedule: Schedule,
     pub memory_budget: Option<u64>,
     pub faults: Vec<Fault>,

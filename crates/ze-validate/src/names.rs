@@ -102,6 +102,8 @@ pub fn noun(kind: ObjectKind) -> &'static str {
         ObjectKind::VirtualMemory => "virtual memory range",
         ObjectKind::PhysicalMemory => "physical memory object",
         ObjectKind::IpcMemory => "IPC mapping",
+        ObjectKind::ImportedMemory => "imported range",
+        ObjectKind::ExecutableGraph => "executable graph",
         other => other.name(),
     }
 }

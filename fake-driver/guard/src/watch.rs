@@ -156,6 +156,13 @@ impl<C> Watch<C> {
         }
     }
 
+    /// [Lifts](Self::lift) the bytes of every claim.
+    pub fn lift_all(&mut self) {
+        for bounds in Vec::from_iter(self.claims.iter().map(Claim::bounds)) {
+            self.lift(bounds);
+        }
+    }
+
     /// Lifts `range` for a device that may write there, until [`Self::unpin`] with the same `key`.
     pub fn pin(&mut self, key: u64, range: Range<usize>) {
         let pages = pages::around(range);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{env, mem};
 
 use level_zero_sys::{Function, sysman, ze_result_t};
-use ze_fake::{Fault, IndirectAccess, KernelChecks, Schedule, Sensors, Settings};
+use ze_fake::{Fault, Hierarchy, IndirectAccess, KernelChecks, Schedule, Sensors, Settings, embed};
 use ze_report::protocol::{self, Effect, REQUEST_VARIABLE, Request, Trigger};
 
 use crate::standard_error;
@@ -26,6 +26,7 @@ impl Environment {
             .affinity_mask(env::var("ZE_AFFINITY_MASK").unwrap_or_default())
             .parameter_validation(is_on("ZE_ENABLE_PARAMETER_VALIDATION"))
             .handle_lifetime(is_on("ZE_ENABLE_HANDLE_LIFETIME"));
+        let settings = hierarchy().into_iter().fold(settings, Settings::hierarchy);
         let prints_balance = number("ZE_DEBUG") & BALANCE_BIT != 0
             || is_on("UR_L0_LEAKS_DEBUG")
             || is_on("ZEL_ENABLE_BASIC_LEAK_CHECKER");
@@ -48,6 +49,10 @@ impl Environment {
         settings = profile.into_iter().fold(settings, Settings::profile);
         settings =
             request.sensors.iter().filter_map(|it| sensors(it)).fold(settings, Settings::sensors);
+        for (name, &is_present) in &request.capabilities {
+            let named = embed::capability(name).into_iter();
+            settings = named.fold(settings, |settings, it| settings.capability(it, is_present));
+        }
         settings = request.devices.into_iter().fold(settings, Settings::devices);
         settings = request.sub_devices.into_iter().fold(settings, Settings::sub_devices);
         settings = request.memory_budget.into_iter().fold(settings, Settings::memory_budget);
@@ -134,6 +139,16 @@ fn fault(wanted: &protocol::Fault) -> Option<Fault> {
         Effect::Fail(Some(code)) => fault.result(ze_result_t(code)),
         Effect::LoseDevice => fault.lose_device(),
     })
+}
+
+/// Intel's driver takes any other value for its default.
+fn hierarchy() -> Option<Hierarchy> {
+    match env::var("ZE_FLAT_DEVICE_HIERARCHY").ok()?.as_str() {
+        "COMPOSITE" => Some(Hierarchy::Composite),
+        "FLAT" => Some(Hierarchy::Flat),
+        "COMBINED" => Some(Hierarchy::Combined),
+        _ => None,
+    }
 }
 
 /// Intel's libraries take whatever is not a number for 0.

@@ -1,4 +1,4 @@
-//! The commands and events that the driver refuses although the specification allows them.
+//! The commands that the driver refuses although the specification allows them.
 
 use ze_validate::tracker::{Argument, Command, Launch, Operation};
 
@@ -35,18 +35,3 @@ fn check_local_memory(call: &mut Call, launch: &Launch) -> Outcome {
     let cause = format!("{local} B of local memory are more than a group has");
     Err(call.fail(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, &cause))
 }
-
-pub(crate) fn zeEventCounterBasedCreate(
-    call: &mut Call,
-    _: ze_context_handle_t,
-    _: ze_device_handle_t,
-    desc: In<ze_event_counter_based_desc_t>,
-    _: Address,
-) -> Outcome {
-    const FEATURE: &str = "events with external storage";
-    let chain = Chain::of(desc.optional().unwrap_or_default().pNext);
-    refuse_chain::<ze_event_counter_based_external_sync_allocation_desc_t>(call, chain, FEATURE)?;
-    refuse_chain::<ze_event_counter_based_external_aggregate_storage_desc_t>(call, chain, FEATURE)
-}
-
-pub(crate) use zeEventCounterBasedCreate as zexCounterBasedEventCreate2;

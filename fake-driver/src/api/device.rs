@@ -3,7 +3,9 @@
 use ze_validate::layer::{Feature, objects};
 
 use super::prelude::*;
+use crate::settings::Capability;
 use crate::topology::Topology;
+use crate::vendor_types::*;
 
 pub(crate) fn zeDeviceGetProperties(
     call: &mut Call,
@@ -35,6 +37,16 @@ pub(crate) fn zeDeviceGetProperties(
     });
     // Counter-based events have no external storage here, and are not shared.
     chain.describe(ze_device_event_properties_t::default());
+    let flags_if = |capability, flags| if call.driver.settings.has(capability) { flags } else { 0 };
+    chain.update(|lists: &mut ze_mutable_command_list_exp_properties_t| {
+        lists.mutableCommandListFlags = 0;
+        // All that comes before the arguments of graphs.
+        let parts = ZE_MUTABLE_COMMAND_EXP_FLAG_GRAPH_ARGUMENTS - 1;
+        lists.mutableCommandFlags = flags_if(Capability::MutableLists, parts);
+    });
+    let graphs = flags_if(Capability::Graphs, ZE_RECORD_REPLAY_GRAPH_EXT_FLAG_IMMUTABLE_GRAPH);
+    chain.update(|it: &mut ze_record_replay_graph_ext_properties_t| it.graphFlags = graphs);
+    chain.update(|it: &mut ze_record_replay_graph_exp_properties_t| it.graphFlags = graphs);
     Ok(())
 }
 
@@ -57,6 +69,8 @@ pub(crate) fn zeDeviceGetModuleProperties(
         hints.schedulingHintFlags = 0b111;
     });
     chain.describe(ze_device_raytracing_ext_properties_t::default());
+    // No instruction for a dot product is offered.
+    chain.describe(ze_intel_device_module_dp_exp_properties_t::default());
     Ok(())
 }
 
@@ -65,7 +79,18 @@ pub(crate) fn zeDeviceGetMemoryAccessProperties(
     _: DeviceIndex,
     out: Out<ze_device_memory_access_properties_t>,
 ) -> Outcome {
-    describe(call, out, call.driver.spec().memory_access()).map(drop)
+    describe(call, out, memory_access(call)).map(drop)
+}
+
+pub(super) fn memory_access(call: &Call) -> ze_device_memory_access_properties_t {
+    let mut properties = call.driver.spec().memory_access();
+    if call.driver.settings.has(Capability::SharedSystemMemory) {
+        properties.sharedSystemAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW
+            | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC
+            | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT
+            | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT_ATOMIC;
+    }
+    properties
 }
 
 pub(crate) fn zeDeviceGetImageProperties(
@@ -74,15 +99,6 @@ pub(crate) fn zeDeviceGetImageProperties(
     out: Out<ze_device_image_properties_t>,
 ) -> Outcome {
     describe(call, out, call.driver.spec().images()).map(drop)
-}
-
-/// No memory can be exchanged with other APIs.
-pub(crate) fn zeDeviceGetExternalMemoryProperties(
-    call: &mut Call,
-    _: DeviceIndex,
-    out: Out<ze_device_external_memory_properties_t>,
-) -> Outcome {
-    describe(call, out, Default::default()).map(drop)
 }
 
 pub(crate) fn zeDevicePciGetPropertiesExt(
@@ -100,7 +116,10 @@ pub(crate) fn zeDeviceGetCommandQueueGroupProperties(
     out: Out<ze_command_queue_group_properties_t>,
 ) -> Outcome {
     let groups = Vec::from_iter(call.driver.spec().queue_groups());
-    describe_each(call, (count, out), &groups, drop)
+    describe_each(call, (count, out), &groups, |chain| {
+        // The units are then 0 too, which says that they are unknown.
+        chain.describe(ze_copy_bandwidth_exp_properties_t::default());
+    })
 }
 
 pub(crate) fn zeDeviceGetMemoryProperties(
@@ -120,7 +139,10 @@ pub(crate) fn zeDeviceGetCacheProperties(
     out: Out<ze_device_cache_properties_t>,
 ) -> Outcome {
     let (cache, line) = Spec::cache();
-    describe_each(call, (count, out), &[cache], |chain| chain.describe(line))
+    describe_each(call, (count, out), &[cache], |chain| {
+        chain.describe(line);
+        chain.describe(ze_cache_reservation_ext_desc_t::default());
+    })
 }
 
 pub(crate) fn zeDeviceGetVectorWidthPropertiesExt(
@@ -133,23 +155,31 @@ pub(crate) fn zeDeviceGetVectorWidthPropertiesExt(
     describe_each(call, (count, out), &[widths], drop)
 }
 
+/// The parts of one root device always reach each other.
+fn reaches(call: &Call, device: DeviceIndex, peer: DeviceIndex) -> bool {
+    device.root == peer.root || call.driver.settings.has(Capability::PeerAccess)
+}
+
 pub(crate) fn zeDeviceGetP2PProperties(
     call: &mut Call,
-    _: DeviceIndex,
-    _: DeviceIndex,
+    device: DeviceIndex,
+    peer: DeviceIndex,
     out: Out<ze_device_p2p_properties_t>,
 ) -> Outcome {
-    let flags = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
-    describe(call, out, ze_device_p2p_properties_t { flags, ..Default::default() }).map(drop)
+    let all = ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS | ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS;
+    let flags = if reaches(call, device, peer) { all } else { 0 };
+    let chain = describe(call, out, ze_device_p2p_properties_t { flags, ..Default::default() })?;
+    chain.describe(ze_device_p2p_bandwidth_exp_properties_t::default());
+    Ok(())
 }
 
 pub(crate) fn zeDeviceCanAccessPeer(
     call: &mut Call,
-    _: DeviceIndex,
-    _: DeviceIndex,
+    device: DeviceIndex,
+    peer: DeviceIndex,
     out: Out<ze_bool_t>,
 ) -> Outcome {
-    out.answer(call, true.into())
+    out.answer(call, reaches(call, device, peer).into())
 }
 
 /// A lost device fails it before it gets here.
@@ -168,14 +198,4 @@ pub(crate) fn zeDeviceGetCounterBasedEventMaxValue(
 ) -> Outcome {
     objects::require(call, Feature::CounterBasedEvents)?;
     out.answer(call, u64::MAX)
-}
-
-/// The devices are not joined by a fabric.
-pub(crate) fn zeFabricVertexGetExp(
-    call: &mut Call,
-    _: ze_driver_handle_t,
-    count: Out<u32>,
-    _vertices: Address,
-) -> Outcome {
-    count.answer(call, 0)
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use super::prelude::*;
-use crate::extensions::extensions;
+use crate::extensions::{extensions, withholds};
 use crate::profile::c_text;
 use crate::settings::{Capability, Settings};
 
@@ -28,7 +28,9 @@ pub(crate) fn zeDriverGetProperties(
     out: Out<ze_driver_properties_t>,
 ) -> Outcome {
     let properties = call.driver.spec().release.properties();
-    describe(call, out, properties)?.describe(ze_driver_memory_free_ext_properties_t {
+    let chain = describe(call, out, properties)?;
+    chain.describe(ze_driver_ddi_handles_ext_properties_t::default());
+    chain.describe(ze_driver_memory_free_ext_properties_t {
         freePolicies: free_policies(&call.driver.settings),
         ..Default::default()
     });
@@ -62,12 +64,15 @@ pub(crate) fn zeDriverGetExtensionProperties(
     out: Out<ze_driver_extension_properties_t>,
 ) -> Outcome {
     let listed = Vec::from_iter(extensions(&call.driver.settings).map(|extension| {
-        ze_driver_extension_properties_t { name: c_text(extension.name), version: 0x1_0000 }
+        ze_driver_extension_properties_t {
+            name: c_text(extension.name),
+            version: extension.version,
+        }
     }));
     out.enumerate(call, count, &listed)
 }
 
-/// Clients probe with it, so an unknown name is no finding.
+/// It gives any function that the fake implements, where Intel's driver gives only the newer ones.
 pub(crate) fn zeDriverGetExtensionFunctionAddress(
     call: &mut Call,
     _: ze_driver_handle_t,
@@ -75,19 +80,15 @@ pub(crate) fn zeDriverGetExtensionFunctionAddress(
     out: Out<*mut c_void>,
 ) -> Outcome {
     let (name, out) = (name.text(call)?, out.required(call)?);
-    // No driver lists the checker's own extension, so that the lists stay those of Intel's.
-    let is_listed = name.starts_with("zexCheck")
-        || extensions(&call.driver.settings).any(|it| it.functions.contains(&name.as_str()));
-    let Some(address) = (call.driver.lookup)(&name).filter(|_| is_listed) else {
+    if withholds(&call.driver.settings, &name) {
         let cause = format!("no extension of this driver has a function `{name}`");
-        if (call.driver.lookup)(&name).is_none() {
-            let finding = call.misuse(Rule::Unsupported, format!("the fake has no `{name}`"));
-            call.note(
-                finding.help("a GPU's driver may have it; what needs it goes unchecked here"),
-            );
-        }
         return Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, &cause));
-    };
+    }
+    let address = (call.driver.lookup)(&name).ok_or_else(|| {
+        let finding = call.misuse(Rule::Unsupported, format!("the fake has no `{name}`"));
+        let help = "a GPU's driver may have it; what needs it goes unchecked here";
+        call.refuse(finding.help(help), ZE_RESULT_ERROR_INVALID_ARGUMENT)
+    })?;
     out.set(address.as_ptr());
     Ok(())
 }

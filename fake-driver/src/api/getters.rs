@@ -1,7 +1,7 @@
 //! Reads back what queues, lists, pools and events were created with.
 
 use ze_validate::layer::handlers::immediate_list;
-use ze_validate::tracker::{Event, Kernel, List, Pool, Queue};
+use ze_validate::tracker::{Event, Kernel, List, Module, Pool, Queue};
 
 use super::prelude::*;
 
@@ -28,7 +28,7 @@ getters! { ze_command_list_handle_t => List;
     zeCommandListGetOrdinal -> u32 = |_, list| list.engine.ordinal;
     zeCommandListGetFlags -> u32 = |_, list| list.flags;
     zeCommandListIsImmediate -> ze_bool_t = |_, list| list.immediate.is_some().into();
-    zeCommandListIsMutableExp -> ze_bool_t = |_, _| false.into();
+    zeCommandListIsMutableExp -> ze_bool_t = |_, list| list.mutable.is_some().into();
     zeCommandListGetDeviceHandle -> ze_device_handle_t =
         |_, list| Handle::from_addr(list.engine.device.handle);
     zeCommandListGetContextHandle -> ze_context_handle_t =
@@ -45,6 +45,11 @@ getters! { ze_event_handle_t => Event;
     zeEventGetCounterBasedFlags -> u32 = |_, event| event.counter_based.unwrap_or(0);
     zeEventGetEventPool -> ze_event_pool_handle_t =
         |call, event| event.slot.map_or(Handle::NULL, |(pool, _)| call.driver.handles.object(pool));
+}
+
+getters! { ze_module_handle_t => Module;
+    zeModuleGetDeviceHandleExt -> ze_device_handle_t =
+        |_, module| Handle::from_addr(module.device.handle);
 }
 
 getters! { ze_kernel_handle_t => Kernel;
@@ -78,10 +83,11 @@ pub(crate) fn zeEventPoolGetContextHandle(
     out.answer(call, call.driver.handles.object(context))
 }
 
-/// Capture cannot be begun, so it is never on.
-pub(crate) fn zeCommandListIsGraphCaptureEnabledExt(
-    _: &mut Call,
-    _: ze_command_list_handle_t,
+pub(crate) fn zeKernelGetModuleHandleExt(
+    call: &mut Call,
+    kernel: ze_kernel_handle_t,
+    out: Out<ze_module_handle_t>,
 ) -> Outcome {
-    Err(ZE_RESULT_QUERY_FALSE)
+    let module = call.tracker.objects.get(id_of(kernel)?).and_then(|it| it.parent).ok_or(GONE)?;
+    out.answer(call, call.driver.handles.object(module))
 }

@@ -2,6 +2,7 @@
 
 use ze_validate::tracker::{Image, Shape};
 
+use super::external::{check_export, export};
 use super::prelude::*;
 
 /// Fails, with no finding, as a device without images does.
@@ -15,13 +16,17 @@ fn require_images(call: &mut Call) -> Outcome {
 pub(crate) fn zeImageGetProperties(
     call: &mut Call,
     _: DeviceIndex,
-    _: Address,
+    desc: In<ze_image_desc_t>,
     out: Out<ze_image_properties_t>,
 ) -> Outcome {
     require_images(call)?;
     let filters = ZE_IMAGE_SAMPLER_FILTER_FLAG_POINT | ZE_IMAGE_SAMPLER_FILTER_FLAG_LINEAR;
-    describe(call, out, ze_image_properties_t { samplerFilterFlags: filters, ..Default::default() })
-        .map(drop)
+    let is_known = Shape::pixel_size(desc.required(call)?.format.layout).is_some();
+    let properties = ze_image_properties_t { samplerFilterFlags: filters, ..Default::default() };
+    describe(call, out, properties)?.update(|it: &mut ze_image_format_support_ext_properties_t| {
+        it.supported = is_known.into();
+    });
+    Ok(())
 }
 
 /// The checker asks for its pixels afterwards.
@@ -35,12 +40,10 @@ pub(crate) fn zeImageCreate(
     require_images(call)?;
     let ze_image_desc_t { pNext, format, .. } = desc.required(call)?;
     let chain = Chain::of(pNext);
-    refuse_chain::<ze_external_memory_import_fd_t>(call, chain, "imported memory")?;
-    refuse_chain::<ze_image_pitched_exp_desc_t>(
-        call,
-        chain,
-        "images in the program's allocations",
-    )?;
+    check_export(call, chain)?;
+    if chain.find::<ze_srgb_ext_desc_t>().is_some_and(|desc| desc.sRGB != 0) {
+        return Err(lacks(call, "sRGB images", ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT));
+    }
     let planar = || {
         lacks(
             call,
@@ -86,7 +89,9 @@ pub(crate) fn zeImageGetAllocPropertiesExt(
     out: Out<ze_image_allocation_ext_properties_t>,
 ) -> Outcome {
     let id = call.tracker.objects.get(id_of(image)?).ok_or(GONE)?.born;
-    describe(call, out, ze_image_allocation_ext_properties_t { id, ..Default::default() }).map(drop)
+    let chain =
+        describe(call, out, ze_image_allocation_ext_properties_t { id, ..Default::default() })?;
+    export(call, chain, tracked::<Image>(call, image)?.base)
 }
 
 pub(crate) fn zeSamplerCreate(
@@ -97,4 +102,29 @@ pub(crate) fn zeSamplerCreate(
     _: Address,
 ) -> Outcome {
     require_images(call)
+}
+
+/// Whether OpenCL has a name for the channels of `format`, without which a kernel cannot take it.
+fn suits_kernels(format: ze_image_format_t) -> bool {
+    let is_fraction =
+        matches!(format.type_, ZE_IMAGE_FORMAT_TYPE_UNORM | ZE_IMAGE_FORMAT_TYPE_SNORM);
+    let name = format.layout.name().unwrap_or_default();
+    match name.trim_start_matches("ZE_IMAGE_FORMAT_LAYOUT_") {
+        "8" | "8_8" | "8_8_8" | "8_8_8_8" => format.type_ != ZE_IMAGE_FORMAT_TYPE_FLOAT,
+        "16" | "16_16" | "16_16_16" | "16_16_16_16" => true,
+        "32" | "32_32" | "32_32_32" | "32_32_32_32" => !is_fraction,
+        "10_10_10_2" | "5_6_5" | "5_5_5_1" => format.type_ == ZE_IMAGE_FORMAT_TYPE_UNORM,
+        video => matches!(video, "NV12" | "YUYV" | "VYUY" | "YVYU" | "UYVY"),
+    }
+}
+
+/// Programs try formats to learn which a kernel can take, so a refusal is no finding.
+pub(crate) fn accept_as_argument(call: &mut Call, image: &Image) -> Outcome {
+    match image.shape {
+        Some(Shape { format, .. }) if !suits_kernels(format) => {
+            let cause = format!("no kernel can take {:?} with {:?}", format.layout, format.type_);
+            Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT, &cause))
+        }
+        _ => Ok(()),
+    }
 }

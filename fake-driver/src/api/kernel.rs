@@ -140,11 +140,6 @@ pub(crate) fn zeKernelGetSourceAttributes(
     size: Out<u32>,
     out: In<*mut c_char>,
 ) -> Outcome {
-    let code = code_of(call, kernel)?;
-    let group =
-        code.required_group_size().map(|[x, y, z]| format!("reqd_work_group_size({x},{y},{z})"));
-    let sub_group =
-        code.required_sub_group_size().map(|it| format!("intel_reqd_sub_group_size({it})"));
-    let text = Vec::from_iter(group.into_iter().chain(sub_group)).join(" ");
+    let text = code_of(call, kernel)?.attributes().join(" ");
     out.buffer().text(call, size, &text)
 }

@@ -4,6 +4,7 @@ use ze_validate::names::Bytes;
 use ze_validate::system::foreign::PAGE;
 use ze_validate::tracker::MemoryKind;
 
+use super::external::{check_export, export, import_block};
 use super::prelude::*;
 use crate::KernelChecks;
 use crate::execution::progress;
@@ -50,22 +51,35 @@ pub(crate) fn new_block(
     Ok(base)
 }
 
-/// Checks the chain of a descriptor, and says whether it lifts the limit on the size.
-fn is_relaxed<T>(call: &mut Call, desc: In<T>) -> Outcome<bool> {
-    let chain = Chain::of(desc.cast::<ze_base_desc_t>().required(call)?.pNext);
-    refuse_chain::<ze_external_memory_import_fd_t>(call, chain, "imported memory")?;
-    refuse_chain::<ze_external_memmap_sysmem_ext_desc_t>(call, chain, "imported memory")?;
-    Ok(chain.has::<ze_relaxed_allocation_limits_exp_desc_t>()
-        || chain.has::<ze_relaxed_allocation_limits_ext_desc_t>())
+/// Checks the ordinal of a descriptor, and gives its chain.
+fn device_chain(call: &mut Call, desc: In<ze_device_mem_alloc_desc_t>) -> Outcome<Chain> {
+    let ze_device_mem_alloc_desc_t { ordinal, pNext, .. } = desc.required(call)?;
+    if ordinal != 0 {
+        let problem = format!("`ordinal` is {ordinal}, and the device has one memory");
+        let finding = call.misuse(Rule::InvalidArgument, problem).warning();
+        call.note(finding.note("Intel's driver ignores it"));
+    }
+    Ok(Chain::of(pNext))
 }
 
 fn allocate(
     call: &mut Call,
     (place, exposure): (Place, Exposure),
     (size, alignment): (usize, usize),
-    is_relaxed: bool,
+    chains: &[Chain],
     out: Out<*mut c_void>,
 ) -> Outcome<usize> {
+    for &chain in chains {
+        check_export(call, chain)?;
+        if let Some(import) = chain.find() {
+            return import_block(call, (place, exposure), import, size)
+                .inspect(|&base| out.set_address(base));
+        }
+    }
+    let is_relaxed = chains.iter().any(|chain| {
+        chain.has::<ze_relaxed_allocation_limits_exp_desc_t>()
+            || chain.has::<ze_relaxed_allocation_limits_ext_desc_t>()
+    });
     if size == 0 && !call.driver.is_old_driver() {
         return Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is 0"));
     }
@@ -87,11 +101,12 @@ pub(crate) fn zeMemAllocDevice(
     device: DeviceIndex,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let is_relaxed = is_relaxed(call, desc)?;
+    let chain = device_chain(call, desc)?;
     let kind = (Place::Device(device.root), Exposure::Hidden);
-    let base = allocate(call, kind, (size, alignment), is_relaxed, out)?;
-    // The host may write the other kinds unseen.
-    if call.driver.settings.kernel_checks == KernelChecks::All {
+    let base = allocate(call, kind, (size, alignment), &[chain], out)?;
+    // The host may write the other kinds unseen, and so may the owner of imported memory.
+    let is_imported = chain.has::<ze_external_memory_import_fd_t>();
+    if call.driver.settings.kernel_checks == KernelChecks::All && !is_imported {
         call.driver.memory.follow_writes(base);
     }
     Ok(())
@@ -105,8 +120,8 @@ pub(crate) fn zeMemAllocHost(
     alignment: usize,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let is_relaxed = is_relaxed(call, desc)?;
-    allocate(call, (Place::Host, Exposure::Fenced), (size, alignment), is_relaxed, out).map(drop)
+    let chains = [Chain::of(desc.required(call)?.pNext)];
+    allocate(call, (Place::Host, Exposure::Fenced), (size, alignment), &chains, out).map(drop)
 }
 
 pub(crate) fn zeMemAllocShared(
@@ -119,9 +134,9 @@ pub(crate) fn zeMemAllocShared(
     device: DeviceIndex,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let is_relaxed = is_relaxed(call, on_device)? | is_relaxed(call, on_host)?;
+    let chains = [device_chain(call, on_device)?, Chain::of(on_host.required(call)?.pNext)];
     let kind = (Place::Device(device.root), Exposure::Fenced);
-    allocate(call, kind, (size, alignment), is_relaxed, out).map(drop)
+    allocate(call, kind, (size, alignment), &chains, out).map(drop)
 }
 
 pub(crate) fn zeMemGetAllocProperties(
@@ -133,18 +148,24 @@ pub(crate) fn zeMemGetAllocProperties(
 ) -> Outcome {
     const DEVICE_PAGE: u64 = Spec::PAGE_SIZE as u64;
     let region = call.tracker.regions.live_at(pointer.value);
-    out.update(|properties| {
-        (properties.type_, properties.pageSize) = match region.map(|region| region.kind) {
-            Some(MemoryKind::Host) => (ZE_MEMORY_TYPE_HOST, PAGE as u64),
-            Some(MemoryKind::Device) => (ZE_MEMORY_TYPE_DEVICE, DEVICE_PAGE),
-            Some(MemoryKind::Shared) => (ZE_MEMORY_TYPE_SHARED, DEVICE_PAGE),
-            None => (ZE_MEMORY_TYPE_UNKNOWN, 0),
-        };
-        properties.id = region.map_or(0, |region| region.born);
-    });
+    let (type_, pageSize) = match region.map(|region| region.kind) {
+        Some(MemoryKind::Host) => (ZE_MEMORY_TYPE_HOST, PAGE as u64),
+        Some(MemoryKind::Device) => (ZE_MEMORY_TYPE_DEVICE, DEVICE_PAGE),
+        Some(MemoryKind::Shared) => (ZE_MEMORY_TYPE_SHARED, DEVICE_PAGE),
+        None => (ZE_MEMORY_TYPE_UNKNOWN, 0),
+    };
+    let id = region.map_or(0, |region| region.born);
     let owner = region.and_then(|region| region.device);
     device.set(owner.map_or(Handle::NULL, |owner| Handle::from_addr(owner.handle)));
-    Ok(())
+    let is_typed = out.input().required(call)?.stype == ze_memory_allocation_properties_t::STYPE;
+    let properties =
+        ze_memory_allocation_properties_t { type_, id, pageSize, ..Default::default() };
+    let chain = describe(call, out, properties)?;
+    if is_typed && type_ != ZE_MEMORY_TYPE_UNKNOWN {
+        export(call, chain, pointer.value)
+    } else {
+        Ok(())
+    }
 }
 
 pub(crate) fn zeMemGetAddressRange(

@@ -8,11 +8,16 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the signatures are the C API's")]
 
+mod atomics;
 mod commands;
 mod device;
 mod discovery;
 mod driver;
+mod external;
+mod fabric;
 mod getters;
+mod graph;
+mod host_pointers;
 mod image;
 mod ipc;
 mod kernel;
@@ -25,11 +30,16 @@ mod sysman;
 mod timestamps;
 mod virtual_memory;
 
+pub(crate) use atomics::*;
 pub(crate) use commands::*;
 pub(crate) use device::*;
 pub(crate) use discovery::*;
 pub(crate) use driver::*;
+pub(crate) use external::*;
+pub(crate) use fabric::*;
 pub(crate) use getters::*;
+pub(crate) use graph::*;
+pub(crate) use host_pointers::*;
 pub(crate) use image::*;
 pub(crate) use ipc::*;
 pub(crate) use kernel::*;

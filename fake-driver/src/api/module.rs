@@ -273,6 +273,21 @@ pub(crate) fn zeModuleGetGlobalPointer(
     Ok(())
 }
 
+pub(crate) fn zeModuleGetFunctionPointer(
+    call: &mut Call,
+    module: ze_module_handle_t,
+    name: In<c_char>,
+    out: Out<*mut c_void>,
+) -> Outcome {
+    let name = name.text(call)?;
+    let Some(address) = built(call, module)?.linkage.program.function_pointer(&name) else {
+        let cause = format!("the module has no function `{name}` that a pointer can call");
+        return Err(call.fail(ZE_RESULT_ERROR_INVALID_FUNCTION_NAME, &cause));
+    };
+    out.set_address(address as usize);
+    Ok(())
+}
+
 pub(crate) fn zeModuleGetKernelNames(
     call: &mut Call,
     module: ze_module_handle_t,

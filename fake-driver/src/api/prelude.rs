@@ -29,16 +29,6 @@ pub(super) fn lacks(call: &mut Call, feature: &str, result: ze_result_t) -> ze_r
     call.refuse(call.misuse(Rule::Unsupported, format!("the fake has no {feature}")), result)
 }
 
-/// Refuses a chain with an `S`, which asks for a `feature` that the fake lacks. To pass over it would
-/// make an object of another meaning.
-pub(super) fn refuse_chain<S: Structure>(call: &mut Call, chain: Chain, feature: &str) -> Outcome {
-    if chain.has::<S>() {
-        Err(lacks(call, feature, ZE_RESULT_ERROR_UNSUPPORTED_FEATURE))
-    } else {
-        Ok(())
-    }
-}
-
 /// Fails, with no finding, because the system did.
 pub(super) fn lacks_resources(call: &mut Call, error: &io::Error) -> ze_result_t {
     call.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, &format!("the system refused: {error}"))

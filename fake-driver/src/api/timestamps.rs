@@ -14,7 +14,7 @@ pub(crate) fn zeDeviceGetGlobalTimestamps(
     on_device: Out<u64>,
 ) -> Outcome {
     let now = call.driver.clock.now();
-    on_device.answer(call, call.driver.spec().timestamp(now))?;
+    on_device.answer(call, call.driver.clock.ticks(now, call.driver.spec().timestamp_bits))?;
     on_host.answer(call, call.driver.clock.on_host(now))
 }
 
@@ -23,12 +23,16 @@ fn times(call: &Call, event: ze_event_handle_t) -> Outcome<Option<Range<u64>>> {
     Ok(tracked::<Event>(call, event)?.state.get().and_then(|state| state.times()))
 }
 
+fn in_ticks(call: &Call, event: ze_event_handle_t) -> Outcome<ze_kernel_timestamp_result_t> {
+    Ok(call.driver.clock.kernel_timestamps(call.driver.spec(), times(call, event)?))
+}
+
 pub(crate) fn zeEventQueryKernelTimestamp(
     call: &mut Call,
     event: ze_event_handle_t,
     out: Out<ze_kernel_timestamp_result_t>,
 ) -> Outcome {
-    out.answer(call, call.driver.spec().kernel_timestamps(times(call, event)?))
+    out.answer(call, in_ticks(call, event)?)
 }
 
 pub(crate) fn zeEventQueryTimestampsExp(
@@ -38,7 +42,7 @@ pub(crate) fn zeEventQueryTimestampsExp(
     count: Out<u32>,
     out: Out<ze_kernel_timestamp_result_t>,
 ) -> Outcome {
-    out.enumerate(call, count, &[call.driver.spec().kernel_timestamps(times(call, event)?)])
+    out.enumerate(call, count, &[in_ticks(call, event)?])
 }
 
 pub(crate) fn zeEventQueryKernelTimestampsExt(
@@ -57,6 +61,6 @@ pub(crate) fn zeEventQueryKernelTimestampsExt(
     let on_host = ze_synchronized_timestamp_data_ext_t { kernelStart, kernelEnd };
     let on_host = ze_synchronized_timestamp_result_ext_t { global: on_host, context: on_host };
     set_nested(results.pSynchronizedTimestampsBuffer, on_host);
-    set_nested(results.pKernelTimestampsBuffer, call.driver.spec().kernel_timestamps(Some(times)));
+    set_nested(results.pKernelTimestampsBuffer, in_ticks(call, event)?);
     Ok(())
 }

@@ -4,6 +4,7 @@
 
 use ze_validate::tracker::{Physical, Protection};
 
+use super::external::{check_export, export, import_file};
 use super::memory::make_room;
 use super::prelude::*;
 use crate::memory::{Block, Place};
@@ -26,7 +27,13 @@ pub(crate) fn zeVirtualMemReserve(
     size: usize,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let Some(block) = Block::in_pages(size, Spec::PAGE_SIZE) else {
+    let block = Block::in_pages(size, Spec::PAGE_SIZE).or_else(|| {
+        // Reservations that were freed may be in the way.
+        let state = &mut **call;
+        state.driver.memory.empty_quarantine(&mut state.tracker.regions);
+        Block::in_pages(size, Spec::PAGE_SIZE)
+    });
+    let Some(block) = block else {
         return Err(
             call.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, "the system has no such addresses")
         );
@@ -76,12 +83,14 @@ pub(crate) fn zePhysicalMemCreate(
     desc: In<ze_physical_mem_desc_t>,
     _: Address,
 ) -> Outcome {
-    let ze_physical_mem_desc_t { flags, size, .. } = desc.required(call)?;
+    let ze_physical_mem_desc_t { flags, size, pNext, .. } = desc.required(call)?;
+    check_export(call, Chain::of(pNext))?;
+    let imported = Chain::of(pNext).find().map(|it| import_file(call, it, size)).transpose()?;
     let is_on_host = flags & ZE_PHYSICAL_MEM_FLAG_ALLOCATE_ON_HOST != 0;
     let place = if is_on_host { Place::Host } else { Place::Device(device.root) };
     make_room(call, place, size)?;
     let id = call.tracker.objects.next_id(ObjectKind::PhysicalMemory);
-    let added = call.driver.memory.add_physical(id, place, size);
+    let added = call.driver.memory.add_physical(id, place, size, imported);
     added.map_err(|error| lacks_resources(call, &error))
 }
 
@@ -101,5 +110,7 @@ pub(crate) fn zePhysicalMemGetProperties(
 ) -> Outcome {
     let id = call.tracker.objects.get(id_of(physical)?).ok_or(GONE)?.born;
     let size = tracked::<Physical>(call, physical)?.size as u64;
-    describe(call, out, ze_physical_mem_properties_t { id, size, ..Default::default() }).map(drop)
+    let chain =
+        describe(call, out, ze_physical_mem_properties_t { id, size, ..Default::default() })?;
+    export(call, chain, physical.addr())
 }

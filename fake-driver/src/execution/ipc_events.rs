@@ -56,6 +56,9 @@ fn exchange_once(call: &mut Call) -> bool {
     let mut has_changed = false;
     for (pool, slot, event) in shared_events(call) {
         let signalled = see_signal(call, &event);
+        // The file has the host's times, which every process shares.
+        let clock = &call.driver.clock;
+        let signalled = signalled.map(|it| clock.on_host(it.start)..clock.on_host(it.end));
         let Some(pool) = call.driver.ipc_pools.get_mut(&pool) else { continue };
         match pool.exchange(slot, signalled).unwrap_or(Exchange::Same) {
             Exchange::Same => continue,
@@ -63,6 +66,8 @@ fn exchange_once(call: &mut Call) -> bool {
             Exchange::Reset => event.state.clear(),
             Exchange::Signalled(times) => {
                 event.state.clear();
+                let clock = &call.driver.clock;
+                let times = clock.on_device(times.start)..clock.on_device(times.end);
                 ordering::signal(call, &event, times);
             }
         }

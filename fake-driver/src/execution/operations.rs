@@ -33,11 +33,12 @@ fn try_perform(call: &mut Call, job: &Job, effects: &mut Effects) -> Transfer {
         }
         Operation::Fill { to, size, ref pattern } => memory.fill(to, pattern, size),
         Operation::WriteTimestamp { to } => {
-            let ticks = spec.timestamp(call.driver.clock.now());
+            let now = call.driver.clock.now();
+            let ticks = call.driver.clock.ticks(now, spec.timestamp_bits);
             CommandMemory::new(call, job).write(to, &ticks.to_ne_bytes())
         }
         Operation::QueryTimestamps(ref queries) => queries.iter().try_for_each(|(event, to)| {
-            let time = spec.kernel_timestamps(event.times()).global;
+            let time = call.driver.clock.kernel_timestamps(spec, event.times()).global;
             let words = [time.kernelStart, time.kernelEnd].map(u64::to_ne_bytes);
             memory.write(*to, &words.as_flattened().repeat(2))
         }),
@@ -47,6 +48,10 @@ fn try_perform(call: &mut Call, job: &Job, effects: &mut Effects) -> Transfer {
 
 fn launch(call: &mut Call, job: &Job, dispatch: &Dispatch, effects: &mut Effects) -> Transfer {
     const COUNTS: usize = size_of::<ze_group_count_t>();
+    // By then the program has rightly given its own memory back.
+    if job.demand.is_winding_down && kernels::program_memory::is_reachable(call) {
+        return Ok(());
+    }
     let [launches] = match dispatch.groups {
         GroupCounts::Indirect { launch_count: Some(address), .. } => {
             read_words(call, job, address)?

@@ -15,7 +15,7 @@ use super::{findings, overruns, sightings};
 use crate::host_watch::{Pending, User};
 use crate::memory::Block;
 use crate::scheduling::Job;
-use crate::settings::Schedule;
+use crate::settings::{Capability, Schedule};
 use crate::simulator::{Call, Simulator};
 
 /// Whose some bytes are.
@@ -97,7 +97,12 @@ pub(crate) fn may_reach_host(call: &Call, launch: &Launch) -> bool {
     const HOST_VISIBLE: u32 = level_zero_sys::ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
         | level_zero_sys::ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
     let is_visible = |region: &Region| region.kind != MemoryKind::Device;
-    let names = |argument: &Argument| matches!(*argument, Argument::Pointer(address) if call.tracker.regions.at(address).is_some_and(is_visible));
+    let has_system_memory = call.driver.settings.has(Capability::SharedSystemMemory);
+    let reaches = |address| match call.tracker.regions.at(address) {
+        Some(region) => is_visible(region),
+        None => (has_system_memory && address != 0) || call.tracker.imports.at(address).is_some(),
+    };
+    let names = |argument: &Argument| matches!(*argument, Argument::Pointer(it) if reaches(it));
     launch.arguments.iter().any(names)
         || (launch.indirect & HOST_VISIBLE != 0 && call.driver.memory.has_host_visible())
 }
@@ -126,6 +131,13 @@ pub(crate) fn expose(state: &mut State<Simulator>, tick: u64, range: Range<usize
     }
     if let (Some(_), Some(host)) = (owner(state, range.start), &mut state.driver.host) {
         host.watch.pin(tick, range);
+    }
+}
+
+/// Lifts every guard. Those that are not [exposed](expose) come back as the next call ends.
+pub(crate) fn lift_guards(state: &mut State<Simulator>) {
+    if let Some(host) = &mut state.driver.host {
+        host.watch.lift_all();
     }
 }
 

@@ -28,7 +28,7 @@ fn image(shape: Shape, base: usize) -> ze_spirv::Image {
         _ => Encoding::Float,
     };
     let swizzle = [format.x, format.y, format.z, format.w].map(|source| match source {
-        ZE_IMAGE_FORMAT_SWIZZLE_R => Channel::R,
+        ZE_IMAGE_FORMAT_SWIZZLE_R | ZE_IMAGE_FORMAT_SWIZZLE_D => Channel::R,
         ZE_IMAGE_FORMAT_SWIZZLE_G => Channel::G,
         ZE_IMAGE_FORMAT_SWIZZLE_B => Channel::B,
         ZE_IMAGE_FORMAT_SWIZZLE_A => Channel::A,

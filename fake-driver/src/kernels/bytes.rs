@@ -1,7 +1,7 @@
 //! The bytes of one allocation, as one thread of a launch reads and writes them.
 
 use std::ops::Range;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
@@ -15,17 +15,23 @@ use crate::memory::Block;
 pub(super) struct BlockBytes {
     bytes: NonNull<[u8]>,
     unwritten: Option<Arc<Unwritten>>,
-    /// Keeps `bytes` mapped.
-    _block: Arc<Block>,
+    /// Keeps `bytes` mapped. By the specification the program does that for its own memory.
+    _block: Option<Arc<Block>>,
+}
+
+fn of_program(range: &Range<usize>) -> NonNull<[u8]> {
+    let start = NonNull::new(ptr::with_exposed_provenance_mut(range.start));
+    NonNull::slice_from_raw_parts(start.expect("nothing is mapped at 0"), range.len())
 }
 
 impl BlockBytes {
     pub(super) fn new(
-        block: Arc<Block>,
+        block: Option<Arc<Block>>,
         range: Range<usize>,
         unwritten: Option<Arc<Unwritten>>,
     ) -> Self {
-        Self { bytes: block.bytes(range), unwritten, _block: block }
+        let bytes = block.as_ref().map_or_else(|| of_program(&range), |it| it.bytes(range.clone()));
+        Self { bytes, unwritten, _block: block }
     }
 
     /// The first of `size` bytes that are all in the allocation.

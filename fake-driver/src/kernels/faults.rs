@@ -7,7 +7,7 @@ use ze_validate::names::kernel_name;
 use ze_validate::order::Work;
 use ze_validate::rules::wording::with_region;
 use ze_validate::system::foreign;
-use ze_validate::tracker::{Launch, Region, Regions};
+use ze_validate::tracker::{Launch, Region, Regions, Tracker};
 
 use super::annotated::{self, CHECK_THE_INDEX, WRITE_IT_FIRST, unwritten_value};
 use crate::memory::was_freed;
@@ -62,7 +62,7 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
     });
     let mut finding = explained.unwrap_or_else(|| {
         let Diagnosis { rule, severity, problem, help, region } =
-            diagnose(&call.tracker.regions, &fault.kind);
+            diagnose(&call.tracker, &fault.kind);
         let finding = begin(rule, problem);
         let finding = if severity == Severity::Error { finding } else { finding.warning() };
         region.into_iter().fold(finding.origin(&work.origin).help(help), with_region)
@@ -88,7 +88,8 @@ fn other_site(kind: &FaultKind) -> Option<Site> {
     })
 }
 
-fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
+fn diagnose<'a>(tracker: &'a Tracker, kind: &FaultKind) -> Diagnosis<'a> {
+    let regions = &tracker.regions;
     let at = |address: u64| regions.at(address as usize);
     let in_global = |space, address| at(address).filter(|_| space == Space::Global);
     let error = |rule, help| Diagnosis::error(rule, kind, help);
@@ -137,8 +138,12 @@ fn diagnose<'a>(regions: &'a Regions, kind: &FaultKind) -> Diagnosis<'a> {
             error(Rule::MisalignedAccess, help).within(in_global(space, address))
         }
         FaultKind::UnsupportedAtomic { base, .. } => {
-            let help =
-                "use device or shared memory, or ask zeDeviceGetMemoryAccessProperties first";
+            let help = match at(base).is_some_and(|it| tracker.forbids_device_atomics(it)) {
+                true => "allow device atomics with zeMemSetAtomicAccessAttributeExp",
+                false => {
+                    "use device or shared memory, or ask zeDeviceGetMemoryAccessProperties first"
+                }
+            };
             error(Rule::UnsupportedAccess, help).within(at(base))
         }
         FaultKind::Unaddressable { access, base, .. } => {

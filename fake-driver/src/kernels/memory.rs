@@ -13,6 +13,7 @@ use ze_validate::system::threads::with_signals_blocked;
 use ze_validate::tracker::{Argument, Launch, MemoryKind, Region, Regions};
 
 use super::bytes::BlockBytes;
+use super::program_memory::ProgramMemory;
 use crate::host::claims;
 use crate::memory::Block;
 use crate::modules::Code;
@@ -37,7 +38,8 @@ pub(super) struct KernelMemory<'a> {
 struct Found {
     range: Range<usize>,
     allocation: Allocation,
-    block: Arc<Block>,
+    /// `None` for the program's own memory.
+    block: Option<Arc<Block>>,
     unwritten: Option<Arc<Unwritten>>,
 }
 
@@ -49,6 +51,12 @@ impl<'a> KernelMemory<'a> {
 
     fn find(&self, address: usize) -> Option<Found> {
         let mut state = self.checker.lock();
+        if let Some(ProgramMemory { range, is_writable }) = ProgramMemory::at(&mut state, address) {
+            claims::expose(&mut state, self.submitted, range.clone());
+            let allocation =
+                Allocation::new(0, range.start as u64, range.len() as u64).writable(is_writable);
+            return Some(Found { range, allocation, block: None, unwritten: None });
+        }
         let (regions, spec) = (&state.tracker.regions, state.driver.spec());
         let region = self.region(regions, address)?;
         let block = Arc::clone(state.driver.memory.block_of(&state.tracker, region)?);
@@ -59,14 +67,15 @@ impl<'a> KernelMemory<'a> {
             false => state.tracker.reach(region, address, self.launch.appended),
         };
         let limit = spec.has_short_offsets().then(|| self.short_reach(&range)).flatten();
+        let has_atomics = region.kind != MemoryKind::Host || spec.has_host_atomics;
         let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
             .resident(all().any(|it| self.launch.may_reach(it, self.submitted)))
             .writable(region.protection.allows(Access::Write))
-            .atomics(region.kind != MemoryKind::Host || spec.has_host_atomics)
+            .atomics(has_atomics && !state.tracker.forbids_device_atomics(region))
             .addressable(limit.unwrap_or(u64::MAX));
         let unwritten = state.driver.memory.unwritten(&state.tracker, range.clone()).map(|it| it.0);
         claims::expose(&mut state, self.submitted, range.clone());
-        Some(Found { range, allocation, block, unwritten })
+        Some(Found { range, allocation, block: Some(block), unwritten })
     }
 
     /// How far into `range` 32-bit offsets from the kernel's arguments get, if it is built with those.

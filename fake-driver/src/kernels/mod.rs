@@ -7,5 +7,6 @@ mod bytes;
 mod faults;
 mod launch;
 mod memory;
+pub(crate) mod program_memory;
 
 pub(crate) use launch::{Effects, run};

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::fs::{self, File, OpenOptions};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::{io, process};
@@ -49,6 +50,8 @@ pub(crate) struct IpcHandle {
     /// The exporter and its own descriptor; 0 if the program made the handle from a descriptor.
     exporter: (u32, RawFd),
     inode: u64,
+    /// The offset and the size of the bytes that it stands for. A size of 0 stands for all.
+    part: (u64, u64),
 }
 
 impl IpcHandle {
@@ -59,15 +62,29 @@ impl IpcHandle {
     pub(crate) fn from_bytes(bytes: IpcBytes) -> Self {
         let word =
             |index: usize| u32::from_ne_bytes([0, 1, 2, 3].map(|at| bytes[index * 4 + at] as u8));
-        let inode = u64::from(word(3)) | u64::from(word(4)) << 32;
-        Self { descriptor: word(0) as RawFd, exporter: (word(1), word(2) as RawFd), inode }
+        let long = |index: usize| u64::from(word(index)) | u64::from(word(index + 1)) << 32;
+        let (descriptor, exporter) = (word(0) as RawFd, (word(1), word(2) as RawFd));
+        Self { descriptor, exporter, inode: long(3), part: (long(5), long(7)) }
+    }
+
+    /// The same handle, for only these bytes of its file.
+    pub(crate) fn for_part(self, part: Range<usize>) -> Self {
+        Self { part: (part.start as u64, part.len() as u64), ..self }
+    }
+
+    /// The bytes of `file` that it stands for. `None` if the file lacks them.
+    pub(crate) fn part_of(self, file: &SharedFile) -> Option<Range<usize>> {
+        let (offset, size) = (self.part.0 as usize, self.part.1 as usize);
+        let part = if size == 0 { 0..file.size } else { offset..offset.checked_add(size)? };
+        (part.end <= file.size).then_some(part)
     }
 
     pub(crate) fn to_bytes(self) -> IpcBytes {
-        let Self { descriptor, exporter: (process, own), inode } = self;
-        let words = [descriptor as u32, process, own as u32, inode as u32, (inode >> 32) as u32];
-        let bytes = words.map(u32::to_ne_bytes);
-        std::array::from_fn(|at| bytes.as_flattened().get(at).map_or(0, |&byte| byte as c_char))
+        let Self { descriptor, exporter: (process, own), inode, part: (offset, size) } = self;
+        let longs = [inode, offset, size].map(|long| [long as u32, (long >> 32) as u32]);
+        let words = [descriptor as u32, process, own as u32].into_iter();
+        let mut bytes = words.chain(longs.into_iter().flatten()).flat_map(u32::to_ne_bytes);
+        std::array::from_fn(|_| bytes.next().unwrap_or(0) as c_char)
     }
 }
 
@@ -124,6 +141,15 @@ impl SharedFile {
         })
     }
 
+    /// Adds zeroes, if it has fewer than `size` bytes.
+    pub(crate) fn grow(&mut self, size: usize) -> io::Result<()> {
+        if size > self.size {
+            self.file.set_len(size as u64)?;
+            self.size = size;
+        }
+        Ok(())
+    }
+
     pub(crate) fn ipc_handle(&self) -> io::Result<IpcHandle> {
         let mut lent = self.lent.lock();
         let descriptor = match lent.filter(|&descriptor| self.is_behind(descriptor)) {
@@ -134,6 +160,7 @@ impl SharedFile {
             descriptor,
             exporter: (process::id(), self.descriptor()),
             inode: self.inode,
+            ..IpcHandle::default()
         })
     }
 

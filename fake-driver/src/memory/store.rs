@@ -41,6 +41,16 @@ impl Place {
     }
 }
 
+/// How this process came by a block.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Origin {
+    Allocated,
+    /// It is valid only while its exporter has it.
+    IpcHandle,
+    /// As external memory, which lives while anyone has it.
+    Descriptor,
+}
+
 struct Entry {
     /// A running kernel shares it, so that no free can unmap it meanwhile.
     block: Arc<Block>,
@@ -49,7 +59,7 @@ struct Entry {
     file: Option<Arc<SharedFile>>,
     /// They are followed while only this process's commands can write to the block.
     writes: Writes,
-    is_imported: bool,
+    origin: Origin,
 }
 
 pub(crate) struct Memory {
@@ -134,7 +144,13 @@ impl Memory {
         self.host_visible += usize::from(block.exposure() == Exposure::Fenced);
         self.blocks.insert(
             base,
-            Entry { block, place, file: None, writes: Writes::not_followed(), is_imported: false },
+            Entry {
+                block,
+                place,
+                file: None,
+                writes: Writes::not_followed(),
+                origin: Origin::Allocated,
+            },
         );
         base
     }
@@ -180,6 +196,13 @@ impl Memory {
         }
     }
 
+    /// Gives the addresses of all freed blocks back to the system.
+    pub(crate) fn empty_quarantine(&mut self, regions: &mut Regions) {
+        while let Some(oldest) = self.leave_quarantine(0) {
+            regions.forget(oldest.base());
+        }
+    }
+
     fn leave_quarantine(&mut self, index: usize) -> Option<Arc<Block>> {
         let block = self.blocks.remove(&self.quarantine.remove(index)?)?.block;
         self.quarantined_bytes -= block.footprint();
@@ -201,20 +224,19 @@ impl Memory {
         })
     }
 
-    /// Maps what another process has exported, and gives its address.
+    /// Maps a `part` of what another process has exported, and gives its address.
     pub(crate) fn import(
         &mut self,
-        file: SharedFile,
+        (file, part): (SharedFile, Range<usize>),
         (place, exposure): (Place, Exposure),
+        origin: Origin,
         alignment: usize,
     ) -> io::Result<usize> {
         let block =
-            Block::exposed(file.size, alignment, exposure).ok_or(io::ErrorKind::OutOfMemory)?;
-        block.share(block.range(), &file, 0)?;
+            Block::exposed(part.len(), alignment, exposure).ok_or(io::ErrorKind::OutOfMemory)?;
+        block.share(block.range(), &file, part.start)?;
         let base = self.add(block.into(), place);
-        self.blocks
-            .entry(base)
-            .and_modify(|it| (it.file, it.is_imported) = (Some(file.into()), true));
+        self.blocks.entry(base).and_modify(|it| (it.file, it.origin) = (Some(file.into()), origin));
         self.has_imported = true;
         Ok(base)
     }
@@ -227,13 +249,15 @@ impl Memory {
     /// Tells those who have imported the block at `base` that it has been freed.
     pub(crate) fn disown(&self, base: usize) {
         self.file_at(base)
-            .filter(|_| !self.blocks[&base].is_imported)
+            .filter(|_| self.blocks[&base].origin == Origin::Allocated)
             .inspect(|file| file.disown());
     }
 
-    /// Whether the block at `base` is imported, and its exporter has freed it.
+    /// Whether the block at `base` was opened by a handle, and its exporter has freed it.
     pub(crate) fn is_orphan(&self, base: usize) -> bool {
-        self.file_at(base).is_some_and(|file| self.blocks[&base].is_imported && file.is_disowned())
+        self.file_at(base).is_some_and(|file| {
+            self.blocks[&base].origin == Origin::IpcHandle && file.is_disowned()
+        })
     }
 
     #[inline]
@@ -245,9 +269,17 @@ impl Memory {
         self.host_visible > 0
     }
 
-    pub(crate) fn add_physical(&mut self, id: Id, place: Place, size: usize) -> io::Result<()> {
-        self.physical.insert(id, (SharedFile::new(place.contents(), size)?.into(), place));
-        self.budget.take(place.root(), size);
+    /// Adds physical memory of `size` bytes, which is new unless it is `imported`.
+    pub(crate) fn add_physical(
+        &mut self,
+        id: Id,
+        place: Place,
+        size: usize,
+        imported: Option<SharedFile>,
+    ) -> io::Result<()> {
+        let file = imported.map_or_else(|| SharedFile::new(place.contents(), size), Ok)?;
+        self.budget.take(place.root(), file.size);
+        self.physical.insert(id, (file.into(), place));
         Ok(())
     }
 

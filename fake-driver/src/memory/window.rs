@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use ze_guard::pages::{self, Allowed};
 use ze_validate::system::foreign;
 
-/// Between the shadow memory of sanitizers and the program's own. After 32 TiB it starts again.
-const START: usize = 0x2000_0000_0000;
-const SIZE: usize = 0x2000_0000_0000;
+/// Just above the shadow memory of AddressSanitizer, which leaves the 64 TiB below the program's own
+/// in one piece. After 4 TiB it starts again.
+const START: usize = 0x1080_0000_0000;
+const SIZE: usize = 0x400_0000_0000;
 
 /// The bytes given out so far, to all instances.
 static USED: AtomicUsize = AtomicUsize::new(0);

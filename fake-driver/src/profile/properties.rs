@@ -1,7 +1,6 @@
 //! The property structures that depend on the profile alone.
 
 use std::ffi::c_char;
-use std::ops::Range;
 
 use level_zero_sys::*;
 
@@ -249,26 +248,4 @@ impl Spec {
             ..Default::default()
         }
     }
-}
-
-impl Spec {
-    /// What the device's timer reads at `time`, in nanoseconds.
-    pub(crate) fn timestamp(&self, time: u64) -> u64 {
-        ticks(time, self.timestamp_bits)
-    }
-
-    /// What an event records of work that ran at these `times`, if it has.
-    pub(crate) fn kernel_timestamps(
-        &self,
-        times: Option<Range<u64>>,
-    ) -> ze_kernel_timestamp_result_t {
-        let Range { start, end } = times.unwrap_or_default();
-        let [start, end] = [start, end].map(|time| ticks(time, self.kernel_timestamp_bits));
-        let data = ze_kernel_timestamp_data_t { kernelStart: start, kernelEnd: end };
-        ze_kernel_timestamp_result_t { global: data, context: data }
-    }
-}
-
-fn ticks(time: u64, bits: u32) -> u64 {
-    (time / Spec::TIMER_RESOLUTION) & (u64::MAX >> (u64::BITS - bits))
 }

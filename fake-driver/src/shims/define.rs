@@ -7,7 +7,7 @@ use ze_validate::layer::abi::Argument;
 use crate::handles::DeviceIndex;
 use crate::simulator::Call;
 
-/// Defines a shim for each function, and `fn lookup(name: &str) -> Option<NonNull<c_void>>`.
+/// Defines a shim for each function, and `lookup` and `lacks` for their names.
 ///
 /// The checker passes a call on to the function of the same name in [`crate::api`], if there is one,
 /// with each argument turned into the type that it asks for (see [`Argument`]).
@@ -36,6 +36,35 @@ macro_rules! shims {
                 )
             }
         )*
+
+        /// Whether `name` has a shim, and neither the checker nor the simulator has a part of it.
+        #[allow(non_snake_case, unused_imports, dead_code, clippy::too_many_arguments)]
+        pub(super) fn lacks(name: &str) -> bool {
+            use ::ze_validate::layer::abi::Argument;
+            use $crate::shims::define::{Absent, is_present};
+            use $crate::simulator::Call;
+
+            /// Stands for an argument of a call that is never made.
+            fn unused<Raw, T: Argument<Raw>>() -> T {
+                unreachable!("only the type of the call is looked at")
+            }
+
+            match name {
+                $(stringify!($name) => {
+                    fn $name(_: &mut Call, $(_: $type),*) -> Absent {
+                        Absent
+                    }
+                    !is_present(&|call: &mut Call| {
+                        use ::ze_validate::layer::handlers::*;
+                        $name(call, $(unused::<$type, _>()),*)
+                    }) && !is_present(&|call: &mut Call| {
+                        use $crate::api::*;
+                        $name(call, $(unused::<$type, _>()),*)
+                    })
+                })*
+                _ => false,
+            }
+        }
 
         /// The address of the function called `name`.
         pub(super) fn lookup(name: &str) -> Option<::std::ptr::NonNull<::std::ffi::c_void>> {

@@ -2,6 +2,7 @@
 
 mod core;
 mod define;
+mod intel;
 mod routing;
 mod sysman;
 mod vendor;
@@ -33,5 +34,11 @@ fn address(name: &CStr, lookup: Lookup) -> *const c_void {
 
 /// The address of a function: one of the core or sysman API, or a vendor one that the fake has.
 pub(crate) fn lookup(name: &str) -> Option<NonNull<c_void>> {
-    core::lookup(name).or_else(|| sysman::lookup(name)).or_else(|| vendor::lookup(name))
+    [core::lookup, sysman::lookup, vendor::lookup, intel::lookup].iter().find_map(|it| it(name))
+}
+
+/// [`lookup`], but for the functions that would only report that the fake lacks them.
+pub(crate) fn lookup_implemented(name: &str) -> Option<NonNull<c_void>> {
+    let lacks = [core::lacks, sysman::lacks, vendor::lacks, intel::lacks];
+    lookup(name).filter(|_| !lacks.iter().any(|it| it(name)))
 }

@@ -108,7 +108,7 @@ fn each_profile_answers_as_intels_driver_was_recorded_to() {
         let gpu = Gpu::new(settings().profile(*profile));
         assert_eq!(record(&gpu), properties);
         for name in extensions(&gpu) {
-            assert!(listed.contains(&format!("ext {name} 1.0\n")), "{profile} lacks {name}");
+            assert!(listed.contains(&format!("ext {name} 1.")), "{profile} lacks {name}");
         }
         assert_eq!(gpu.rules(), [].into());
     }
@@ -154,7 +154,7 @@ fn the_version_string_has_no_terminator() {
         function(gpu.driver, buffer.as_mut_ptr(), &mut size);
     }
     assert_eq!((size, &buffer), (10, b"1.15.39122##"));
-    assert_eq!(extension_function(&gpu, c"zeGraphCreateExt"), None);
+    assert_eq!(extension_function(&gpu, c"zeRTASBuilderCreateExt"), None);
 }
 
 #[test]

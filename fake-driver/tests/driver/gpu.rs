@@ -49,6 +49,7 @@ pub(crate) const WORDS: usize = 256;
 pub(crate) const BYTES: usize = WORDS * size_of::<u32>();
 pub(crate) const NO_EVENT: Event = Event::NULL;
 pub(crate) const KERNELS: &[u8] = include_bytes!("../kernels/checks.debug.spv");
+pub(crate) const FEATURES: &[u8] = include_bytes!("../kernels/features.spv");
 pub(crate) const WORK: &[u8] = include_bytes!("../kernels/work.spv");
 /// The flags of a counter-based event that immediate and regular lists may both signal.
 pub(crate) const ANY_LIST: u32 =
@@ -362,4 +363,16 @@ pub(crate) fn for_seeds(count: u64, test: impl Fn(u64) + std::panic::RefUnwindSa
     for seed in (0..scaled(count)).map(|index| first.wrapping_add(index)) {
         assert!(std::panic::catch_unwind(|| test(seed)).is_ok(), "replay with ZE_TEST_SEED={seed}");
     }
+}
+
+/// `structure`, as the `pNext` of another.
+pub(crate) fn next<T>(structure: &mut T) -> *mut c_void {
+    std::ptr::from_mut(structure).cast()
+}
+
+/// A function that only its name gives. `F` is the type of a pointer to it.
+pub(crate) fn by_name<F: Copy>(gpu: &Gpu, name: &CStr) -> F {
+    let address: *mut c_void = get!(zeDriverGetExtensionFunctionAddress(gpu.driver, name.as_ptr()));
+    // SAFETY: tests give each name its own signature.
+    unsafe { std::mem::transmute_copy(&address) }
 }

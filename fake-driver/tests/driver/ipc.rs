@@ -6,7 +6,7 @@ use level_zero_sys::*;
 use ze_report::{ObjectKind, Rule};
 
 use crate::gpu::*;
-use crate::virtual_memory::mapped;
+use crate::virtual_memory::{mapped, physical, reserve};
 
 type Pool = ze_event_pool_handle_t;
 
@@ -50,6 +50,19 @@ fn physical_memory_is_shared_by_its_address_or_its_handle() {
         [start, physical.0].map(|it| read::<u32>(open(&other, export(&owner, it)), 5)),
         [9; 2]
     );
+}
+
+#[test]
+fn a_handle_of_mapped_pages_keeps_their_offset() {
+    const PAGE: usize = 64 << 10;
+    let (owner, other) = (Gpu::default(), Gpu::default());
+    let (start, memory) = (reserve(&owner, 1), physical(&owner, 3));
+    let access = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;
+    ok!(zeVirtualMemMap(owner.context, start, PAGE, memory, PAGE, access));
+    write(start, 5, 9_u32);
+    let opened = open(&other, export(&owner, start));
+    assert_eq!(read::<u32>(opened, 5), 9);
+    assert_eq!(get!(zeMemGetAddressRange(other.context, opened, null_mut())), PAGE);
 }
 
 #[test]

@@ -120,7 +120,12 @@ fn readers_race_only_with_a_writer_of_the_same_bytes() {
     twins(Rule::DataRace, |gpu, bug| {
         let source = gpu.shared(2 * BYTES);
         (0..40).for_each(|_| copy(gpu.immediate(), gpu.memory(), source, NO_EVENT, &[]));
-        fill(gpu.immediate(), source.wrapping_byte_add(BYTES - usize::from(bug)), NO_EVENT, &[]);
+        fill(
+            gpu.immediate(),
+            source.wrapping_byte_add(BYTES - 4 * usize::from(bug)),
+            NO_EVENT,
+            &[],
+        );
     });
 }
 

@@ -14,11 +14,11 @@ const PAGE: usize = 64 << 10;
 const READ_WRITE: ze_memory_access_attribute_t = ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE;
 const READ_ONLY: ze_memory_access_attribute_t = ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY;
 
-fn reserve(gpu: &Gpu, pages: usize) -> Memory {
+pub(crate) fn reserve(gpu: &Gpu, pages: usize) -> Memory {
     get!(zeVirtualMemReserve(gpu.context, null(), pages * PAGE))
 }
 
-fn physical(gpu: &Gpu, pages: usize) -> Physical {
+pub(crate) fn physical(gpu: &Gpu, pages: usize) -> Physical {
     let mut desc = ze_physical_mem_desc_t { size: pages * PAGE, ..Default::default() };
     get!(zePhysicalMemCreate(gpu.context, gpu.device, &mut desc))
 }
@@ -132,7 +132,7 @@ fn pages_have_to_be_mapped_and_writable() {
         map(gpu, start, physical(gpu, 1));
         fill(
             gpu.in_order(),
-            start.wrapping_byte_add(PAGE - BYTES + usize::from(bug)),
+            start.wrapping_byte_add(PAGE - BYTES + 4 * usize::from(bug)),
             NO_EVENT,
             &[],
         );

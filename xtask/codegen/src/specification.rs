@@ -74,7 +74,7 @@ impl Comment {
         Ok(Self(items))
     }
 
-    /// The positions of the handles that two threads may not pass at once.
+    /// The positions of the handles and pointers that two threads may not pass at once.
     fn exclusive(&self, function: &Function, api: &Api) -> Result<Vec<usize>> {
         let mut positions = Vec::new();
         for sentence in self.0.iter().map(|item| item.to_lowercase()) {
@@ -83,8 +83,12 @@ impl Comment {
             }
             let shared = FORBIDS.iter().find_map(|words| sentence.strip_prefix(words));
             match shared.and_then(|shared| shared.split([',', '.']).next()) {
-                // Neither is the handle of an object.
-                Some("pointer" | "ipc handle") => {}
+                // It is a value, and no handle of an object.
+                Some("ipc handle") => {}
+                Some("pointer") => {
+                    let position = function.parameters.iter().position(|it| it.name == "ptr");
+                    positions.push(position.context("it has no parameter `ptr`")?);
+                }
                 Some(shared) if let Some(kind) = shared.strip_suffix(" handle") => {
                     positions.push(handle_of_kind(kind, function, api)?);
                 }

@@ -51,8 +51,9 @@ tests! {
     }
 
     fn an_option_that_needs_the_simulator_is_refused() {
-        let options = "--profile=dg2 --devices=2 --schedule=eager --seed=1 --kernel-checks=all --sub-group-size=8 --as-driver";
-        for option in options.split(' ') {
+        let options = "--profile=dg2 --devices=2 --schedule=eager --seed=1 --as-driver --with=graphs \
+            --without=graphs --kernel-checks=bounds --sub-group-size=32";
+        for option in options.split_whitespace() {
             let name = option.split('=').next().unwrap();
             let run = check(&format!("--on-device {option}")).shell("echo ran");
             run.exits(125).says(&format!("{name} needs the simulator")).prints("");

@@ -161,7 +161,8 @@ impl<'a, D> Call<'a, D> {
     }
 
     /// Shows `step` to the rules and reports what they find. Says whether to contain the step.
-    #[inline(always)]
+    // Inlined, it shrinks to the rules for one step. Unoptimised, each copy would take 7 KiB of stack.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn judge(&mut self, step: Step) -> Outcome<bool> {
         let mut scene = Scene::new(&self.tracker, self.entry.name);
         rules::judge(&step, &mut scene);
@@ -174,7 +175,11 @@ impl<'a, D> Call<'a, D> {
         let was_contained = mem::take(&mut self.is_contained);
         let outcome = objections.into_iter().try_for_each(|Objection { finding, then }| {
             self.is_contained |= matches!(then, Then::Contain);
-            finding.map_or(Ok(()), |finding| self.report(finding, then))
+            match (finding, then) {
+                (Some(finding), _) => self.report(finding, then),
+                (None, Then::Refuse(result)) => Err(result),
+                (None, _) => Ok(()),
+            }
         });
         let is_contained = self.is_contained;
         self.is_contained |= was_contained;

@@ -45,8 +45,15 @@ impl Entry {
         function: Option<Function>,
         parameters: &'static [&'static str],
     ) -> Self {
-        const CLEAN_UP: &[&str] =
-            &["Destroy", "MemFree", "Unmap", "CloseIpc", "PutIpc", "LastErrorDescription"];
+        const CLEAN_UP: &[&str] = &[
+            "Destroy",
+            "MemFree",
+            "Unmap",
+            "CloseIpc",
+            "PutIpc",
+            "ReleaseImported",
+            "LastErrorDescription",
+        ];
         const DISCOVERY: &[&str] =
             &["zeInit", "zeDriverGet", "zeDeviceGet", "zesInit", "zesDriverGet", "zesDeviceGet"];
         const ORDERING: &[&str] = &["Append", "UpdateMutable", "Begin", "CounterBasedOpen"];

@@ -236,7 +236,12 @@ impl Driver for Hardware {
             .allocation(Handle::from_addr(call.tracker.objects.get(context)?.handle), address)
     }
 
-    fn place_image(call: &mut Call<Self>, _: Device, size: usize) -> Outcome<usize> {
+    fn place_image(
+        call: &mut Call<Self>,
+        _: &ze_image_desc_t,
+        _: Device,
+        size: usize,
+    ) -> Outcome<usize> {
         let base = call.driver.next_image;
         call.driver.next_image += size;
         Ok(base)

@@ -12,6 +12,7 @@ use super::{handles, objects};
 use crate::checker::busy::Busy;
 use crate::checker::{Below, Call, Checker, Class, Entry, Injection, Outcome};
 use crate::diagnostics::FindingBuilder;
+use crate::names::Id;
 use crate::rules::Step;
 use crate::system::unwind::StackMark;
 
@@ -75,7 +76,7 @@ pub fn contain_panic(body: impl FnOnce() -> Outcome<usize>) -> Outcome<usize> {
 pub fn run<D: Driver>(checker: &Checker<D>, request: &Request<D>) -> Outcome<usize> {
     let (mark, entry) = (StackMark::here(), request.entry);
     let exclusive =
-        entry.exclusive().and_then(|it| request.parameters[it].handle()).filter(|&it| it != 0);
+        entry.exclusive().and_then(|it| request.parameters[it].value()).filter(|&it| it != 0);
     let is_released = !D::IS_EXHAUSTIVE && entry.class == Class::CleanUp;
     let busy = exclusive.map(|it| Busy::mark(checker.number(), it, is_released).ok_or(it));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
@@ -83,8 +84,7 @@ pub fn run<D: Driver>(checker: &Checker<D>, request: &Request<D>) -> Outcome<usi
         if entry.class == Class::Annotation {
             return (request.handler)(&mut call).map(|()| 0);
         }
-        let contended = busy.as_ref().and_then(|mark| mark.as_ref().err().copied());
-        let outcome = handle(&mut call, request, contended);
+        let outcome = handle(&mut call, request, busy);
         if let Err(result) = outcome
             && result != ZE_RESULT_NOT_READY
         {
@@ -97,23 +97,35 @@ pub fn run<D: Driver>(checker: &Checker<D>, request: &Request<D>) -> Outcome<usi
     })
 }
 
-/// Another thread is in a call that is exclusive on the handle that is `contended`.
+/// `busy` is the call's mark on what it needs for itself, or that value if another thread has it.
 #[inline]
 fn handle<D: Driver>(
     call: &mut Call<D>,
     request: &Request<D>,
-    contended: Option<usize>,
+    busy: Option<Result<Busy, usize>>,
 ) -> Outcome {
     begin(call)?;
-    if let Some(Identity::Object(id)) = contended.map(|handle| call.driver.identify(handle)) {
+    if let Some(Err(value)) = busy
+        && let Some(id) = named_by(call, value)
+    {
         call.judge(Step::Overlap(id))?;
     }
     let outcome = match (request.handler)(call) {
         Err(handles::UNTRACKED) => pass_unchecked(call),
         outcome => outcome,
     };
+    // Once the lock is given up, a freed address may be another thread's allocation.
+    drop(busy);
     D::end_call(call);
     outcome
+}
+
+/// The object that a handle names, or that an address is in.
+fn named_by<D: Driver>(call: &Call<D>, value: usize) -> Option<Id> {
+    match call.driver.identify(value) {
+        Identity::Object(id) => Some(id),
+        _ => call.tracker.regions.at(value).map(|region| region.owner),
+    }
 }
 
 /// Counts the call. It fails if a fault is due or the device is lost.

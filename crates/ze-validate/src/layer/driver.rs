@@ -10,7 +10,7 @@ use crate::checker::{Call, Outcome};
 use crate::names::Id;
 use crate::order::{Goal, Ordered, Target, Targets, Work};
 use crate::rules::Outside;
-use crate::tracker::{Command, Device, MemoryKind, QueueGroup, Signature, Submission};
+use crate::tracker::{Command, Device, Image, MemoryKind, QueueGroup, Signature, Submission};
 
 /// What a handle is to the driver.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +35,12 @@ pub enum Feature {
     BlockingFree,
     DeferredFree,
     CounterBasedEvents,
+    MutableLists,
+    Graphs,
+    /// Commands and kernels reach all of the program's own memory.
+    SharedSystemMemory,
+    /// Each device reaches the memory of the others.
+    PeerAccess,
     /// Executing a list that is not closed.
     OpenLists,
 }
@@ -144,6 +150,11 @@ pub trait Driver: Send + Sized + 'static {
         call.fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, "the driver lacks this function")
     }
 
+    /// Refuses or reports a structure of this type in a `pNext` chain, if it would not heed it.
+    fn accept_extension(_call: &mut Call<Self>, _stype: ze_structure_type_t) -> Outcome {
+        Ok(())
+    }
+
     /// The handle of the new object `id`, for which the driver's function has `written` this.
     fn adopt(call: &mut Call<Self>, id: Id, written: usize) -> usize;
 
@@ -168,7 +179,12 @@ pub trait Driver: Send + Sized + 'static {
     ) -> Option<(Range<usize>, MemoryKind)>;
 
     /// An address for the `size` bytes of a new image. It may give up the lock.
-    fn place_image(call: &mut Call<Self>, device: Device, size: usize) -> Outcome<usize>;
+    fn place_image(
+        call: &mut Call<Self>,
+        desc: &ze_image_desc_t,
+        device: Device,
+        size: usize,
+    ) -> Outcome<usize>;
 
     /// The end of the addresses after a new region that are sure to stay unused.
     fn gap_end(&self, range: &Range<usize>) -> usize {
@@ -183,6 +199,11 @@ pub trait Driver: Send + Sized + 'static {
 
     /// Takes the physical memory away from the reserved region at `base`.
     fn withdraw_pages(_call: &mut Call<Self>, _base: usize) {}
+
+    /// Refuses an image that is about to become a kernel's argument, if the driver would.
+    fn accept_image(_call: &mut Call<Self>, _image: &Image) -> Outcome {
+        Ok(())
+    }
 
     /// Refuses a command that is about to be appended, if the driver would.
     fn accept(_call: &mut Call<Self>, _command: &Command) -> Outcome {

@@ -8,8 +8,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `abi` | Pointers, descriptors and chains, read without trusting them |
 //! | `driver` | What the layer asks of the driver below |
+//! | `abi` | Pointers, descriptors and chains, read without trusting them |
 //! | `handles`, `objects`, `regions` | From a handle to an object; creating and destroying; memory |
 //! | `ordering`, `stalls`, `waits`, `submit` | Commands on their way to the device, and what the host learns |
 //! | `host` | The host's own accesses, as a simulator tells of them |

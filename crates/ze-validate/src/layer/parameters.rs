@@ -33,6 +33,12 @@ impl Parameter {
         }
     }
 
+    /// A handle, or the address in a pointer.
+    #[inline]
+    pub(super) fn value(&self) -> Option<usize> {
+        if let Self::Pointer(pointer) = self { Some(pointer.address()) } else { self.handle() }
+    }
+
     /// The handles that may say which checker a call is for.
     #[inline]
     pub fn handles<'a>(entry: &'a Entry, parameters: &'a [Self]) -> impl Iterator<Item = usize> {
@@ -136,6 +142,8 @@ pub mod probe {
                 ze_module_build_log_handle_t => object(ObjectKind::BuildLog),
                 ze_kernel_handle_t => object(ObjectKind::Kernel),
                 ze_physical_mem_handle_t => object(ObjectKind::PhysicalMemory),
+                ze_graph_handle_t => object(ObjectKind::Graph),
+                ze_executable_graph_handle_t => object(ObjectKind::ExecutableGraph),
             }
         }
     }

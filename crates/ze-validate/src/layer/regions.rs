@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use level_zero_sys::*;
 
-use super::driver::{Driver, Ended};
+use super::driver::{Driver, Ended, Feature};
 use super::handles;
 use crate::checker::{Call, Outcome};
 use crate::names::Id;
 use crate::order::{Access, Target};
 use crate::rules::{Outside, Release, Step};
 use crate::system::foreign;
-use crate::tracker::{Command, Device, Freed, MemoryKind, Protection, Region};
+use crate::tracker::{Command, Device, Engine, Freed, MemoryKind, Protection, Region};
 
 /// What is known of the commands that use a region as it ends.
 #[derive(Debug)]
@@ -157,15 +157,32 @@ pub(super) fn named<D: Driver>(
     call.judge(Step::UseIn { id, context }).map(|_| Some(start))
 }
 
-/// Makes `command` a user of `size` bytes at `address`, which are of `context` or the program's own.
+/// Checks that `device` can reach what is at `address`, if that is device memory.
+#[inline]
+pub(super) fn reach<D: Driver>(call: &mut Call<D>, device: Device, address: usize) -> Outcome {
+    if !call.driver.has(Feature::PeerAccess)
+        && let Some(&Region { owner, kind: MemoryKind::Device, device: Some(home), .. }) =
+            call.tracker.regions.live_at(address)
+    {
+        call.judge(Step::Reach { owner, home, device })?;
+    }
+    Ok(())
+}
+
+/// Makes `command` a user of `size` bytes at `address`, which are of the engine's context or the
+/// program's own.
 pub(super) fn operand<D: Driver>(
     call: &mut Call<D>,
     command: &mut Command,
-    context: Id,
+    Engine { context, device, .. }: Engine,
     (access, address, size): (Access, usize, usize),
 ) -> Outcome {
     let end = address.saturating_add(size);
     forget_reused(call, address..end.max(address.saturating_add(1)));
+    if size > 0 {
+        reach(call, device, address)?;
+    }
+    command.uses.extend(call.tracker.imports.at(address).map(|(id, _)| id));
     let region = call.tracker.regions.at(address);
     let outside =
         if region.is_none() && size > 0 { D::locate(address, size) } else { Outside::Mapped };

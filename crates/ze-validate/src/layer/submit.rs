@@ -13,7 +13,7 @@ use crate::names::{Id, Origin};
 use crate::order::{Goal, Links, Sequence, Signal, SignalState, Target, Work};
 use crate::rules::Step;
 use crate::tracker::{
-    Command, Engine, Event, HostFunction, Key, List, Operation, QueueOptions, Submission,
+    Command, Engine, Event, Graph, HostFunction, Key, List, Operation, QueueOptions, Submission,
 };
 
 /// The last three arguments of most appends.
@@ -46,8 +46,38 @@ pub(super) fn event_for<D: Driver>(
     call.judge(Step::UseOn { id: event.id, device }).map(|_| event)
 }
 
-/// Gives `command` its events, and its place in an in-order list.
+/// Has a `command` of `list` signal an event.
+pub(super) fn set_signal<D: Driver>(
+    call: &mut Call<D>,
+    list: Key<List>,
+    command: &mut Command,
+    handle: ze_event_handle_t,
+) -> Outcome {
+    let event = event_for(call, list, handle)?;
+    call.judge(Step::Signal { list, event })?;
+    let mut signal = call.tracker.event_signal(event);
+    if signal.state.is_counter_based {
+        signal.state = SignalState::new(true, false);
+    }
+    command.links.signal = Some(signal);
+    command.has_host_scope = call.tracker.objects[event].has_host_scope();
+    command.has_signal_scope = call.tracker.objects[event].has_signal_scope();
+    Ok(())
+}
+
+/// [`link`], for a command that no graph can capture.
 pub(super) fn connect<D: Driver>(
+    call: &mut Call<D>,
+    list: Key<List>,
+    command: &mut Command,
+    events: Events,
+) -> Outcome {
+    link(call, list, command, events)?;
+    D::accept(call, command)
+}
+
+/// Gives `command` its events, and its place in an in-order list.
+fn link<D: Driver>(
     call: &mut Call<D>,
     list: Key<List>,
     command: &mut Command,
@@ -71,27 +101,26 @@ pub(super) fn connect<D: Driver>(
         }
     }
     if !signal.is_null() {
-        let event = event_for(call, list, signal)?;
-        call.judge(Step::Signal { list, event })?;
-        let mut signal = call.tracker.event_signal(event);
-        if signal.state.is_counter_based {
-            signal.state = SignalState::new(true, false);
-        }
-        links.signal = Some(signal);
-        command.has_host_scope = call.tracker.objects[event].has_host_scope();
-        command.has_signal_scope = call.tracker.objects[event].has_signal_scope();
+        set_signal(call, list, command, signal)?;
     }
-    D::accept(call, command)
+    Ok(())
 }
 
-/// Records `command` in a regular list, or submits it to an immediate one.
+/// Records `command` in a regular list or a graph, or submits it to an immediate list.
 pub(super) fn append<D: Driver>(
     call: &mut Call<D>,
     list: Key<List>,
     mut command: Command,
     events: Events,
 ) -> Outcome {
-    connect(call, list, &mut command, events)?;
+    link(call, list, &mut command, events)?;
+    if !call.tracker.captures.is_empty() {
+        call.judge(Step::AppendBesideCapture { list, command: &command })?;
+        if let Some(graph) = call.tracker.capturer(list.id, &command) {
+            return capture(call, graph, list.id, command);
+        }
+    }
+    D::accept(call, &command)?;
     let List { immediate, is_closed, .. } = call.tracker.objects[list];
     let Some(options) = immediate else {
         call.forward()?;
@@ -109,8 +138,24 @@ pub(super) fn append<D: Driver>(
     batch.end(call, options)
 }
 
+/// Puts a command of `list` in a graph, in place of submitting it.
+#[cold]
+fn capture<D: Driver>(
+    call: &mut Call<D>,
+    graph: Key<Graph>,
+    list: Id,
+    mut command: Command,
+) -> Outcome {
+    // What it waits for is settled only when the graph runs.
+    let waits = std::mem::take(&mut command.links.waits);
+    D::accept(call, &command)?;
+    command.links.waits = waits;
+    call.tracker.objects[graph].add(list, command);
+    Ok(())
+}
+
 /// Points a counter-based event at the command that signals it.
-fn repoint_counter<D>(call: &mut Call<D>, links: &Links) {
+pub(super) fn repoint_counter<D>(call: &mut Call<D>, links: &Links) {
     if let Some(Signal { id, state, .. }) =
         links.signal.as_ref().filter(|it| it.state.is_counter_based)
         && let Some(event) = call.tracker.objects.body_mut::<Event>(*id)
@@ -160,7 +205,7 @@ pub(super) fn executions<D: Driver>(
 }
 
 /// Checks that what a recorded command names is still there.
-fn resubmission<D>(call: &mut Call<D>, command: Arc<Command>) -> Outcome<Submission> {
+pub(super) fn resubmission<D>(call: &mut Call<D>, command: Arc<Command>) -> Outcome<Submission> {
     let mut is_skipped = command.is_faulty || lacks_pages(call, &command)?;
     // A kernel looks up each address as it runs, so it can go on.
     let needs_memory = !matches!(command.operation, Operation::Launch(_));

@@ -89,6 +89,16 @@ impl SignalState {
         }
     }
 
+    /// A state that keeps the present signal through later resets. `None` unless that signal has
+    /// happened for `clock`.
+    pub(crate) fn frozen_for(&self, clock: &Clock) -> Option<Arc<Self>> {
+        let is_late =
+            |it: &Source| matches!(it, Source::Work(work) if !work.has_finished_for(clock));
+        let current = Some(self.current().filter(|source| !is_late(source))?);
+        let generations = Mutex::new(Generations { current, ..Default::default() });
+        Some(Arc::new(Self { is_counter_based: self.is_counter_based, generations }))
+    }
+
     /// Whether it is signalled only because it was made so.
     pub fn is_as_born(&self) -> bool {
         matches!(self.generations.lock().current, Some(Source::Host { site: None, .. }))

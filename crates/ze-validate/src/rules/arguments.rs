@@ -34,6 +34,7 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
         }
         Step::Signal { list, event } => signalled(scene, list, event),
         Step::CopyRows { to, from } => copied(scene, to, from),
+        Step::CopyImage { to, from } => copied_image(scene, to.format, from.format),
         _ => {}
     }
 }
@@ -54,6 +55,18 @@ fn signalled(scene: &mut Scene, list: Key<List>, event: Key<Event>) {
         return;
     };
     scene.report(finding, Then::Refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT));
+}
+
+/// A copy converts nothing, so between two formats it changes what the pixels mean.
+fn copied_image(scene: &mut Scene, to: ze_image_format_t, from: ze_image_format_t) {
+    if (to.layout, to.type_) != (from.layout, from.type_) {
+        let describe = |it: ze_image_format_t| format!("{:?} with {:?}", it.layout, it.type_);
+        let finding = scene
+            .misuse(Rule::InvalidArgument, "the two images differ in format")
+            .note(format!("the source is {}, the destination {}", describe(from), describe(to)))
+            .help("copy through memory, or from a view in the destination's format");
+        scene.report(finding, Then::Proceed);
+    }
 }
 
 /// Intel's driver accepts regions that cannot be copied.

@@ -1,4 +1,5 @@
-//! `event-slot-in-use`, `signal-without-reset`, and `reset-in-flight` for a reset on the device.
+//! `event-slot-in-use`, `signal-without-reset`, and commands that reset or query an event in no
+//! order with its other uses.
 
 use ze_report::Rule;
 
@@ -6,7 +7,7 @@ use super::scene::{Scene, Then};
 use super::step::Step;
 use crate::diagnostics::FindingBuilder;
 use crate::names::{Id, a};
-use crate::order::Hazard;
+use crate::order::{Hazard, Work};
 
 #[inline(always)]
 pub(super) fn check(step: &Step, scene: &mut Scene) {
@@ -17,6 +18,7 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
             }
         }
         Step::Hazard(hazard) if !scene.tracker.has_lost_track() => doubtful(scene, hazard),
+        Step::EarlyQuery(query) if !scene.tracker.has_lost_track() => early_query(scene, query),
         _ => {}
     }
 }
@@ -29,6 +31,14 @@ fn slot_in_use(scene: &mut Scene, pool: Id, index: u32, holder: Id) {
         .note(format!("{holder} has index {index} of {pool}; the two share one state"))
         .help("destroy that event first, or take a free index");
     scene.report(finding, Then::Proceed);
+}
+
+#[cold]
+fn early_query(scene: &mut Scene, query: &Work) {
+    let message =
+        "a query reads the timestamps of an event, and nothing orders it after the signal";
+    let finding = FindingBuilder::new(Rule::DataRace, message).origin(&query.origin);
+    scene.report(finding.help("put the event in the query's wait list"), Then::Proceed);
 }
 
 fn doubtful(scene: &mut Scene, hazard: &Hazard) {

@@ -32,6 +32,7 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
         Step::Touch { user, base } => touched(scene, user, base),
         Step::DestroyMapped { physical, base } => mapped(scene, physical, base),
         Step::EvictImage(image) => evicted_image(scene, image),
+        Step::SetAtomics(address) => set_atomics(scene, address),
         _ => {}
     }
 }
@@ -150,5 +151,15 @@ fn evicted_image(scene: &mut Scene, image: Id) {
             format!("an image was evicted while {} may still use it", user.work.origin.what);
         let finding = scene.misuse_of(image, Rule::FreeInFlight, problem).help(wait_first(user));
         scene.report_in_flight(finding, user, Then::Contain);
+    }
+}
+
+fn set_atomics(scene: &mut Scene, address: usize) {
+    if let Some(region) = scene.tracker.regions.at(address)
+        && let Some(user) = scene.tracker.unseen_use(region.owner)
+    {
+        let problem = format!("{} may still use the allocation", user.work.origin.what);
+        let finding = scene.misuse_of(region.owner, Rule::InvalidArgument, problem);
+        scene.report_in_flight(finding.help(wait_first(user)), user, Then::Proceed);
     }
 }

@@ -1,13 +1,18 @@
 //! `wrong-context`: the objects of one operation are not of one context, device, group or queue.
 //!
-//! Intel's driver minds none of this, so the call goes on.
+//! Intel's driver refuses none of this, so the call goes on.
 
 use ze_report::{ObjectKind, Rule};
 
 use super::scene::{Scene, Then};
 use super::step::Step;
-use crate::names::{Id, a};
-use crate::tracker::{Context, Device, Event, Image, Kernel, List, Objects, Pool};
+use super::wording::with_region;
+use crate::diagnostics::FindingBuilder;
+use crate::names::{Id, Origin, a};
+use crate::order::Work;
+use crate::tracker::{Context, Device, Event, Image, Kernel, List, Objects, Pool, Queue, Sampler};
+
+const NO_PEER: &str = "ask zeDeviceCanAccessPeer, and copy through the host";
 
 #[inline(always)]
 pub(super) fn check(step: &Step, scene: &mut Scene) {
@@ -15,6 +20,11 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
     match *step {
         Step::UseIn { id, context } => used_in(scene, id, context),
         Step::UseOn { id, device } => used_on(scene, id, device),
+        Step::Reach { owner, home, device } if !home.is_related_to(device) => {
+            let problem = format!("{} is on a device that this one cannot reach", a(owner.noun()));
+            report(scene, owner, &problem, NO_PEER);
+        }
+        Step::ReachIndirectly { work, base, home } => reached(scene, work, base, home),
         Step::Execute { list, engine, .. } => {
             used_in(scene, list.id, engine.context);
             used_on(scene, list.id, engine.device);
@@ -63,6 +73,19 @@ fn used_on(scene: &mut Scene, id: Id, device: Device) {
     }
 }
 
+fn reached(scene: &mut Scene, work: &Work, base: usize, home: Device) {
+    let (objects, Origin { what, stream, .. }) = (&scene.tracker.objects, &work.origin);
+    let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.engine);
+    let engine = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.engine));
+    if engine.is_some_and(|engine| !engine.device.is_related_to(home))
+        && let Some(region) = scene.tracker.regions.at(base)
+    {
+        let message = format!("{what} touches {region} on a device that its own cannot reach");
+        let finding = FindingBuilder::new(Rule::WrongContext, message).origin(&work.origin);
+        scene.report(with_region(finding, region).help(NO_PEER), Then::Proceed);
+    }
+}
+
 /// `None` if the object serves any device.
 fn is_made_for(objects: &Objects, id: Id, device: Device) -> Option<bool> {
     let object = objects.get(id)?;
@@ -75,6 +98,7 @@ fn is_made_for(objects: &Objects, id: Id, device: Device) -> Option<bool> {
         ObjectKind::CommandList => object.body::<List>()?.engine.device.is_related_to(device),
         ObjectKind::Kernel => object.body::<Kernel>()?.device.is_related_to(device),
         ObjectKind::Image => object.body::<Image>()?.device.is_related_to(device),
+        ObjectKind::Sampler => object.body::<Sampler>()?.device.is_related_to(device),
         _ => return None,
     })
 }

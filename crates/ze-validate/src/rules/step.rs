@@ -8,7 +8,8 @@ use ze_report::ObjectKind;
 use crate::names::{Id, Site};
 use crate::order::{Access, Blockage, Goal, Hazard, Race, Use, Work};
 use crate::tracker::{
-    Command, Device, Engine, Event, Image, Kernel, Key, List, Pool, Region, Rows,
+    Command, Device, Engine, Event, ExecutableGraph, Graph, Image, Kernel, Key, List, Pool, Region,
+    Rows, Shape,
 };
 
 /// A way in which memory stops being there for the device.
@@ -110,6 +111,18 @@ pub(crate) enum Step<'a> {
         id: Id,
         device: Device,
     },
+    /// A command of a device that has no peer access names the memory or the image of `owner`.
+    Reach {
+        owner: Id,
+        home: Device,
+        device: Device,
+    },
+    /// The same for a kernel that has turned out to touch the region at `base`.
+    ReachIndirectly {
+        work: &'a Work,
+        base: usize,
+        home: Device,
+    },
     Destroy(Id),
     /// The host resets an event, a fence or a list.
     Reset(Id),
@@ -174,6 +187,12 @@ pub(crate) enum Step<'a> {
         to: Rows,
         from: Rows,
     },
+    CopyImage {
+        to: Shape,
+        from: Shape,
+    },
+    /// The attribute for atomics on the region at this address is about to change.
+    SetAtomics(usize),
     Launch {
         kernel: Key<Kernel>,
     },
@@ -183,6 +202,33 @@ pub(crate) enum Step<'a> {
         event: Key<Event>,
     },
     Clone(Key<List>),
+    Close(Key<List>),
+    /// A mutable list is asked for the identifier of its next command.
+    NameCommand(Key<List>),
+    /// The part of a command is updated that this `ze_mutable_command_exp_flag_t` stands for.
+    Mutate {
+        list: Key<List>,
+        command: u64,
+        flag: u32,
+    },
+    /// A list begins to capture, into a new graph or into this one.
+    BeginCapture {
+        list: Key<List>,
+        graph: Option<Key<Graph>>,
+    },
+    /// A command is appended while some graph is being captured.
+    AppendBesideCapture {
+        list: Key<List>,
+        command: &'a Command,
+    },
+    /// A call needs a list or an event to be outside any capture, since it waits or runs lists.
+    UseLive(Id),
+    EndCapture(Key<List>),
+    Instantiate(Key<Graph>),
+    Replay {
+        graph: Key<ExecutableGraph>,
+        list: Key<List>,
+    },
     /// A list is given to a queue or an immediate list, whose driver may run an open one.
     Execute {
         list: Key<List>,
@@ -207,6 +253,8 @@ pub(crate) enum Step<'a> {
     /// Ordering has shown a doubtful use of an event.
     Hazard(&'a Hazard),
     Race(&'a Race),
+    /// A query of timestamps is ordered, and the signal of one of its events is not before it.
+    EarlyQuery(&'a Work),
     /// The history of accesses was full.
     HistoryOverflow,
     /// A kernel has turned out to touch the region at `base`, which it did not name.

@@ -13,7 +13,7 @@ use crate::names::{Id, Site, What};
 use crate::order::{Access, Footprint, Links, Sequence, Signal, SignalState};
 
 /// What a command does, besides waiting and signalling.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub enum Operation {
     #[default]
     Nothing,
@@ -37,7 +37,7 @@ pub enum Operation {
     HostFunction(HostFunction),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CopiedRows {
     pub to: Rows,
     pub from: Rows,
@@ -87,7 +87,7 @@ impl Operation {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Command {
     pub what: What,
     pub site: Site,

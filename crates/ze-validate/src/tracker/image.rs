@@ -19,6 +19,7 @@ pub struct Image {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sampler {
+    pub device: Device,
     pub address_mode: ze_sampler_address_mode_t,
     pub filter_mode: ze_sampler_filter_mode_t,
     pub is_normalized: bool,

@@ -12,8 +12,11 @@ use ze_report::ObjectKind;
 
 use super::blocks::Blocks;
 use super::command::Command;
+use super::graph::{ExecutableGraph, Graph};
 use super::image::{Image, Sampler};
+use super::imports::Import;
 use super::launch::{Argument, Signature};
+use super::mutable::MutableCommands;
 use super::regions::{Device, MemoryKind};
 use crate::names::Id;
 use crate::order::SignalState;
@@ -72,6 +75,9 @@ bodies! {
     VirtualMemory: Reservation as Reservation,
     PhysicalMemory: Physical as Box<Physical>,
     IpcMemory: IpcMemory as IpcMemory,
+    ImportedMemory: Import as Import,
+    Graph: Graph as Box<Graph>,
+    ExecutableGraph: ExecutableGraph as Box<ExecutableGraph>,
 }
 
 /// The devices that something was made for, each with its relatives. None means all.
@@ -140,6 +146,8 @@ pub struct List {
     pub is_closed: bool,
     /// What a regular list has recorded.
     pub commands: Vec<Arc<Command>>,
+    /// `None` unless it was made mutable.
+    pub mutable: Option<Box<MutableCommands>>,
 }
 
 #[derive(Debug)]
@@ -203,7 +211,7 @@ pub struct Module {
 #[derive(Debug)]
 pub struct BuildLog;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Kernel {
     pub signature: Arc<Signature>,
     pub device: Device,
@@ -219,12 +227,25 @@ pub struct Kernel {
     pub forces_residency: bool,
 }
 
+impl Kernel {
+    pub(crate) fn set_argument(&mut self, index: usize, argument: (Argument, Option<Id>)) {
+        if self.arguments.len() <= index {
+            // With their number unknown, none counts as missing.
+            self.arguments.resize(index + 1, Some((Argument::Local(0), None)));
+        }
+        self.arguments[index] = Some(argument);
+        self.descriptions.clear();
+    }
+}
+
 /// What `zeMemAllocDevice`, `zeMemAllocHost` or `zeMemAllocShared` made.
 #[derive(Debug)]
 pub struct Allocation {
     pub kind: MemoryKind,
     pub size: usize,
     pub blocks: Blocks,
+    /// Its `ze_memory_atomic_attr_exp_flags_t`, once the program has set them.
+    pub atomics: Option<u32>,
 }
 
 /// What `zeMemOpenIpcHandle` made.

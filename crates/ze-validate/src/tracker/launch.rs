@@ -64,7 +64,7 @@ pub enum Argument {
 }
 
 /// The bytes that the program has lent to a kernel through a pointer.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Slice {
     /// The first argument that is this pointer.
     pub argument: usize,
@@ -107,7 +107,7 @@ impl Slice {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Launch {
     pub signature: Arc<Signature>,
     pub group_size: [u32; 3],
@@ -124,6 +124,14 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// The arguments that are pointers.
+    pub(crate) fn pointers(&self) -> impl Iterator<Item = usize> {
+        self.arguments.iter().filter_map(|argument| match *argument {
+            Argument::Pointer(address) => Some(address),
+            _ => None,
+        })
+    }
+
     /// Whether it was known to use `region` from the moment of its submission.
     pub(crate) fn declares(&self, region: &Region, submitted: u64) -> bool {
         // The pixels of a view belong to another image.
@@ -153,7 +161,7 @@ pub enum GroupCounts {
 }
 
 /// All the launches of one command.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Dispatch {
     pub launches: SmallVec<[Launch; 1]>,
     pub groups: GroupCounts,

@@ -2,9 +2,12 @@
 
 mod blocks;
 mod command;
+mod graph;
 mod image;
+mod imports;
 mod kinds;
 mod launch;
+mod mutable;
 mod objects;
 mod pages;
 mod races;
@@ -17,12 +20,15 @@ use std::sync::Arc;
 
 pub use blocks::{Block, Blocks, Moment};
 pub use command::{Command, CopiedRows, HostFunction, Operation, Submission};
+pub use graph::{Capture, ExecutableGraph, Graph, Node};
 pub use image::{Image, Sampler, Shape};
+pub use imports::{Import, Imports};
 pub use kinds::{
     Allocation, BuildLog, Context, Engine, Event, Fence, IpcMemory, Kernel, List, Module, Physical,
     Pool, Queue, QueueGroup, QueueOptions, Reservation, Tracked, Visibility,
 };
 pub use launch::{Argument, Dispatch, GroupCounts, Launch, Number, Parameter, Signature, Slice};
+pub use mutable::{MutableCommand, MutableCommands, MutableLaunch};
 pub use objects::{Key, Object, Objects, Provenance};
 pub(crate) use races::MOST_RANGES;
 pub use races::Races;
@@ -40,6 +46,9 @@ pub struct Tracker {
     pub regions: Regions,
     pub order: Order<Submission>,
     pub races: Races,
+    pub imports: Imports,
+    /// The graphs whose capture has begun and not ended.
+    pub(crate) captures: Vec<Id>,
     /// The kernels in flight that may reach any memory of a kind, by [`MemoryKind`].
     indirect_launches: [Uses; 3],
     /// All kernels in flight. Any of them may reach resident memory.
@@ -202,6 +211,14 @@ impl Tracker {
             Some(self.reach(region, address, self.tick))
         };
         Slice::of(&kernel.arguments, &kernel.descriptions, buffer_at)
+    }
+
+    /// Whether the program has told the driver that no device uses atomics on `region`.
+    pub fn forbids_device_atomics(&self, region: &Region) -> bool {
+        const FORBIDDING: u32 = level_zero_sys::ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_NO_ATOMICS
+            | level_zero_sys::ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_NO_DEVICE_ATOMICS;
+        let flags = self.objects.body::<Allocation>(region.owner).and_then(|it| it.atomics);
+        flags.is_some_and(|flags| flags & FORBIDDING != 0)
     }
 
     /// The live reservation that holds `address`.

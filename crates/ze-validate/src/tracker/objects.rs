@@ -126,6 +126,13 @@ impl Objects {
         Id::new(kind, self.counts[kind as usize].made + 1)
     }
 
+    /// A name that no object will have, for something that the driver keeps to itself.
+    pub(crate) fn reserve_id(&mut self, kind: ObjectKind) -> Id {
+        let id = self.next_id(kind);
+        self.counts[kind as usize].made += 1;
+        id
+    }
+
     #[inline]
     pub(crate) fn provenance(&self, id: Id) -> Provenance {
         let Counts { made, inherited, .. } = self.counts[id.kind_index()];

@@ -93,6 +93,8 @@ pub struct Freed {
 #[derive(Clone, Debug)]
 pub struct Mapping {
     pub physical: Id,
+    /// The bytes of it that the call mapped, of which a region that was split since shows only some.
+    pub part: Range<usize>,
     /// The commands that use these pages. Their owner, the reservation, has those of all its pages.
     pub(crate) uses: Uses,
 }

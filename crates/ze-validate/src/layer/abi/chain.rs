@@ -2,18 +2,17 @@
 
 use std::ffi::c_void;
 use std::iter;
+use std::ops::Range;
 
 use level_zero_sys::*;
 
 use super::invalid::reject;
 use super::pointers::{Argument, In};
 use crate::checker::{Call, Outcome};
+use crate::layer::driver::Driver;
 use crate::system::foreign;
 
-/// Far more links than there are extensions of any one structure.
-const LONGEST: usize = 64;
-
-/// The extension structures behind a `pNext`. Unknown ones are passed over.
+/// The extension structures behind a `pNext`.
 #[derive(Clone, Copy, Debug)]
 pub struct Chain(*const c_void);
 
@@ -34,24 +33,46 @@ impl Chain {
         Self(next)
     }
 
-    /// The address and the header of each link that can be read.
+    /// The address and the header of each link that can be read. A cycle ends after a few rounds.
     fn links(self) -> impl Iterator<Item = (*const c_void, ze_base_desc_t)> {
         let link = |address: *const c_void| {
             Some((address, In::<ze_base_desc_t>::nested(address.cast(), "pNext").optional()?))
         };
-        iter::successors(link(self.0), move |(_, header)| link(header.pNext)).take(LONGEST)
+        // Brent's method: a cycle comes back to the link that was marked at a power of two.
+        let (mut mark, mut count) = (std::ptr::null(), 0_usize);
+        let links = iter::successors(link(self.0), move |(_, header)| link(header.pNext));
+        links.take_while(move |&(address, _)| {
+            let is_new = address != mark;
+            count += 1;
+            if count.is_power_of_two() {
+                mark = address;
+            }
+            is_new
+        })
     }
 
-    /// Refuses a chain that does not end in null.
+    /// Refuses a chain that does not end in null, or that has a structure which the driver refuses.
     #[inline]
-    pub fn check<D>(self, call: &mut Call<D>) -> Outcome {
-        if self.0.is_null()
-            || self.links().last().map_or(self.0, |(_, header)| header.pNext).is_null()
-        {
+    pub fn check<D: Driver>(self, call: &mut Call<D>) -> Outcome {
+        if self.0.is_null() {
             return Ok(());
+        }
+        if self.links().last().map_or(self.0, |(_, header)| header.pNext).is_null() {
+            return self.offer(call);
         }
         let problem = "the `pNext` chain is cyclic, or leads to memory that cannot be read";
         Err(reject(call, ZE_RESULT_ERROR_INVALID_ARGUMENT, problem))
+    }
+
+    /// Shows each structure to the driver.
+    pub(super) fn offer<D: Driver>(self, call: &mut Call<D>) -> Outcome {
+        self.links().try_for_each(|(_, header)| D::accept_extension(call, header.stype))
+    }
+
+    /// Every structure of type `S`, in order.
+    pub fn all<S: Structure>(self) -> impl Iterator<Item = S> {
+        let links = self.links().filter(|(_, header)| header.stype == S::STYPE);
+        links.filter_map(|(address, _)| In::nested(address.cast::<S>(), "pNext").optional())
     }
 
     fn position<S: Structure>(self) -> Option<*const S> {
@@ -68,7 +89,7 @@ impl Chain {
 
     /// Writes `value` over the structure of its type, if the chain has one.
     pub fn describe<S: Structure>(self, value: S) {
-        self.update(|old| replace_body(old, value));
+        self.update(|old| *old = value);
     }
 
     /// Fills in the structure of type `S`, if the chain has one.
@@ -76,10 +97,12 @@ impl Chain {
         let Some(address) = self.position::<S>() else { return };
         let Some(mut value) = In::nested(address, "pNext").optional() else { return };
         fill(&mut value);
-        // SAFETY: the caller put this structure in the chain of an output so that it is written.
-        unsafe {
-            foreign::copy(address.cast_mut().cast(), (&raw const value).cast(), size_of::<S>())
-        };
+        for bytes in body::<S>() {
+            let (to, from) = (address.cast_mut().cast::<u8>(), (&raw const value).cast::<u8>());
+            let (to, from) = (to.wrapping_add(bytes.start), from.wrapping_add(bytes.start));
+            // SAFETY: the caller put this structure in the chain of an output so that it is written.
+            unsafe { foreign::copy(to, from, bytes.len()) };
+        }
     }
 }
 
@@ -88,10 +111,10 @@ pub(super) fn header<T: Structure>(value: &T) -> ze_base_desc_t {
     unsafe { std::ptr::from_ref(value).cast::<ze_base_desc_t>().read() }
 }
 
-/// Replaces all of `old` but its header.
-pub(super) fn replace_body<T: Structure>(old: &mut T, new: T) {
-    let kept = header(old);
-    *old = new;
-    // SAFETY: as in `header`.
-    unsafe { std::ptr::from_mut(old).cast::<ze_base_desc_t>().write(kept) };
+/// The bytes of a structure that an answer writes. Programs compare and hash these structures, so
+/// the padding stays as they left it, like the header.
+pub(super) fn body<T: Structure>() -> impl Iterator<Item = Range<usize>> {
+    const HEADER: usize = size_of::<ze_base_desc_t>();
+    let whole = T::FIELDS.is_empty().then_some(HEADER..size_of::<T>());
+    T::FIELDS.iter().filter(|field| field.start >= HEADER).cloned().chain(whole)
 }

@@ -6,6 +6,7 @@ use std::ptr;
 
 use level_zero_sys::*;
 
+use super::chain::body;
 use super::invalid::reject;
 use crate::checker::{Call, Outcome};
 use crate::system::foreign::{self, PAGE};
@@ -103,6 +104,10 @@ impl<T> In<T> {
     /// As for [`Argument::from_raw`].
     pub(crate) unsafe fn argument(address: usize, name: &'static str) -> Self {
         Self { pointer: ptr::with_exposed_provenance(address), name, is_argument: true }
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        self.pointer.addr()
     }
 
     pub(crate) fn is_aligned(&self) -> bool {
@@ -260,12 +265,16 @@ impl<T: Copy> Out<T> {
         count.set(N::try_from(answer).map_err(|_| ZE_RESULT_ERROR_UNSUPPORTED_SIZE)?);
         Ok(())
     }
+}
 
-    /// Changes some fields of a structure, unless the pointer is null.
-    pub fn update(self, change: impl FnOnce(&mut T)) {
-        if let Some(mut value) = self.input().optional() {
-            change(&mut value);
-            self.set(value);
+impl<T: Structure> Out<T> {
+    /// Writes the fields of `value` but for its header, unless the pointer is null.
+    pub fn set_body(self, value: T) {
+        for bytes in body::<T>().filter(|_| !self.is_null()) {
+            let from = (&raw const value).cast::<u8>().wrapping_add(bytes.start);
+            let to = self.pointer.cast::<u8>().wrapping_add(bytes.start);
+            // SAFETY: both point at the same field of a `T`, and the caller's is there to be written.
+            unsafe { ptr::copy_nonoverlapping(from, to, bytes.len()) };
         }
     }
 }

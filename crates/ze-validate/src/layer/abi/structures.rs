@@ -3,21 +3,22 @@
 use level_zero_sys::*;
 use ze_report::Rule;
 
-use super::chain::{Chain, header, replace_body};
+use super::chain::{Chain, header};
 use super::pointers::{In, Out};
 use crate::checker::{Call, Outcome};
+use crate::layer::driver::Driver;
 use crate::rules::{Then, Validation};
 use crate::system::foreign;
 
 /// Reads a structure that must be there, and checks its `stype` and its chain.
 #[inline]
-pub fn descriptor<T: Structure, D>(call: &mut Call<D>, pointer: In<T>) -> Outcome<T> {
+pub fn descriptor<T: Structure, D: Driver>(call: &mut Call<D>, pointer: In<T>) -> Outcome<T> {
     let value = pointer.required(call)?;
     check_input(call, pointer.cast(), T::STYPE).map(|()| value)
 }
 
 #[inline]
-pub(crate) fn check_input<D>(
+pub(crate) fn check_input<D: Driver>(
     call: &mut Call<D>,
     pointer: In<ze_base_desc_t>,
     expected: ze_structure_type_t,
@@ -30,7 +31,7 @@ pub(crate) fn check_input<D>(
     Chain::of(pNext).check(call)
 }
 
-pub(crate) fn check_output<D>(
+pub(crate) fn check_output<D: Driver>(
     call: &mut Call<D>,
     pointer: In<ze_base_desc_t>,
     expected: ze_structure_type_t,
@@ -66,23 +67,25 @@ fn wrong_stype<D>(
 /// Answers with `value`, but leaves the caller's header, and gives the caller's chain.
 pub fn describe<T: Structure, D>(call: &mut Call<D>, out: Out<T>, value: T) -> Outcome<Chain> {
     let chain = Chain::of(header(&out.input().required(call)?).pNext);
-    out.update(|old| replace_body(old, value));
+    out.set_body(value);
     Ok(chain)
 }
 
 /// [`Out::enumerate`] for structures, with `extend` called on the chain of each.
-pub fn describe_each<T: Structure, D>(
+pub fn describe_each<T: Structure, D: Driver>(
     call: &mut Call<D>,
     (count, out): (Out<u32>, Out<T>),
     values: &[T],
     extend: impl Fn(Chain),
 ) -> Outcome {
+    let mut chains = Vec::new();
     out.enumerate_with(call, count, values.len(), |index, out| {
-        out.update(|old| {
-            replace_body(old, values[index]);
-            extend(Chain::of(header(old).pNext));
-        });
-    })
+        out.set_body(values[index]);
+        let headers = out.input().optional().map(|old| header(&old));
+        // Where `stype` is not set, `pNext` is garbage.
+        chains.extend(headers.filter(|it| it.stype == T::STYPE).map(|it| Chain::of(it.pNext)));
+    })?;
+    chains.into_iter().try_for_each(|chain| chain.offer(call).map(|()| extend(chain)))
 }
 
 /// Writes through an output pointer that was found inside an argument, if that can be done.

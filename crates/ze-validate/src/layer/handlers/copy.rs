@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::system::foreign;
-use crate::tracker::{CopiedRows, Rows};
+use crate::tracker::{CopiedRows, Engine, Rows};
 
 fn append_copy(
     call: &mut Call<impl Driver>,
@@ -13,10 +13,15 @@ fn append_copy(
     events: Events,
 ) -> Outcome {
     let (to, from) = (to.required(call)?, from.required(call)?);
-    let context = call.tracker.objects[list].engine.context;
+    let engine = call.tracker.objects[list].engine;
     let mut command = Command::new("a copy", call.here(), Operation::Copy { to, from, size });
-    regions::operand(call, &mut command, context, (Access::Write, to, size))?;
-    regions::operand(call, &mut command, source_context, (Access::Read, from, size))?;
+    regions::operand(call, &mut command, engine, (Access::Write, to, size))?;
+    regions::operand(
+        call,
+        &mut command,
+        Engine { context: source_context, ..engine },
+        (Access::Read, from, size),
+    )?;
     submit::append(call, list, command, events)
 }
 
@@ -89,7 +94,14 @@ pub fn zeCommandListAppendMemoryFill<D: Driver>(
     ensure(call, size.is_multiple_of(pattern_size), ZE_RESULT_ERROR_INVALID_SIZE, || {
         format!("the size is {size}, not a multiple of the pattern's {pattern_size}")
     })?;
-    if D::IS_EXHAUSTIVE
+    if !to.is_multiple_of(pattern_size) {
+        let problem =
+            format!("the address is not a multiple of the pattern's {pattern_size} bytes");
+        let finding = call.misuse(Rule::InvalidArgument, problem).warning();
+        call.note(finding.note("Intel's driver accepts it today, but the specification does not"));
+    }
+    if !call.driver.has(Feature::SharedSystemMemory)
+        && call.tracker.imports.at(to).is_none()
         && call.tracker.regions.overlapping(to..to.saturating_add(size.max(1))).is_none()
         && foreign::is_mapped(to, 1)
     {
@@ -98,7 +110,7 @@ pub fn zeCommandListAppendMemoryFill<D: Driver>(
     }
     let pattern = pattern.cast::<u8>().array(call, pattern_size)?.into();
     let mut command = Command::new("a fill", call.here(), Operation::Fill { to, size, pattern });
-    regions::operand(call, &mut command, engine.context, (Access::Write, to, size))?;
+    regions::operand(call, &mut command, engine, (Access::Write, to, size))?;
     submit::append(call, list, command, Events(signal, count, waits))
 }
 
@@ -146,7 +158,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let list = submit::open_list(call, list)?;
-    let context = call.tracker.objects[list].engine.context;
+    let engine = call.tracker.objects[list].engine;
     let (to_base, from_base) = (to.required(call)?, from.required(call)?);
     let to = Rows::new(to_base, to_region.required(call)?, to_pitch, to_slice_pitch);
     let from = Rows::new(from_base, from_region.required(call)?, from_pitch, from_slice_pitch);
@@ -155,7 +167,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
         // From the base, so that an origin far outside an allocation is still held against it.
         let start = if call.tracker.regions.at(base).is_some() { base } else { rows.start };
         let size = (rows.start - start).saturating_add(rows.span());
-        regions::operand(call, &mut command, context, (access, start, size))?;
+        regions::operand(call, &mut command, engine, (access, start, size))?;
     }
     copy_rows(call, &mut command, to, from)?;
     submit::append(call, list, command, Events(signal, count, waits))
@@ -163,9 +175,9 @@ pub fn zeCommandListAppendMemoryCopyRegion(
 
 /// A hint moves no bytes and may cover too much, but its memory has to be alive.
 fn append_hint(call: &mut Call<impl Driver>, list: Key<List>, address: Address) -> Outcome {
-    let (address, context) = (address.required(call)?, call.tracker.objects[list].engine.context);
+    let (address, engine) = (address.required(call)?, call.tracker.objects[list].engine);
     let mut command = Command::instant("a memory hint", call.here(), Sequence::Unordered);
-    regions::operand(call, &mut command, context, (Access::Read, address, 0))?;
+    regions::operand(call, &mut command, engine, (Access::Read, address, 0))?;
     submit::append(call, list, command, Events::signalling(Handle::NULL))
 }
 

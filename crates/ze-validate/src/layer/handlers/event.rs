@@ -27,7 +27,9 @@ pub fn zexCounterBasedEventCreate2(
     desc: In<ze_event_counter_based_desc_t>,
     out: Out<ze_event_handle_t>,
 ) -> Outcome {
-    create_counter_based(call, context, device, &desc.optional().unwrap_or_default(), out)
+    let desc = desc.optional().unwrap_or_default();
+    Chain::of(desc.pNext).check(call)?;
+    create_counter_based(call, context, device, &desc, out)
 }
 
 fn create_counter_based(
@@ -90,6 +92,7 @@ pub fn zeEventHostSynchronize(
     timeout: u64,
 ) -> Outcome {
     let event = handles::find(call, event)?;
+    call.judge(Step::UseLive(event.id))?;
     call.judge(Step::Await(event))?;
     waits::wait_on(call, event.id, &Goal::Signal(call.tracker.event_signal(event)), timeout)
 }

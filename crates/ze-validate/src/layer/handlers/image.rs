@@ -16,6 +16,12 @@ fn read_shape(
     let Some(limits) = call.driver.limits(device).images else { return Ok(None) };
     check_range(call, "flags", desc.flags, 0b11)?;
     check_range(call, "format.type", desc.format.type_.0, ZE_IMAGE_FORMAT_TYPE_FLOAT.0)?;
+    let ze_image_format_t { x, y, z, w, .. } = desc.format;
+    check_range(call, "swizzle", x.max(y).max(z).max(w).0, ZE_IMAGE_FORMAT_SWIZZLE_D.0)?;
+    if desc.miplevels > 1 && !Chain::of(desc.pNext).has::<ze_image_bindless_exp_desc_t>() {
+        let problem = format!("`miplevels` is {}, and has to be 0", desc.miplevels);
+        call.note(call.misuse(Rule::InvalidArgument, problem).warning());
+    }
     if desc.format.layout.name().is_none() {
         let problem = format!("`format.layout` is {}", desc.format.layout.0);
         return Err(reject(call, ZE_RESULT_ERROR_UNSUPPORTED_IMAGE_FORMAT, problem));
@@ -86,8 +92,8 @@ pub fn zeImageCreate<D: Driver>(
     let (shape, out) = (read_shape(call, device, desc)?, out.required(call)?);
     objects::check_cap(call, ObjectKind::Image)?;
     call.forward()?;
-    let size = shape.map_or(1, Shape::size);
-    let base = D::place_image(call, device, size)?;
+    let (size, desc) = (shape.map_or(1, Shape::size), desc.required(call)?);
+    let base = D::place_image(call, &desc, device, size)?;
     let image =
         objects::adopt(call, out, Some(context), Image { shape, device, base, viewed: None });
     regions::add(call, image.id, base..base + size, (MemoryKind::Device, Some(device)));
@@ -173,12 +179,13 @@ pub fn zeSamplerCreate(
     out: Out<ze_sampler_handle_t>,
 ) -> Outcome {
     let context = handles::context(call, context)?;
-    handles::device_in(call, context, device)?;
+    let device = handles::device_in(call, context, device)?;
     let (desc, out) = (descriptor(call, desc)?, out.required(call)?);
     let (address_mode, filter_mode) = (desc.addressMode, desc.filterMode);
     check_range(call, "addressMode", address_mode.0, ZE_SAMPLER_ADDRESS_MODE_MIRROR.0)?;
     check_range(call, "filterMode", filter_mode.0, ZE_SAMPLER_FILTER_MODE_LINEAR.0)?;
-    let sampler = Sampler { address_mode, filter_mode, is_normalized: desc.isNormalized != 0 };
+    let sampler =
+        Sampler { device, address_mode, filter_mode, is_normalized: desc.isNormalized != 0 };
     objects::create(call, out, Some(context), sampler).map(drop)
 }
 

@@ -22,8 +22,8 @@ fn image_operand(
 ) -> Outcome<Option<(Shape, Rows)>> {
     let engine = call.tracker.objects[list].engine;
     let image = image_in(call, engine.context, image)?;
-    call.judge(Step::UseOn { id: image.id, device: engine.device })?;
     let Image { shape, base, viewed, .. } = call.tracker.objects[image];
+    regions::reach(call, engine.device, base)?;
     command.uses.extend(viewed.into_iter().chain([image.id]));
     let region = region.optional();
     region.map(|region| call.judge(Step::ImageRegion { image, region })).transpose()?;
@@ -57,7 +57,8 @@ pub fn zeCommandListAppendImageCopyRegion(
     let mut command = Command::new("an image copy", call.here(), Operation::Nothing);
     let to = image_operand(call, &mut command, list, (to, to_region))?;
     let from = image_operand(call, &mut command, list, (from, from_region))?;
-    if let Some(((_, to), (_, from))) = to.zip(from) {
+    if let Some(((to_shape, to), (from_shape, from))) = to.zip(from) {
+        command.is_faulty = call.judge(Step::CopyImage { to: to_shape, from: from_shape })?;
         copy_rows(call, &mut command, to, from)?;
     }
     submit::append(call, list, command, Events(signal, count, waits))
@@ -69,6 +70,33 @@ struct Pitched {
     address: Address,
     row_pitch: u32,
     slice_pitch: u32,
+}
+
+/// Intel's driver takes any pitches.
+fn check_pitches(call: &mut Call<impl Driver>, shape: Shape, memory: Rows, given: [u32; 2]) {
+    let Rows { width, height, depth, pitch, slice_pitch, .. } = memory;
+    let (problem, is_harmless) = match (shape.kind, given) {
+        _ if height > 1 && pitch < width => {
+            (format!("rows of {width} bytes are only {pitch} apart"), false)
+        }
+        _ if depth > 1 && slice_pitch < pitch * height => {
+            (format!("slices of {} bytes are only {slice_pitch} apart", pitch * height), false)
+        }
+        (ZE_IMAGE_TYPE_1D, [1..=u32::MAX, _]) => {
+            ("the row pitch of a 1D image is not 0".to_owned(), true)
+        }
+        (ZE_IMAGE_TYPE_1D | ZE_IMAGE_TYPE_2D, [_, 1..=u32::MAX]) => {
+            ("the slice pitch of a 1D or 2D image is not 0".to_owned(), true)
+        }
+        _ => return,
+    };
+    let finding = call.misuse(Rule::InvalidArgument, problem);
+    if is_harmless {
+        call.note(finding.warning());
+    } else {
+        call.note(finding.help("give the pitches in bytes, or 0 where there is no padding"));
+        call.contain();
+    }
 }
 
 fn append_transfer(
@@ -91,8 +119,10 @@ fn append_transfer(
     }
     let memory =
         Rows { start, pitch, slice_pitch: or(slice_pitch, pitch * pixels.height), ..pixels };
-    let context = call.tracker.objects[list].engine.context;
-    regions::operand(call, &mut command, context, (access, start, memory.span()))?;
+    check_pitches(call, shape, memory, [row_pitch, slice_pitch]);
+    command.is_faulty = call.is_contained();
+    let engine = call.tracker.objects[list].engine;
+    regions::operand(call, &mut command, engine, (access, start, memory.span()))?;
     let (to, from) = if access == Access::Write { (memory, pixels) } else { (pixels, memory) };
     copy_rows(call, &mut command, to, from)?;
     submit::append(call, list, command, events)

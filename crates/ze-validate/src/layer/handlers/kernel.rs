@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::prelude::*;
 use crate::layer::driver::Identity;
 use crate::rules::wording::with_life;
-use crate::tracker::{Argument, Image, Kernel, Module, Parameter, Sampler};
+use crate::tracker::{Argument, Image, Kernel, Module, Parameter, Sampler, Signature};
 
 /// No kernel has more arguments than fit in the bytes that Intel's driver allows.
 const MOST_ARGUMENTS: usize = 2048;
@@ -101,11 +101,14 @@ pub(super) fn read_argument<D: Driver>(
     Ok(match parameter {
         Parameter::Local => (Argument::Local(size), None),
         Parameter::Pointer => {
-            (Argument::Pointer(word), call.tracker.regions.at(word).map(|it| it.owner))
+            let owner = call.tracker.regions.at(word).map(|region| region.owner);
+            (Argument::Pointer(word), owner.or_else(|| Some(call.tracker.imports.at(word)?.0)))
         }
         Parameter::Image if word != 0 => {
             let image = handles::find::<Image, D>(call, ze_image_handle_t::from_addr(word))?;
-            (Argument::Image(Box::new(call.tracker.objects[image])), Some(image.id))
+            let body = call.tracker.objects[image];
+            D::accept_image(call, &body)?;
+            (Argument::Image(Box::new(body)), Some(image.id))
         }
         Parameter::Sampler if word != 0 => {
             let sampler = handles::find::<Sampler, D>(call, ze_sampler_handle_t::from_addr(word))?;
@@ -138,22 +141,24 @@ pub fn zeKernelSetArgumentValue<D: Driver>(
     value: In<c_void>,
 ) -> Outcome {
     let (kernel, index) = (handles::find::<Kernel, D>(call, kernel)?, index as usize);
-    let parameters = call.tracker.objects[kernel].signature.parameters.as_deref();
+    let signature = Arc::clone(&call.tracker.objects[kernel].signature);
+    let parameter = parameter_at(call, &signature, index)?;
+    let argument = read_argument(call, (kernel.id, index), parameter, (size, value))?;
+    change(call, kernel, |kernel| kernel.set_argument(index, argument))
+}
+
+pub(super) fn parameter_at<D>(
+    call: &mut Call<D>,
+    signature: &Signature,
+    index: usize,
+) -> Outcome<Parameter> {
+    let parameters = signature.parameters.as_deref();
     let count = parameters.map_or(MOST_ARGUMENTS, <[_]>::len);
     if index >= count {
         let problem = format!("the index is {index}, of {count} arguments");
         return Err(reject(call, ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
     }
-    let parameter = parameters.map_or(Parameter::Unknown, |all| all[index]);
-    let argument = read_argument(call, (kernel.id, index), parameter, (size, value))?;
-    change(call, kernel, |kernel| {
-        if kernel.arguments.len() <= index {
-            // With their number unknown, none counts as missing.
-            kernel.arguments.resize(index + 1, Some((Argument::Local(0), None)));
-        }
-        kernel.arguments[index] = Some(argument);
-        kernel.descriptions.clear();
-    })
+    Ok(parameters.map_or(Parameter::Unknown, |all| all[index]))
 }
 
 pub fn zeKernelSetGroupSize(

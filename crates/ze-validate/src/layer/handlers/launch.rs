@@ -1,5 +1,6 @@
 //! The appends that launch kernels.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -7,12 +8,14 @@ use smallvec::SmallVec;
 use super::kernel::{check_group_size, read_argument};
 use super::prelude::*;
 use crate::names::What;
-use crate::tracker::{Argument, Dispatch, GroupCounts, Kernel, Launch, Parameter, Tracker};
+use crate::tracker::{
+    Argument, Dispatch, GroupCounts, Kernel, Launch, MutableLaunch, Parameter, Tracker,
+};
 
 const COUNTS_SIZE: usize = size_of::<ze_group_count_t>();
 
 /// The settings that `kernel` has now. An argument that was never set is all zeroes.
-fn snapshot(tracker: &Tracker, kernel: &Kernel) -> Launch {
+pub(super) fn snapshot(tracker: &Tracker, kernel: &Kernel) -> Launch {
     let mut named = SmallVec::from_slice(&kernel.signature.modules);
     named.extend(kernel.arguments.iter().filter_map(|argument| argument.as_ref()?.1));
     named.sort_unstable();
@@ -59,17 +62,26 @@ fn prepare(
     for &id in launch.named.iter().chain([&kernel.id]) {
         if handles::check_alive(call, id)? {
             call.judge(Step::UseIn { id, context: engine.context })?;
+            if matches!(id.kind(), ObjectKind::Image | ObjectKind::Sampler) {
+                call.judge(Step::UseOn { id, device: engine.device })?;
+            }
             command.uses.push(id);
         }
     }
-    for argument in &launch.arguments {
-        if let &Argument::Pointer(address) = argument
-            && call.tracker.regions.at(address).is_some_and(|region| region.is_reserved)
-        {
-            command.pages.push((Access::Read, address..address));
-        }
+    for address in launch.pointers() {
+        regions::reach(call, engine.device, address)?;
     }
+    command.pages.extend(reserved_arguments(call, &launch));
     Ok(launch)
+}
+
+/// The arguments of `launch` that point into reservations of virtual memory.
+pub(super) fn reserved_arguments<D>(
+    call: &Call<D>,
+    launch: &Launch,
+) -> impl Iterator<Item = (Access, Range<usize>)> {
+    let is_reserved = |&it: &usize| call.tracker.regions.at(it).is_some_and(|it| it.is_reserved);
+    launch.pointers().filter(is_reserved).map(|address| (Access::Read, address..address))
 }
 
 fn append_launches(
@@ -82,7 +94,7 @@ fn append_launches(
     let mut command = Command::new("a launch of several kernels", call.here(), Operation::Nothing);
     let launches = kernels.iter().map(|&kernel| prepare(call, list, kernel, &mut command));
     let launches: SmallVec<[Launch; 1]> = launches.collect::<Outcome<_>>()?;
-    let context = call.tracker.objects[list].engine.context;
+    let engine = call.tracker.objects[list].engine;
     if !matches!(groups, GroupCounts::Indirect { launch_count: Some(_), .. }) {
         command.what = What::Kernel(Arc::clone(&launches[0].signature.name));
     }
@@ -91,14 +103,30 @@ fn append_launches(
         for operand in
             count.into_iter().chain([(Access::Read, counts, kernels.len() * COUNTS_SIZE)])
         {
-            regions::operand(call, &mut command, context, operand)?;
+            regions::operand(call, &mut command, engine, operand)?;
         }
     }
     command.operation = Operation::Launch(Box::new(Dispatch { launches, groups }));
-    submit::append(call, list, command, events)
+    submit::append(call, list, command, events)?;
+    if let [kernel] = kernels {
+        note_mutable_launch(call, list.id, kernel.id);
+    }
+    Ok(())
 }
 
-fn given(groups: ze_group_count_t) -> GroupCounts {
+/// Gives the launch that a mutable list has just recorded the identifier that waits for it.
+fn note_mutable_launch<D>(call: &mut Call<D>, list: Id, kernel: Id) -> Option<()> {
+    let objects = &mut call.tracker.objects;
+    objects.body_mut::<List>(list)?.mutable.as_mut()?.awaiting_launch()?;
+    let settings = objects.body::<Kernel>(kernel)?.clone();
+    let List { mutable, commands, .. } = objects.body_mut(list)?;
+    let (wait_slots, index) = (commands.last()?.links.waits.len(), commands.len() - 1);
+    let launch = MutableLaunch { index, kernel, settings, wait_slots };
+    mutable.as_mut()?.awaiting_launch()?.launch = Some(launch);
+    Some(())
+}
+
+pub(super) fn given(groups: ze_group_count_t) -> GroupCounts {
     GroupCounts::Given([groups.groupCountX, groups.groupCountY, groups.groupCountZ])
 }
 

@@ -32,9 +32,13 @@ pub fn zeCommandListCreate(
     let engine = read_engine(call, context, device, desc.commandQueueGroupOrdinal)?;
     let flags = desc.flags & known;
     let is_in_order = flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0;
+    // To a driver without them this is an unknown structure.
+    let is_mutable = Chain::of(desc.pNext).has::<ze_mutable_command_list_exp_desc_t>()
+        && call.driver.has(Feature::MutableLists);
     let list = List {
         engine,
         immediate: None,
+        mutable: is_mutable.then(Box::default),
         flags,
         is_in_order,
         is_closed: false,
@@ -54,8 +58,15 @@ pub fn zeCommandListCreateImmediate(
         (read_queue(call, context, device, desc)?, out.required(call)?);
     let (immediate, is_in_order) =
         (Some(options), options.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0);
-    let list =
-        List { engine, immediate, flags: 0, is_in_order, is_closed: false, commands: Vec::new() };
+    let list = List {
+        engine,
+        immediate,
+        flags: 0,
+        mutable: None,
+        is_in_order,
+        is_closed: false,
+        commands: Vec::new(),
+    };
     objects::create(call, out, Some(engine.context), list).map(drop)
 }
 
@@ -91,6 +102,7 @@ pub fn zeCommandListClose<D: Driver>(
     list: ze_command_list_handle_t,
 ) -> Outcome {
     let list = handles::find::<List, D>(call, list)?;
+    call.judge(Step::Close(list))?;
     change(call, list.id, |list| list.is_closed = list.immediate.is_none())
 }
 
@@ -102,6 +114,7 @@ pub fn zeCommandListReset<D: Driver>(
     call.judge(Step::Reset(list.id))?;
     change(call, list.id, |list| {
         list.commands.clear();
+        list.mutable.iter_mut().for_each(|commands| commands.clear());
         list.is_closed = false;
     })
 }
@@ -113,6 +126,7 @@ pub fn zeCommandListHostSynchronize(
 ) -> Outcome {
     objects::require(call, Feature::ListSynchronize)?;
     let (list, _) = immediate_list(call, list)?;
+    call.judge(Step::UseLive(list.id))?;
     waits::synchronize(call, list.id, timeout)
 }
 
@@ -126,6 +140,7 @@ pub fn zeCommandListImmediateAppendCommandListsExp(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let (list, options) = immediate_list(call, list)?;
+    call.judge(Step::UseLive(list.id))?;
     let List { engine, is_in_order, .. } = call.tracker.objects[list];
     let executions = submit::executions(call, &engine, count, lists)?;
     let site = call.here();

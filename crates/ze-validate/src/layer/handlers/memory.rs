@@ -5,7 +5,7 @@ use crate::layer::abi::check_output;
 use crate::layer::driver::Identity;
 use crate::layer::regions::Users;
 use crate::rules::{Outside, Release};
-use crate::tracker::{Allocation, Device, IpcMemory, MemoryKind};
+use crate::tracker::{Allocation, Device, IpcMemory, MemoryKind, Protection};
 
 const REFUSED: ze_result_t = ZE_RESULT_ERROR_INVALID_ARGUMENT;
 
@@ -35,13 +35,8 @@ fn allocate(
     objects::check_cap(call, ObjectKind::Memory)?;
     call.forward()?;
     let base = out.address();
-    let owner = objects::record(
-        call,
-        base,
-        Some(context),
-        Allocation { kind, size, blocks: Default::default() },
-    )
-    .id;
+    let allocation = Allocation { kind, size, blocks: Default::default(), atomics: None };
+    let owner = objects::record(call, base, Some(context), allocation).id;
     regions::add(call, owner, base..base.saturating_add(size), (kind, device));
     Ok(())
 }
@@ -71,7 +66,13 @@ pub fn zeMemAllocHost(
 ) -> Outcome {
     let context = handles::context(call, context)?;
     host_desc(call, desc)?;
-    allocate(call, context, (MemoryKind::Host, None), (size, alignment), out)
+    allocate(call, context, (MemoryKind::Host, None), (size, alignment), out)?;
+    if desc.required(call)?.flags & ZE_HOST_MEM_ALLOC_FLAG_MEM_READ_ONLY != 0
+        && let Some(region) = call.tracker.regions.at_mut(out.address())
+    {
+        region.protection = Protection::ReadOnly;
+    }
+    Ok(())
 }
 
 pub fn zeMemAllocShared(
@@ -309,4 +310,72 @@ pub fn zeMemCloseIpcHandle(
 ) -> Outcome {
     let pointer = pointer.required(call)?;
     free_now(call, context, pointer, ObjectKind::IpcMemory)
+}
+
+pub fn zexMemOpenIpcHandles(
+    call: &mut Call<impl Driver>,
+    context: ze_context_handle_t,
+    device: ze_device_handle_t,
+    count: u32,
+    parts: In<ze_ipc_mem_handle_t>,
+    flags: u32,
+    out: Out<*mut c_void>,
+) -> Outcome {
+    let first = parts.required(call)?;
+    ensure(call, count > 0, ZE_RESULT_ERROR_INVALID_SIZE, || "there are no handles")?;
+    zeMemOpenIpcHandle(call, context, device, first, flags, out)
+}
+
+pub fn zexMemGetIpcHandles(
+    call: &mut Call<impl Driver>,
+    context: ze_context_handle_t,
+    pointer: Address,
+    count: Out<u32>,
+    _out: Address,
+) -> Outcome {
+    count.required(call)?;
+    name_allocation(call, context, pointer)
+}
+
+pub fn zexMemFreeRegisterCallbackExt(
+    call: &mut Call<impl Driver>,
+    context: ze_context_handle_t,
+    _desc: Address,
+    pointer: Address,
+) -> Outcome {
+    name_allocation(call, context, pointer)
+}
+
+/// Passes on a call about the live memory at `pointer`.
+fn name_allocation(
+    call: &mut Call<impl Driver>,
+    context: ze_context_handle_t,
+    pointer: Address,
+) -> Outcome {
+    let (context, address) = (handles::context(call, context)?, pointer.required(call)?);
+    regions::named(call, context, address)?;
+    call.forward()
+}
+
+pub fn zeMemSetAtomicAccessAttributeExp(
+    call: &mut Call<impl Driver>,
+    context: ze_context_handle_t,
+    device: ze_device_handle_t,
+    pointer: Address,
+    _size: usize,
+    flags: u32,
+) -> Outcome {
+    let (context, address) = (handles::context(call, context)?, pointer.required(call)?);
+    (!device.is_null()).then(|| handles::device_in(call, context, device)).transpose()?;
+    check_range(call, "attr", flags, 0b111_1111)?;
+    let owner = call.tracker.regions.at(address).map(|region| region.owner);
+    if owner.is_some() {
+        regions::named(call, context, address)?;
+        call.judge(Step::SetAtomics(address))?;
+    }
+    call.forward()?;
+    if let Some(allocation) = owner.and_then(|it| call.tracker.objects.body_mut::<Allocation>(it)) {
+        allocation.atomics = Some(flags);
+    }
+    Ok(())
 }

@@ -206,7 +206,8 @@ pub fn zeVirtualMemMap<D: Driver>(
     call.forward()?;
 
     let kind = if device.is_some() { MemoryKind::Device } else { MemoryKind::Host };
-    let mapping = Some(Mapping { physical: physical.id, uses: Default::default() });
+    let part = offset..offset + size;
+    let mapping = Some(Mapping { physical: physical.id, part, uses: Default::default() });
     let pages =
         Region { kind, device, protection, mapping, ..new_pages(call, reservation, range.clone()) };
     call.tracker.regions.insert(pages);
