@@ -104,6 +104,9 @@ pub(super) fn all() -> Vec<Check> {
         for &habit in SYCL_HABITS {
             add(&format!("sycl {habit}"), Sycl("sycl/habits.cpp"), Some(habit), Clean);
         }
+        for part in ["matrices", "graph-update"] {
+            add(&format!("sycl {part}"), Sycl("sycl/extensions.cpp"), Some(part), Clean);
+        }
         for owner in ["keep", "transfer"] {
             add(&format!("sycl interop {owner}"), Sycl("sycl/interop.cpp"), Some(owner), Clean);
         }
