@@ -77,15 +77,12 @@ impl Programs {
         let mut text = output(command(None), &self.mix_with("time"))?;
         if let Some([compiler, python]) = &self.clients {
             text += &output(command(Some(compiler)), &[self.built.join("dot")])?;
-            let mut checked = command(Some(python));
-            let caches = workspace::root().join("tests/clients/python/exit-caches.toml");
-            checked.arg("--suppressions").arg(caches);
             let script = [
                 python.join("bin/python"),
                 source("polynomial.py"),
                 self.built.join("libplain.so"),
             ];
-            text += &output(checked, &script)?;
+            text += &output(command(Some(python)), &script)?;
         }
         rows(&text)
     }

@@ -55,6 +55,14 @@ pub(super) fn lines(lanes: &Lanes) -> Range<usize> {
     span.start / LINE * LINE..span.end.next_multiple_of(LINE)
 }
 
+/// The one value that all have, if there is one.
+#[inline]
+pub(super) fn common<T: Element>(values: &[T]) -> Option<u64> {
+    let bytes: &[u8] = bytemuck::cast_slice(values);
+    let (&first, rest) = values.split_first()?;
+    (bytes[size_of::<T>()..] == bytes[..size_of_val(rest)]).then(|| first.into())
+}
+
 /// Writes `value` to some `lines` of `column`.
 #[inline]
 pub(super) fn expand<T: Element>(

@@ -68,6 +68,8 @@ impl<'a> Rounds<'a> {
             && main.setup.launch.threads > 1
             && !main.needs_order
             && main.faults.is_empty()
+            // Threads that do little but scatter spend more on their logs and on shared cache lines than they save.
+            && 2 * main.scattered <= main.steps
         {
             let (left, steps) =
                 (groups.end - groups.start, (main.steps / main.finished.max(1)).max(1));

@@ -270,6 +270,21 @@ impl<'a> Registers<'a> {
         }
     }
 
+    /// Makes a column that `lanes` have just written uniform again, if they agree.
+    #[inline]
+    pub(super) fn simplify(&mut self, register: Register, lanes: &Lanes) {
+        let slot = &self.slots[register as usize];
+        let common = match slot.forms {
+            _ if !(lanes.is_run() && self.is_free(register, lanes)) => None,
+            NARROW => column::common(&slot.narrow[lanes.span()]),
+            WIDE => column::common(&slot.wide[lanes.span()]),
+            _ => None,
+        };
+        if let Some(value) = common {
+            self.preset(register, value.into());
+        }
+    }
+
     /// Sets each of `lanes`, in order, to what `value` gives for it.
     #[inline]
     pub(super) fn set_each(

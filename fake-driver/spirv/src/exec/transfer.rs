@@ -97,6 +97,10 @@ pub(super) fn load(
             }
         }
     }
+    // Compilers keep pointers and sizes in private memory, and all that comes of them should be affine.
+    if batch.window.space == Space::Private {
+        registers.simplify(result, lanes);
+    }
 }
 
 #[inline(always)]
