@@ -46,7 +46,7 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           name: bundle
-      - run: rm -rf bundle bench.json && tar -xzf bundle.tar.gz
+      - run: rm -rf bundle baseline.json bench.json bench.svg && tar -xzf bundle.tar.gz
       - run: bundle/run test
       # Restores the results of the last run that passed, and saves these if this one does.
       - uses: actions/cache@v4
@@ -56,11 +56,15 @@ jobs:
           restore-keys: bench-${{ vars.GPU_RUNNER }}-
       - name: Benchmarks
         run: |
-          if [ -f bench.json ]; then set -- --baseline bench.json; fi
+          if [ -f bench.json ]; then mv bench.json baseline.json && set -- --baseline baseline.json; fi
           bundle/run bench --out bench.json --plot bench.svg "$@"
+      # The figures matter most when a regression has failed the job.
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with:
           name: benchmarks
+          if-no-files-found: ignore
           path: |
+            baseline.json
             bench.json
             bench.svg
