@@ -8,32 +8,5 @@ pub mod random;
 mod rig;
 pub mod scenarios;
 
-use std::env;
-
 pub use rig::{Kernels, Rig, Setup};
-
-/// `ZE_TEST_SCALE` times `quick`, which is what an ordinary run does.
-pub fn scaled(quick: u64) -> u64 {
-    quick * number_in("ZE_TEST_SCALE").unwrap_or(1)
-}
-
-/// Runs `test` with [`scaled`] many seeds, or with `ZE_TEST_SEED` alone. A failure prints its seed.
-pub fn for_seeds(quick: u64, mut test: impl FnMut(u64)) {
-    struct Announce(u64);
-    impl Drop for Announce {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("to replay this failure, set ZE_TEST_SEED={}", self.0);
-            }
-        }
-    }
-    for seed in number_in("ZE_TEST_SEED").map_or(1..=scaled(quick), |seed| seed..=seed) {
-        let _announce = Announce(seed);
-        test(seed);
-    }
-}
-
-fn number_in(variable: &str) -> Option<u64> {
-    let text = env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a number, not `{text}`")))
-}
+pub use ze_seeds::{for_seeds, scaled};

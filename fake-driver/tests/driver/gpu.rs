@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 use level_zero_sys::*;
 use ze_fake::{Fake, Schedule, Settings};
 use ze_report::Rule;
+pub(crate) use ze_seeds::{for_seeds, scaled};
 
 /// Calls a function of the fake, or of a layer over it, and gives its result.
 #[collapse_debuginfo(yes)]
@@ -346,23 +347,6 @@ pub(crate) fn write<T>(memory: Memory, index: usize, value: T) {
 /// The last word of [`BYTES`].
 pub(crate) fn last(memory: Memory) -> u32 {
     read(memory, WORDS - 1)
-}
-
-fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|value| value.parse().expect("it is a number"))
-}
-
-/// `count`, times `ZE_TEST_SCALE`.
-pub(crate) fn scaled(count: u64) -> u64 {
-    count * variable("ZE_TEST_SCALE").unwrap_or(1)
-}
-
-/// Runs `test` with [`scaled`] seeds from `ZE_TEST_SEED` on, and names the one that fails.
-pub(crate) fn for_seeds(count: u64, test: impl Fn(u64) + std::panic::RefUnwindSafe) {
-    let first = variable("ZE_TEST_SEED").unwrap_or(0);
-    for seed in (0..scaled(count)).map(|index| first.wrapping_add(index)) {
-        assert!(std::panic::catch_unwind(|| test(seed)).is_ok(), "replay with ZE_TEST_SEED={seed}");
-    }
 }
 
 /// `structure`, as the `pNext` of another.

@@ -1,22 +1,13 @@
-//! Seeded randomness. `ZE_TEST_SEED` changes the seed and `ZE_TEST_SCALE` multiplies the rounds.
+//! Random inputs.
 
 use fastrand::Rng;
 
-fn setting(name: &str) -> Option<u64> {
-    std::env::var(name)
-        .ok()
-        .map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
-
-/// Prints its seed, which the harness shows if the test fails.
 pub(crate) fn generator() -> Rng {
-    let seed = setting("ZE_TEST_SEED").unwrap_or(1);
-    println!("ZE_TEST_SEED={seed}");
-    Rng::with_seed(seed)
+    Rng::with_seed(ze_seeds::seed())
 }
 
 pub(crate) fn rounds(quick: usize) -> usize {
-    quick * setting("ZE_TEST_SCALE").unwrap_or(1) as usize
+    ze_seeds::scaled(quick as u64) as usize
 }
 
 /// Bits that are often at an edge of `width`.
