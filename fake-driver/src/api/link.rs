@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::module::give_log;
 use super::prelude::*;
 use crate::modules::{Linkage, Part};
 use crate::simulator::Simulator;

@@ -109,15 +109,6 @@ pub(super) fn built<'c>(call: &'c Call, module: ze_module_handle_t) -> Outcome<&
     call.driver.modules.get(&id_of(module)?).ok_or(GONE)
 }
 
-/// Hands out a build log, if the program asked for one. The checker records it afterwards.
-pub(super) fn give_log(call: &mut Call, out: Out<ze_module_build_log_handle_t>, text: &str) {
-    if !out.is_null() {
-        let id = call.tracker.objects.next_id(ObjectKind::BuildLog);
-        call.driver.build_logs.insert(id, text.to_owned());
-        out.set(call.driver.handles.object(id));
-    }
-}
-
 /// Makes the module that the checker records next.
 fn load(
     call: &mut Call,

@@ -33,3 +33,12 @@ pub(super) fn lacks(call: &mut Call, feature: &str, result: ze_result_t) -> ze_r
 pub(super) fn lacks_resources(call: &mut Call, error: &io::Error) -> ze_result_t {
     call.fail(ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY, &format!("the system refused: {error}"))
 }
+
+/// Hands out a build log, if the program asked for one. The checker records it afterwards.
+pub(super) fn give_log(call: &mut Call, out: Out<ze_module_build_log_handle_t>, text: &str) {
+    if !out.is_null() {
+        let id = call.tracker.objects.next_id(ObjectKind::BuildLog);
+        call.driver.build_logs.insert(id, text.to_owned());
+        out.set(call.driver.handles.object(id));
+    }
+}

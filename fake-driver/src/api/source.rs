@@ -1,6 +1,5 @@
 //! Modules that come as OpenCL C, which Intel's driver takes beyond the specification.
 
-use super::module::give_log;
 use super::prelude::*;
 use crate::compiler::{self, Compiled, Failure};
 

@@ -5,11 +5,12 @@ use std::ptr::{null, null_mut};
 use std::thread;
 
 use level_zero_sys::*;
-use ze_fake::{Settings, embed};
+use ze_fake::{Fake, Settings, embed};
 use ze_report::Rule;
 
 use super::{describe, expect, snapshot, snapshot_with};
 use crate::gpu::*;
+use crate::layered::Layered;
 
 #[test]
 fn leak() {
@@ -318,4 +319,15 @@ fn unsupported() {
             }),
         ],
     );
+}
+
+#[test]
+fn incomplete() {
+    let settings = Settings::default().num_callers(1);
+    let gpu = Layered::with(settings.clone(), Fake::table().clone(), embed::options(&settings));
+    let desc =
+        ze_event_pool_desc_t { flags: ZE_EVENT_POOL_FLAG_IPC, count: 1, ..Default::default() };
+    let pool = get!(zeEventPoolCreate(gpu.context, &desc, 0, null_mut()));
+    let _: ze_ipc_event_pool_handle_t = get!(zeEventPoolGetIpcHandle(pool));
+    expect(Rule::Incomplete.name(), &describe(gpu.layer.findings()));
 }
