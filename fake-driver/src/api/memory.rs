@@ -6,10 +6,10 @@ use ze_validate::tracker::MemoryKind;
 
 use super::external::{check_export, export, import_block};
 use super::prelude::*;
-use crate::KernelChecks;
 use crate::execution::progress;
 use crate::host::overruns;
 use crate::memory::{Exposure, Place};
+use crate::settings::KernelChecks;
 
 /// Fails unless the budget has room for `size` more bytes. It may give up the lock.
 pub(super) fn make_room(call: &mut Call, place: Place, size: usize) -> Outcome {

@@ -16,8 +16,8 @@ use ze_validate::tracker::{Argument, Launch};
 
 use super::memory::KernelMemory;
 use super::{annotated, arguments, faults};
-use crate::KernelChecks;
 use crate::modules::Code;
+use crate::settings::KernelChecks;
 use crate::simulator::Call;
 
 /// The cores that the process may use. Asking takes several system calls.

@@ -9,8 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::command::{Command, Operation};
-use super::kinds::Engine;
-use super::{Key, Tracker};
+use super::engine::Engine;
 use crate::names::Id;
 use crate::order::Signal;
 
@@ -94,24 +93,4 @@ pub struct ExecutableGraph {
     pub joins: Vec<Signal>,
     /// What the next run waits for.
     pub finished: Signal,
-}
-
-impl Tracker {
-    /// The graph that is being captured and that [involves](Graph::involves) `id`, even if paused.
-    pub fn capture_of(&self, id: Id) -> Option<Key<Graph>> {
-        let mut graphs = self.captures.iter().filter_map(|&graph| self.objects.key::<Graph>(graph));
-        graphs.find(|&graph| self.objects[graph].involves(id))
-    }
-
-    /// [`Self::capture_of`], unless that is paused.
-    #[inline]
-    pub fn active_capture_of(&self, id: Id) -> Option<Key<Graph>> {
-        self.capture_of(id).filter(|&graph| self.objects[graph].capture == Capture::Active)
-    }
-
-    /// The graph that takes `command`: that of its list, or else one that it forks from.
-    pub(crate) fn capturer(&self, list: Id, command: &Command) -> Option<Key<Graph>> {
-        let events = command.links.waits.iter().map(|event| event.id);
-        [list].into_iter().chain(events).find_map(|id| self.active_capture_of(id))
-    }
 }

@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use level_zero_sys::annotations::zex_check_argument_t;
 use level_zero_sys::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -12,10 +11,11 @@ use ze_report::ObjectKind;
 
 use super::blocks::Blocks;
 use super::command::Command;
+use super::engine::Engine;
 use super::graph::{ExecutableGraph, Graph};
 use super::image::{Image, Sampler};
 use super::imports::Import;
-use super::launch::{Argument, Signature};
+use super::kernel::Kernel;
 use super::mutable::MutableCommands;
 use super::regions::{Device, MemoryKind};
 use crate::names::Id;
@@ -94,30 +94,6 @@ impl Visibility {
 #[derive(Debug, Default)]
 pub struct Context {
     pub devices: Visibility,
-}
-
-/// A set of like engines.
-#[derive(Clone, Copy, Debug)]
-pub struct QueueGroup {
-    /// `ze_command_queue_group_property_flags_t`.
-    pub flags: u32,
-    pub queues: u32,
-    pub max_fill_pattern: usize,
-}
-
-/// Where commands go: what a queue and a list are both made for.
-#[derive(Clone, Copy, Debug)]
-pub struct Engine {
-    pub context: Id,
-    pub device: Device,
-    pub ordinal: u32,
-    pub group: QueueGroup,
-}
-
-impl Engine {
-    pub(crate) fn can_compute(&self) -> bool {
-        self.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
-    }
 }
 
 /// The rest of a `ze_command_queue_desc_t`.
@@ -210,33 +186,6 @@ pub struct Module {
 
 #[derive(Debug)]
 pub struct BuildLog;
-
-#[derive(Clone, Debug)]
-pub struct Kernel {
-    pub signature: Arc<Signature>,
-    pub device: Device,
-    /// Each with the object that it names.
-    pub arguments: Vec<Option<(Argument, Option<Id>)>>,
-    /// What the program means by them. Filled by an annotation; drained by the next launch.
-    pub descriptions: Vec<zex_check_argument_t>,
-    pub group_size: [u32; 3],
-    pub offset: [u64; 3],
-    /// `ze_kernel_indirect_access_flags_t`.
-    pub indirect: u32,
-    /// Whether it was made with `ZE_KERNEL_FLAG_FORCE_RESIDENCY`, for all device memory.
-    pub forces_residency: bool,
-}
-
-impl Kernel {
-    pub(crate) fn set_argument(&mut self, index: usize, argument: (Argument, Option<Id>)) {
-        if self.arguments.len() <= index {
-            // With their number unknown, none counts as missing.
-            self.arguments.resize(index + 1, Some((Argument::Local(0), None)));
-        }
-        self.arguments[index] = Some(argument);
-        self.descriptions.clear();
-    }
-}
 
 /// What `zeMemAllocDevice`, `zeMemAllocHost` or `zeMemAllocShared` made.
 #[derive(Debug)]

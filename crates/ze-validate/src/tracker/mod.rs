@@ -2,9 +2,11 @@
 
 mod blocks;
 mod command;
+mod engine;
 mod graph;
 mod image;
 mod imports;
+mod kernel;
 mod kinds;
 mod launch;
 mod mutable;
@@ -20,12 +22,14 @@ use std::sync::Arc;
 
 pub use blocks::{Block, Blocks, Moment};
 pub use command::{Command, CopiedRows, HostFunction, Operation, Submission};
+pub use engine::{Engine, QueueGroup};
 pub use graph::{Capture, ExecutableGraph, Graph, Node};
 pub use image::{Image, Sampler, Shape};
 pub use imports::{Import, Imports};
+pub use kernel::Kernel;
 pub use kinds::{
-    Allocation, BuildLog, Context, Engine, Event, Fence, IpcMemory, Kernel, List, Module, Physical,
-    Pool, Queue, QueueGroup, QueueOptions, Reservation, Tracked, Visibility,
+    Allocation, BuildLog, Context, Event, Fence, IpcMemory, List, Module, Physical, Pool, Queue,
+    QueueOptions, Reservation, Tracked, Visibility,
 };
 pub use launch::{Argument, Dispatch, GroupCounts, Launch, Number, Parameter, Signature, Slice};
 pub use mutable::{MutableCommand, MutableCommands, MutableLaunch};
@@ -219,6 +223,24 @@ impl Tracker {
             | level_zero_sys::ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_NO_DEVICE_ATOMICS;
         let flags = self.objects.body::<Allocation>(region.owner).and_then(|it| it.atomics);
         flags.is_some_and(|flags| flags & FORBIDDING != 0)
+    }
+
+    /// The graph that is being captured and that [involves](Graph::involves) `id`, even if paused.
+    pub fn capture_of(&self, id: Id) -> Option<Key<Graph>> {
+        let mut graphs = self.captures.iter().filter_map(|&graph| self.objects.key::<Graph>(graph));
+        graphs.find(|&graph| self.objects[graph].involves(id))
+    }
+
+    /// [`Self::capture_of`], unless that is paused.
+    #[inline]
+    pub fn active_capture_of(&self, id: Id) -> Option<Key<Graph>> {
+        self.capture_of(id).filter(|&graph| self.objects[graph].capture == Capture::Active)
+    }
+
+    /// The graph that takes `command`: that of its list, or else one that it forks from.
+    pub(crate) fn capturer(&self, list: Id, command: &Command) -> Option<Key<Graph>> {
+        let events = command.links.waits.iter().map(|event| event.id);
+        [list].into_iter().chain(events).find_map(|id| self.active_capture_of(id))
     }
 
     /// The live reservation that holds `address`.

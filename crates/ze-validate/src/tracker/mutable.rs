@@ -1,6 +1,6 @@
 //! The launches of a mutable list that may be changed after they were appended.
 
-use super::kinds::Kernel;
+use super::kernel::Kernel;
 use crate::names::Id;
 
 /// A command's identifier is its place here, counted from 1.

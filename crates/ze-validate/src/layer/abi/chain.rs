@@ -2,12 +2,11 @@
 
 use std::ffi::c_void;
 use std::iter;
-use std::ops::Range;
 
 use level_zero_sys::*;
 
 use super::invalid::reject;
-use super::pointers::{Argument, In};
+use super::pointers::{Argument, In, body};
 use crate::checker::{Call, Outcome};
 use crate::layer::driver::Driver;
 use crate::system::foreign;
@@ -109,12 +108,4 @@ impl Chain {
 pub(super) fn header<T: Structure>(value: &T) -> ze_base_desc_t {
     // SAFETY: every structure starts with these two fields.
     unsafe { std::ptr::from_ref(value).cast::<ze_base_desc_t>().read() }
-}
-
-/// The bytes of a structure that an answer writes. Programs compare and hash these structures, so
-/// the padding stays as they left it, like the header.
-pub(super) fn body<T: Structure>() -> impl Iterator<Item = Range<usize>> {
-    const HEADER: usize = size_of::<ze_base_desc_t>();
-    let whole = T::FIELDS.is_empty().then_some(HEADER..size_of::<T>());
-    T::FIELDS.iter().filter(|field| field.start >= HEADER).cloned().chain(whole)
 }

@@ -2,11 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr;
 
 use level_zero_sys::*;
 
-use super::chain::body;
 use super::invalid::reject;
 use crate::checker::{Call, Outcome};
 use crate::system::foreign::{self, PAGE};
@@ -309,4 +309,12 @@ impl Out<*mut c_void> {
     pub fn set_address(self, address: usize) {
         self.set(ptr::with_exposed_provenance_mut(address));
     }
+}
+
+/// The bytes of a structure that an answer writes. Programs compare and hash these structures, so
+/// the padding stays as they left it, like the header.
+pub(super) fn body<T: Structure>() -> impl Iterator<Item = Range<usize>> {
+    const HEADER: usize = size_of::<ze_base_desc_t>();
+    let whole = T::FIELDS.is_empty().then_some(HEADER..size_of::<T>());
+    T::FIELDS.iter().filter(|field| field.start >= HEADER).cloned().chain(whole)
 }
