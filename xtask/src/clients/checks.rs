@@ -79,8 +79,12 @@ enum Expected {
 
 pub(super) fn all() -> Vec<Check> {
     use {Expected::*, Program::*};
-    let openmp =
-        [("openmp/target.c", Clean), ("openmp/constructs.c", Clean), ("openmp/pool.c", InThePool)];
+    let openmp = [
+        ("openmp/target.c", Clean),
+        ("openmp/constructs.c", Clean),
+        ("openmp/global-pointer.c", Clean),
+        ("openmp/pool.c", InThePool),
+    ];
     let mut checks = Vec::from(openmp.map(|(source, expected)| Check {
         name: source.to_owned(),
         program: OpenMp(source),
