@@ -1,6 +1,6 @@
 //! The rules, one file for each family.
 //!
-//! The layer describes each thing that the program is about to do as a [`Step`]. Every family looks
+//! The layer describes each thing that the program is about to do as a `Step`. Every family looks
 //! at it beside the tracker, and objects if it is a mistake. No family changes the tracker or knows
 //! of another, so a new rule is a new file and a line in `judge`.
 
