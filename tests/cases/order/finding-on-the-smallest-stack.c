@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 static void *work(void *unused) {
+  (void)unused;
   Module module = new_module();
   Kernel kernel = new_kernel(module, "number");
   uint32_t *memory = new_memory();
