@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Access, Origin, Space};
+use crate::{Access, Space};
 
 /// A mistake that a kernel made at one instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -365,4 +365,16 @@ impl fmt::Display for Fault {
         }
         write!(f, ": {}", self.kind)
     }
+}
+
+/// Where an undefined value began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// In the allocation that was given this [tag](crate::Unwritten::new).
+    Allocation(u64),
+    /// In a local or private variable.
+    Variable(Space),
+    /// As a value that the kernel never assigned.
+    Value,
 }

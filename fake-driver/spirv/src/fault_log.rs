@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use crate::batch::{Lane, Point};
 use crate::code::{Code, Exit, Inst, Manner, Site, Target};
 use crate::geometry::Geometry;
-use crate::program::Linked;
+use crate::linked::Linked;
 use crate::{Fault, FaultKind, Frame, Usage, limits};
 
 pub(crate) struct FaultLog<'a> {

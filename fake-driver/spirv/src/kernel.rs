@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::code::Code;
 use crate::error::Result;
+use crate::linked::Linked;
 use crate::module::EntryPoint;
-use crate::program::Linked;
 use crate::{FaultKind, Launch, Memory, Number, Outcome, Parameter, SharedMemory, exec, lower};
 
 /// A kernel of a [`Program`](crate::Program). Clones share its lowered code.

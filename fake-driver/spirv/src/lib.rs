@@ -44,9 +44,10 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod address;
 mod batch;
-mod bulk;
+mod bytes;
 mod checks;
 mod code;
 mod error;
@@ -58,6 +59,7 @@ mod image;
 mod kernel;
 mod launch;
 mod limits;
+mod linked;
 mod lower;
 mod memory;
 mod module;
@@ -65,12 +67,14 @@ mod ops;
 mod program;
 mod unwritten;
 
+pub use access::{Access, Space};
+pub use bytes::Bytes;
 pub use error::BuildError;
-pub use fault::{Fault, FaultKind, Frame, RacingAccess, Usage};
+pub use fault::{Fault, FaultKind, Frame, Origin, RacingAccess, Usage};
 pub use image::{Addressing, Channel, Encoding, Image, Sampler};
 pub use kernel::Kernel;
 pub use launch::{Argument, Checks, Launch, Outcome, Slice};
-pub use memory::{Access, Allocation, Bytes, Memory, Resolved, SharedMemory, Space, Touched};
+pub use memory::{Allocation, Memory, Resolved, SharedMemory, Touched};
 pub use module::{Global, Module, Number, Parameter};
 pub use program::Program;
-pub use unwritten::{Origin, Unwritten};
+pub use unwritten::Unwritten;

@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::Unwritten;
-use crate::bulk::{Bulk, Foreign};
+use crate::Access;
+use crate::bytes::{Bulk, Bytes, Foreign};
 
 /// Global memory. The executor checks every access against what [`resolve`](Self::resolve) says.
 ///
@@ -58,39 +57,6 @@ impl fmt::Debug for Resolved<'_> {
     }
 }
 
-/// The contents of one allocation. Offsets count from its start, and are always in bounds.
-///
-/// Values have `size` bytes, which is 1, 2, 4 or 8, and are little-endian.
-pub trait Bytes {
-    /// Fills `into` from `offset` on.
-    fn read(&mut self, offset: u64, into: &mut [u8]);
-
-    /// Stores `from` at `offset`.
-    fn write(&mut self, offset: u64, from: &[u8]);
-
-    /// Reads a value atomically. The default is right if nothing else runs beside the launch.
-    fn load(&mut self, offset: u64, size: u8) -> u64 {
-        let mut value = [0; 8];
-        self.read(offset, &mut value[..size.into()]);
-        u64::from_le_bytes(value)
-    }
-
-    /// Atomically replaces the value with `new` if it is `expected`, and returns what it was. The
-    /// default is right if nothing else runs beside the launch.
-    fn compare_exchange(&mut self, offset: u64, size: u8, expected: u64, new: u64) -> u64 {
-        let old = self.load(offset, size);
-        if old == expected {
-            self.write(offset, &new.to_le_bytes()[..size.into()]);
-        }
-        old
-    }
-
-    /// Which bytes nothing has written. Without it, all count as written.
-    fn unwritten(&self) -> Option<Arc<Unwritten>> {
-        None
-    }
-}
-
 /// A live block of [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
@@ -140,76 +106,6 @@ impl Allocation {
     #[must_use]
     pub fn addressable(self, addressable: u64) -> Self {
         Self { addressable, ..self }
-    }
-}
-
-/// What an instruction does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Access {
-    /// A plain load.
-    Read,
-    /// A plain store.
-    Write,
-    /// An atomic load.
-    AtomicRead,
-    /// An atomic store or update.
-    AtomicWrite,
-}
-
-impl Access {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Read, Self::Write, Self::AtomicRead, Self::AtomicWrite];
-
-    /// Whether it may change memory.
-    pub fn writes(self) -> bool {
-        matches!(self, Self::Write | Self::AtomicWrite)
-    }
-
-    /// Whether it is atomic.
-    pub fn is_atomic(self) -> bool {
-        matches!(self, Self::AtomicRead | Self::AtomicWrite)
-    }
-
-    /// Whether the two race when they touch the same byte and nothing orders them.
-    pub fn conflicts_with(self, other: Self) -> bool {
-        (self.writes() || other.writes()) && !(self.is_atomic() && other.is_atomic())
-    }
-}
-
-impl fmt::Display for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::AtomicRead => "atomic read",
-            Self::AtomicWrite => "atomic write",
-        })
-    }
-}
-
-/// An address space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Space {
-    /// The caller's allocations and a module's variables.
-    Global,
-    /// A module's constants.
-    Constant,
-    /// Shared by the work-items of a group.
-    Local,
-    /// One work-item's own.
-    Private,
-}
-
-impl fmt::Display for Space {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Global => "global",
-            Self::Constant => "constant",
-            Self::Local => "local",
-            Self::Private => "private",
-        })
     }
 }
 

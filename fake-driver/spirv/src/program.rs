@@ -1,11 +1,10 @@
-//! Modules joined by the names that they export and import.
+//! The kernels and variables of linked modules.
 
 use std::fmt;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
-use crate::module::{Contents, Definition, Home, Id};
+use crate::linked::{Linked, Symbol};
+use crate::module::{Definition, Home};
 use crate::{Kernel, Module, address, lower};
 
 /// One or more linked [`Module`]s, and their kernels. Clones are cheap.
@@ -51,7 +50,7 @@ impl Program {
     pub fn unresolved(&self) -> Vec<&str> {
         let mut names: Vec<&str> = (self.linked.modules.iter())
             .flat_map(Module::imports)
-            .filter(|name| !self.linked.exports.contains_key(*name) && !lower::provides(name))
+            .filter(|name| !self.linked.is_exported(name) && !lower::provides(name))
             .collect();
         names.sort_unstable();
         names.dedup();
@@ -85,47 +84,5 @@ impl Program {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Program").field("kernels", &self.kernels).finish_non_exhaustive()
-    }
-}
-
-/// A function or variable of one of the linked modules.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Symbol {
-    pub(crate) module: usize,
-    pub(crate) id: Id,
-}
-
-pub(crate) struct Linked {
-    pub(crate) modules: Vec<Module>,
-    exports: FxHashMap<String, Symbol>,
-}
-
-impl Linked {
-    fn new(modules: &[Module]) -> Self {
-        let mut exports = FxHashMap::default();
-        // A lone module has nobody to export to.
-        for (module, contents) in modules.iter().enumerate().filter(|_| modules.len() > 1) {
-            for (id, name) in contents.contents().exports() {
-                exports.entry(name.to_owned()).or_insert(Symbol { module, id });
-            }
-        }
-        Self { modules: modules.to_vec(), exports }
-    }
-
-    pub(crate) fn module(&self, index: usize) -> &Contents {
-        self.modules[index].contents()
-    }
-
-    /// The functions that a call through a pointer may reach.
-    pub(crate) fn function_pointers(&self) -> impl Iterator<Item = Symbol> {
-        (0..self.modules.len()).flat_map(move |module| {
-            self.module(module).callable().map(move |id| self.resolve(Symbol { module, id }))
-        })
-    }
-
-    /// The definition that `symbol` stands for: itself, unless another module's takes its place.
-    pub(crate) fn resolve(&self, symbol: Symbol) -> Symbol {
-        let name = self.module(symbol.module).replaceable_name(symbol.id);
-        name.and_then(|name| self.exports.get(name)).copied().unwrap_or(symbol)
     }
 }

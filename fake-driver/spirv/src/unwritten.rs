@@ -6,19 +6,7 @@ use std::ops::Range;
 use parking_lot::RwLock;
 
 use crate::batch::ByteSet;
-use crate::{Space, limits};
-
-/// Where an undefined value began.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Origin {
-    /// In the allocation that was given this [tag](Unwritten::new).
-    Allocation(u64),
-    /// In a local or private variable.
-    Variable(Space),
-    /// As a value that the kernel never assigned.
-    Value,
-}
+use crate::{Origin, limits};
 
 /// The bytes of one allocation that hold no defined value, each with its [`Origin`].
 ///

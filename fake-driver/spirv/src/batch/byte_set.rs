@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Footprint, Pattern};
+use super::{Footprint, Pattern, Rectangle};
 use crate::Access;
-use crate::bulk::Rectangle;
 
 const PAGE_WORDS: usize = 256;
 const PAGE_BYTES: u64 = PAGE_WORDS as u64 * 64;

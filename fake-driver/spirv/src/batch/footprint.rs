@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Affine, Grid, Lane};
-use crate::bulk::Rectangle;
+use super::{Affine, Grid, Lane, Rectangle};
 
 /// `size` bytes for each lane, at offsets that are known to be in bounds.
 #[derive(Clone, Copy)]

@@ -5,11 +5,13 @@ mod affine;
 mod byte_set;
 mod footprint;
 mod lanes;
+mod rectangle;
 
 pub(crate) use self::affine::{Affine, Grid};
 pub(crate) use self::byte_set::{AccessSets, ByteSet, words};
 pub(crate) use self::footprint::{Footprint, Pattern, Row};
 pub(crate) use self::lanes::{Lane, Lanes};
+pub(crate) use self::rectangle::Rectangle;
 use crate::code::{Site, Target};
 use crate::{Access, Space};
 

@@ -1,10 +1,10 @@
 //! Plain and volatile loads, stores and copies.
 
 use super::backing::little_endian;
-use super::group::Runner;
 use super::locate::{Located, Request};
 use super::observe::Stored;
 use super::regions::Attempt;
+use super::runner::Runner;
 use super::strands::Strand;
 use super::transfer;
 use crate::batch::{Batch, Lane, Lanes, Point};
@@ -60,7 +60,7 @@ impl Runner<'_, '_> {
                         undefined::assemble(&undefined).collect()
                     };
                     this.set_marks(result, lanes, marks);
-                    transfer::load(this, batch, result, lanes);
+                    transfer::load(this.ends(&batch.window), batch, result, lanes);
                 }
                 Located::One(batch, _) => {
                     this.read_marks(batch, &mut undefined);
@@ -166,7 +166,7 @@ impl Runner<'_, '_> {
                 };
                 this.write_marks(batch, &marked);
                 this.observe(batch, place.pointer.alignment, Stored::Register(value));
-                transfer::store(this, batch, value);
+                transfer::store(this.ends(&batch.window), batch, value);
             },
         );
     }

@@ -2,12 +2,12 @@
 
 use spirv::Op;
 
-use super::Stopped;
-use super::group::Runner;
 use super::locate::Located;
 use super::observe::Stored;
 use super::registers::Registers;
+use super::runner::Runner;
 use super::strands::Strand;
+use super::worker::Stopped;
 use crate::batch::{Batch, Footprint, Lane, Pattern};
 use crate::checks::races::Semantics;
 use crate::checks::undefined::{self, Mark};

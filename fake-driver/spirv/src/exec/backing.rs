@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use crate::bulk::{Bulk, Rectangle};
+use crate::batch::Rectangle;
+use crate::bytes::Bulk;
 use crate::{Bytes, Memory, Resolved, SharedMemory};
 
 /// The caller's memory.

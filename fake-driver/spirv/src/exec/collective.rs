@@ -1,6 +1,6 @@
 //! Instructions in which lanes see each other's registers.
 
-use super::group::Runner;
+use super::runner::Runner;
 use crate::Usage;
 use crate::batch::{Lane, Lanes, Point};
 use crate::checks::undefined::{Mark, propagate};

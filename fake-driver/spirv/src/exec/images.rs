@@ -2,8 +2,8 @@
 //!
 //! As on a GPU, a read outside an image gives the border and a write there is dropped.
 
-use super::group::Runner;
 use super::regions::Attempt;
+use super::runner::Runner;
 use super::strands::Strand;
 use crate::batch::{Lane, Lanes, Point};
 use crate::code::{ImageQuery, Register, Texel};

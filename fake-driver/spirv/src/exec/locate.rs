@@ -4,8 +4,8 @@
 //! variable, and make one batch. If any does not, each lane is looked up by itself.
 
 use super::column;
-use super::group::Runner;
 use super::regions::Attempt;
+use super::runner::Runner;
 use crate::batch::{Affine, Batch, Footprint, Lane, Lanes, Pattern, Point, Window};
 use crate::checks::slices;
 use crate::code::Pointer;

@@ -2,7 +2,7 @@
 //!
 //! A result's marks are set before its value, while its operands are still there.
 
-use super::group::Runner;
+use super::runner::Runner;
 use crate::Usage;
 use crate::batch::{Lane, Lanes, Point};
 use crate::checks::undefined::{Mark, propagate};

@@ -12,6 +12,7 @@ mod compute;
 mod conversion;
 mod group;
 mod images;
+mod interpret;
 mod locate;
 mod marks;
 mod observe;
@@ -21,9 +22,11 @@ mod printf;
 mod progress;
 mod regions;
 mod registers;
+mod runner;
 mod setup;
 mod strands;
 mod transfer;
+mod turns;
 mod undo;
 mod updates;
 mod variables;
@@ -32,15 +35,11 @@ mod worker;
 pub(crate) use self::backing::Global;
 use self::parallel::Rounds;
 use self::setup::Setup;
-use self::worker::Worker;
+use self::worker::{Stopped, Worker};
 use crate::code::Code;
+use crate::linked::Linked;
 use crate::module::EntryPoint;
-use crate::program::Linked;
 use crate::{Fault, FaultKind, Launch, Outcome};
-
-/// The groups cannot go on. The reason is among the faults, unless they were only being tried or
-/// the caller has cancelled them.
-struct Stopped;
 
 pub(crate) fn run(
     linked: &Linked,

@@ -3,10 +3,10 @@
 use spirv::Scope;
 
 use super::backing::little_endian;
-use super::group::Runner;
-use super::{Stopped, Worker};
-use crate::batch::{Batch, Lane, Lanes, Pattern, Point, Window};
-use crate::bulk::Bulk;
+use super::runner::Runner;
+use super::worker::{Stopped, Worker};
+use crate::batch::{Batch, Lane, Lanes, Pattern, Point};
+use crate::bytes::Bulk;
 use crate::checks::races::Semantics;
 use crate::checks::undefined::{self, MarkedBytes};
 use crate::checks::{alignment, capabilities, convergence};
@@ -124,14 +124,6 @@ impl Runner<'_, '_> {
         } else if let Some(marks) = &mut self.worker.regions.list[batch.window.index].marks {
             marks.write(batch, marked);
             self.worker.needs_order |= !marked.is_empty();
-        }
-    }
-
-    #[inline]
-    pub(super) fn bytes(&mut self, window: &Window) -> &mut dyn Bulk {
-        match window.space {
-            Space::Global => &mut *self.worker.regions.list[window.index].bytes,
-            _ => &mut self.group.variables.get(window.index).bytes,
         }
     }
 

@@ -1,8 +1,8 @@
 //! OpenCL's `printf`: that of C, with vectors and without `*` and `%n`.
 
 use super::conversion::Conversion;
-use super::group::Runner;
 use super::regions::Attempt;
+use super::runner::Runner;
 use super::strands::Strand;
 use crate::batch::Lane;
 use crate::code::{Format, Message, Register, Site};

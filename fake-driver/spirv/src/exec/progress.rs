@@ -6,6 +6,8 @@
 use crate::code::Site;
 use crate::limits;
 
+/// Lanes for which an instruction counts as one step.
+pub(super) const LANES_PER_STEP: usize = 16;
 /// Reads that saw nothing new, after which a loop counts as waiting.
 const IDLE_POLLS: u32 = 16;
 /// Turns given up with no write in between that are enough for every group to have had several.

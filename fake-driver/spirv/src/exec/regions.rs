@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::backing::{Global, Part};
 use super::setup::Setup;
-use crate::batch::{AccessSets, Batch};
-use crate::bulk::{Bulk, Rectangle};
+use crate::batch::{AccessSets, Batch, Rectangle};
+use crate::bytes::Bulk;
 use crate::checks::undefined::RegionMarks;
 use crate::code::Site;
 use crate::{Access, Allocation, FaultKind, Resolved, Space, Touched};

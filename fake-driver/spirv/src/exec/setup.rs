@@ -1,21 +1,13 @@
-//! Checks a launch against its kernel, and gives each group its starting state.
+//! Checks a launch against its kernel, and works out what all its groups share.
 
 use spirv::BuiltIn;
 
 use super::backing::little_endian;
-use super::group::Group;
-use super::progress::Steps;
-use super::registers::Registers;
-use super::strands::Strands;
-use super::variables::Variables;
-use crate::batch::Lanes;
-use crate::checks::races::GroupRaces;
-use crate::checks::undefined::{Mark, RegisterMarks};
 use crate::code::{Binding, Code, Object, Preset, Register, Start};
 use crate::geometry::{self, Geometry};
+use crate::linked::Linked;
 use crate::module::EntryPoint;
-use crate::program::Linked;
-use crate::{Argument, Checks, FaultKind, Launch, Parameter, Space, address, limits, ops};
+use crate::{Argument, FaultKind, Launch, Parameter, Space, address, limits, ops};
 
 pub(super) struct Setup<'a> {
     pub(super) linked: &'a Linked,
@@ -27,11 +19,11 @@ pub(super) struct Setup<'a> {
     pub(super) objects: Vec<Object>,
     local_bytes: u64,
     /// Registers that are the same in every lane and group.
-    uniform: Vec<(Register, u64)>,
+    pub(super) uniform: Vec<(Register, u64)>,
     /// Registers that differ between groups, each with its built-in and component.
-    varying: Vec<(Register, BuiltIn, usize)>,
+    pub(super) varying: Vec<(Register, BuiltIn, usize)>,
     /// Registers that are undefined, with their widths.
-    undefined: Vec<(Register, u8)>,
+    pub(super) undefined: Vec<(Register, u8)>,
 }
 
 impl<'a> Setup<'a> {
@@ -149,53 +141,6 @@ impl<'a> Setup<'a> {
     #[inline]
     pub(super) fn argument_bytes(&self, position: usize) -> &'a [u8] {
         if let Argument::Value(bytes) = &self.launch.arguments[position] { bytes } else { &[] }
-    }
-
-    /// A group with all that stays the same from one group to the next.
-    pub(super) fn allocate(&'a self) -> Group<'a> {
-        let geometry = &self.geometry;
-        let mut registers = Registers::new(&geometry.grid, &self.code.temporary);
-        self.uniform.iter().for_each(|&(register, bits)| registers.preset(register, bits.into()));
-        for &(register, preset) in &self.code.presets {
-            let Preset::BuiltIn { which, component } = preset else { continue };
-            match geometry.affine(which, component.into(), [0; 3]) {
-                Some(value) => registers.preset(register, value),
-                None => registers.set_each(register, &Lanes::all(geometry.lanes()), |_, lane| {
-                    geometry.built_in(which, component.into(), [0; 3], lane).unwrap_or(0)
-                }),
-            }
-        }
-        Group {
-            number: 0,
-            id: [0; 3],
-            registers,
-            variables: Variables::new(self.objects.len()),
-            strands: Strands::new(geometry.lanes(), geometry.sub_group_size),
-            steps: Steps::default(),
-            marks: RegisterMarks::default(),
-            races: GroupRaces::default(),
-            has_fenced: false,
-        }
-    }
-
-    pub(super) fn start(&self, group: &mut Group<'_>, number: u64) {
-        (group.number, group.id, group.steps) =
-            (number, self.geometry.group_id(number), Steps::default());
-        group.has_fenced = false;
-        group.strands.start();
-        group.variables.start_group();
-        group.registers.start_group();
-        for &(register, which, component) in &self.varying {
-            group.registers.preset(
-                register,
-                self.geometry.affine(which, component, group.id).unwrap_or_default(),
-            );
-        }
-        group.marks.clear();
-        for &(register, bits) in self.undefined.iter().filter(|_| self.launch.checks == Checks::All)
-        {
-            group.marks.set_all(register, Mark::undefined(ops::mask(bits)));
-        }
     }
 }
 

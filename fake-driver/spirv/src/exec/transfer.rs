@@ -2,12 +2,10 @@
 //! otherwise by a gather or a scatter.
 
 use super::column;
-use super::group::{Group, Runner};
-use super::regions::Regions;
 use super::registers::{Registers, Width};
 use crate::Space;
-use crate::batch::{Batch, Footprint, Lanes, Pattern};
-use crate::bulk::{Bulk, Rectangle};
+use crate::batch::{Batch, Footprint, Lanes, Pattern, Rectangle};
+use crate::bytes::Bulk;
 use crate::code::Register;
 
 /// Room for the offsets and values of a gather or a scatter.
@@ -25,17 +23,11 @@ impl Scratch {
     }
 }
 
-#[inline(always)]
-fn open<'s, 'a>(
-    regions: &'s mut Regions<'a>,
-    group: &'s mut Group<'a>,
-    batch: &Batch<'_>,
-) -> (&'s mut dyn Bulk, &'s mut Registers<'a>) {
-    let bytes: &mut dyn Bulk = match batch.window.space {
-        Space::Global => &mut *regions.list[batch.window.index].bytes,
-        _ => &mut group.variables.get(batch.window.index).bytes,
-    };
-    (bytes, &mut group.registers)
+/// Both ends of a transfer.
+pub(super) struct Ends<'e, 'a> {
+    pub(super) bytes: &'e mut dyn Bulk,
+    pub(super) registers: &'e mut Registers<'a>,
+    pub(super) scratch: &'e mut Scratch,
 }
 
 /// The offset of every lane, in order.
@@ -52,14 +44,12 @@ fn offsets<'s>(footprint: &Footprint<'s>, room: &'s mut Vec<u64>) -> &'s [u64] {
 /// The batch has all of `lanes`.
 #[inline(always)]
 pub(super) fn load(
-    runner: &mut Runner<'_, '_>,
+    Ends { bytes, registers, scratch }: Ends<'_, '_>,
     batch: &Batch<'_>,
     result: Register,
     lanes: &Lanes,
 ) {
-    let ((bytes, registers), footprint) =
-        (open(&mut runner.worker.regions, runner.group, batch), &batch.footprint);
-    let scratch = &mut runner.worker.scratch;
+    let footprint = &batch.footprint;
     match (footprint.size, footprint.plane()) {
         (size, Some((offset, [0, 0], _) | (offset, _, [1, 1]))) => {
             let mut value = [0];
@@ -143,9 +133,12 @@ fn gather<'s>(
 
 /// Where lanes store to the same place, the last one's value stays.
 #[inline(always)]
-pub(super) fn store(runner: &mut Runner<'_, '_>, batch: &Batch<'_>, value: Register) {
-    let ((bytes, registers), footprint) =
-        (open(&mut runner.worker.regions, runner.group, batch), &batch.footprint);
+pub(super) fn store(
+    Ends { bytes, registers, scratch }: Ends<'_, '_>,
+    batch: &Batch<'_>,
+    value: Register,
+) {
+    let footprint = &batch.footprint;
     match (footprint.size, &footprint.pattern, footprint.packed()) {
         (size, &Pattern::Regular { first, end, .. }, Some(area))
             if end - first == 1 || (area.width, area.pitch) == (size, 0) =>
@@ -165,17 +158,15 @@ pub(super) fn store(runner: &mut Runner<'_, '_>, batch: &Batch<'_>, value: Regis
             );
         }
         (size, &Pattern::Regular { first, end, .. }, Some(area)) => {
-            let (values, packed) = (
-                &registers.column::<u32>(value)[first..end],
-                runner.worker.scratch.packed(end - first, size),
-            );
+            let (values, packed) =
+                (&registers.column::<u32>(value)[first..end], scratch.packed(end - first, size));
             match size {
                 1 => column::convert(packed, values),
                 _ => column::convert(bytemuck::cast_slice_mut::<u8, u16>(packed), values),
             }
             bytes.write_rectangle(&area, packed);
         }
-        _ => scatter(bytes, footprint, registers.column(value), &mut runner.worker.scratch),
+        _ => scatter(bytes, footprint, registers.column(value), scratch),
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use super::regions::Regions;
 use super::updates::Updates;
 use crate::batch::Batch;
-use crate::bulk::{Bulk, Rectangle};
+use crate::batch::Rectangle;
+use crate::bytes::Bulk;
 
 /// The threads take no more groups once their logs have so many bytes together.
 const ROUND_BYTES: usize = 1 << 25;

@@ -6,8 +6,8 @@ use super::recursion::Instance;
 use super::{Lowered, Registers, Translator, Value, imports};
 use crate::code::{Binding, Exit, Inst, Start, Target};
 use crate::error::Result;
+use crate::linked::Symbol;
 use crate::module::{Function, Id, Instruction, Kind};
-use crate::program::Symbol;
 use crate::{Parameter, Space, address};
 
 /// How to call a function.

@@ -1,8 +1,8 @@
 //! Tells what a kernel was written in, from the names that Intel's compiler gives.
 
 use crate::code::Dialect;
+use crate::linked::{Linked, Symbol};
 use crate::module::EntryPoint;
-use crate::program::{Linked, Symbol};
 
 /// How the name of an OpenMP target region starts.
 const OPENMP_KERNEL: &str = "__omp_offloading";

@@ -38,8 +38,8 @@ use self::promote::Promoted;
 use self::recursion::{Instance, Recursion};
 use crate::code::{Code, Register, Site};
 use crate::error::{Problem, Result, malformed};
+use crate::linked::{Linked, Symbol};
 use crate::module::{Contents, Definition, EntryPoint, Id, Instruction, InstructionSet, Position};
-use crate::program::{Linked, Symbol};
 
 /// The scalars of a value.
 type Registers = SmallVec<[Register; 4]>;

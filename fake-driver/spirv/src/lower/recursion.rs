@@ -10,7 +10,7 @@ use super::intel::CALL_THROUGH_POINTER;
 use super::order::{self, Step};
 use crate::error::{Result, unsupported};
 use crate::limits;
-use crate::program::{Linked, Symbol};
+use crate::linked::{Linked, Symbol};
 
 /// One copy of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,8 +5,8 @@ use spirv::BuiltIn;
 use super::{Registers, Translator, Value};
 use crate::code::{Preset, Register, Start};
 use crate::error::{Result, malformed, unsupported};
+use crate::linked::Symbol;
 use crate::module::{Constant, Definition, Home, Id, Scalar};
-use crate::program::Symbol;
 use crate::{Space, address, geometry};
 
 impl Translator<'_> {

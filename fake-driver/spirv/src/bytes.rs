@@ -1,62 +1,45 @@
-//! Many small reads or writes in one call, so that the caller's [`Bytes`] is inlined into the loop.
+//! The contents of an allocation, one access or many at a time.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Bytes, Unwritten};
+use crate::Unwritten;
+use crate::batch::Rectangle;
 
-/// Evenly spaced runs of bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Rectangle {
-    pub(crate) offset: u64,
-    pub(crate) width: u64,
-    /// From the start of one run to that of the next, in wrapping arithmetic.
-    pub(crate) pitch: u64,
-    pub(crate) height: u64,
-}
+/// The contents of one allocation. Offsets count from its start, and are always in bounds.
+///
+/// Values have `size` bytes, which is 1, 2, 4 or 8, and are little-endian.
+pub trait Bytes {
+    /// Fills `into` from `offset` on.
+    fn read(&mut self, offset: u64, into: &mut [u8]);
 
-impl Rectangle {
-    #[inline(always)]
-    pub(crate) fn start_of(&self, row: u64) -> u64 {
-        self.offset.wrapping_add(self.pitch.wrapping_mul(row))
+    /// Stores `from` at `offset`.
+    fn write(&mut self, offset: u64, from: &[u8]);
+
+    /// Reads a value atomically. The default is right if nothing else runs beside the launch.
+    fn load(&mut self, offset: u64, size: u8) -> u64 {
+        let mut value = [0; 8];
+        self.read(offset, &mut value[..size.into()]);
+        u64::from_le_bytes(value)
     }
 
-    /// Visits ranges that hold its bytes, each with the bits of those among every 64 bytes.
-    #[inline(always)]
-    pub(crate) fn stripes(&self, mut visit: impl FnMut(Range<u64>, u64)) {
-        let Self { offset, width, pitch, height } = *self;
-        if height > 2 && pitch.is_power_of_two() && width < pitch && pitch <= 64 {
-            let pattern = (u64::MAX / (u64::MAX >> (64 - pitch)) * ((1 << width) - 1))
-                .rotate_left(offset as u32 % 64);
-            return visit(offset..self.start_of(height - 1) + width, pattern);
+    /// Atomically replaces the value with `new` if it is `expected`, and returns what it was. The
+    /// default is right if nothing else runs beside the launch.
+    fn compare_exchange(&mut self, offset: u64, size: u8, expected: u64, new: u64) -> u64 {
+        let old = self.load(offset, size);
+        if old == expected {
+            self.write(offset, &new.to_le_bytes()[..size.into()]);
         }
-        for row in 0..height {
-            visit(self.start_of(row)..self.start_of(row) + width, u64::MAX);
-        }
+        old
     }
 
-    /// Grows to cover `other` too, if the two make a rectangle.
-    #[inline(always)]
-    pub(crate) fn absorb(&mut self, other: &Self) -> bool {
-        let shift = other.offset.wrapping_sub(self.offset);
-        if self.height == other.height
-            && (self.height == 1 || self.pitch == other.pitch)
-            && shift <= self.width
-        {
-            self.width = self.width.max(shift + other.width);
-        } else if other.height == 1
-            && self.width == other.width
-            && (self.height == 1 || other.offset == self.start_of(self.height))
-        {
-            self.pitch = if self.height == 1 { shift } else { self.pitch };
-            self.height += 1;
-        } else {
-            return false;
-        }
-        true
+    /// Which bytes nothing has written. Without it, all count as written.
+    fn unwritten(&self) -> Option<Arc<Unwritten>> {
+        None
     }
 }
 
+/// Many small reads or writes in one call, so that the caller's [`Bytes`] is inlined into the loop.
+///
 /// Values have `size` bytes, which is 1, 2, 4 or 8.
 pub(crate) trait Bulk: Bytes {
     fn gather(&mut self, offsets: &[u64], size: u8, values: &mut [u64]) {
