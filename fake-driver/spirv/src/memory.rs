@@ -67,6 +67,7 @@ pub struct Allocation {
     pub(crate) writable: bool,
     pub(crate) atomics: bool,
     pub(crate) addressable: u64,
+    pub(crate) read_ahead: bool,
 }
 
 impl Allocation {
@@ -80,6 +81,7 @@ impl Allocation {
             writable: true,
             atomics: true,
             addressable: u64::MAX,
+            read_ahead: true,
         }
     }
 
@@ -106,6 +108,13 @@ impl Allocation {
     #[must_use]
     pub fn addressable(self, addressable: u64) -> Self {
         Self { addressable, ..self }
+    }
+
+    /// Whether the executor may read bytes of the block that the kernel does not access. If not, a
+    /// launch that writes to it runs on one thread.
+    #[must_use]
+    pub fn read_ahead(self, read_ahead: bool) -> Self {
+        Self { read_ahead, ..self }
     }
 }
 

@@ -79,7 +79,7 @@ impl State {
 
     pub(crate) fn write_all(&mut self, bytes: &ByteSet) {
         if self.prefix < self.size {
-            self.written.absorb(bytes);
+            self.written.absorb(bytes.clone());
             self.settle();
         }
     }

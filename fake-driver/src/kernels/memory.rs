@@ -53,8 +53,10 @@ impl<'a> KernelMemory<'a> {
         let mut state = self.checker.lock();
         if let Some(ProgramMemory { range, is_writable }) = ProgramMemory::at(&mut state, address) {
             claims::expose(&mut state, self.submitted, range.clone());
-            let allocation =
-                Allocation::new(0, range.start as u64, range.len() as u64).writable(is_writable);
+            // A sanitizer would object to a read of what lies between the program's objects.
+            let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
+                .writable(is_writable)
+                .read_ahead(false);
             return Some(Found { range, allocation, block: None, unwritten: None });
         }
         let (regions, spec) = (&state.tracker.regions, state.driver.spec());

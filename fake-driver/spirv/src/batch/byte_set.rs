@@ -60,8 +60,26 @@ impl Bits {
         self.full_words += usize::from((new != 0) & (*word == u64::MAX));
     }
 
-    fn count(&mut self) {
+    fn absorb(&mut self, other: &Self) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, new)| *word |= new);
         self.full_words = self.words.iter().filter(|&&word| word == u64::MAX).count();
+    }
+
+    /// As [`ByteSet::find`] within the page where `bytes` start. It may look to the end of their last word.
+    fn find(&self, bytes: Range<u64>, is_in: bool) -> Option<u64> {
+        let (page, flip) =
+            (bytes.start - bytes.start % PAGE_BYTES, if is_in { 0 } else { u64::MAX });
+        let (first, end) =
+            ((bytes.start - page) / 64, (bytes.end - page).min(PAGE_BYTES).div_ceil(64));
+        let (head, rest) = self.words[first as usize..end as usize].split_first()?;
+        let (index, bits) = match (head ^ flip) & u64::MAX << (bytes.start % 64) {
+            0 => rest
+                .iter()
+                .position(|&word| word != flip)
+                .map(|at| (at as u64 + 1, rest[at] ^ flip))?,
+            bits => (0, bits),
+        };
+        Some(page + 64 * (first + index) + u64::from(bits.trailing_zeros()))
     }
 }
 
@@ -91,12 +109,11 @@ impl ByteSet {
                 (Some(Page::Empty), true) | (Some(Page::Full), false) => {
                     (start / PAGE_BYTES + 1) * PAGE_BYTES
                 }
-                _ => match (if is_in { self.word(start / 64) } else { !self.word(start / 64) })
-                    >> (start % 64)
-                {
-                    0 => (start / 64 + 1) * 64,
-                    bits => return end.min(start + u64::from(bits.trailing_zeros())),
+                (Some(Page::Partial(bits)), _) => match bits.find(start..end, is_in) {
+                    Some(found) => return end.min(found),
+                    None => (start / PAGE_BYTES + 1) * PAGE_BYTES,
                 },
+                _ => return start,
             };
         }
         end
@@ -118,6 +135,11 @@ impl ByteSet {
     #[inline]
     pub(crate) fn meets(&self, footprint: &Footprint<'_>) -> bool {
         let mut both = 0;
+        if let Some(offsets) = within_words(footprint) {
+            // So short a loop lets the processor wait for many cache lines at once.
+            offsets.iter().for_each(|&offset| both |= self.word(offset / 64) >> (offset % 64));
+            return both << (64 - footprint.size) != 0;
+        }
         footprint.stripes(
             #[inline(always)]
             |bytes, pattern| {
@@ -146,7 +168,6 @@ impl ByteSet {
                 && self.insert_footprint(footprint).any_new();
         };
         let bytes = |&offset: &u64| offset..offset + footprint.size;
-        // A pass of loads alone lets the processor wait for many cache lines at once.
         if self.meets(footprint) {
             return false;
         }
@@ -274,15 +295,12 @@ impl ByteSet {
         &mut self.pages[index]
     }
 
-    pub(crate) fn absorb(&mut self, other: &Self) {
-        for (index, theirs) in other.pages.iter().enumerate() {
-            match theirs {
-                Page::Empty => {}
-                Page::Partial(theirs) => self.change(index, |bits| {
-                    bits.words.iter_mut().zip(&theirs.words).for_each(|(word, new)| *word |= new);
-                    bits.count();
-                }),
-                Page::Full => *self.page(index) = Page::Full,
+    pub(crate) fn absorb(&mut self, other: Self) {
+        for (index, theirs) in other.pages.into_iter().enumerate() {
+            match (self.page(index), theirs) {
+                (_, Page::Empty) => {}
+                (ours @ Page::Empty, theirs) | (ours, theirs @ Page::Full) => *ours = theirs,
+                (_, Page::Partial(theirs)) => self.change(index, |bits| bits.absorb(&theirs)),
             }
         }
     }
@@ -302,6 +320,16 @@ impl ByteSet {
         let all = 0..self.pages.len() as u64 * PAGE_BYTES;
         self.runs(all, true).map(|run| base + run.start..base + run.end).collect()
     }
+}
+
+/// The offsets of a list of aligned scalars, none of which has bits in two words.
+#[inline]
+fn within_words<'a>(footprint: &Footprint<'a>) -> Option<&'a [u64]> {
+    let (Pattern::Listed { offsets, .. }, size) = (footprint.pattern, footprint.size) else {
+        return None;
+    };
+    let are_aligned = || offsets.iter().fold(0, |any, offset| any | offset) & (size - 1) == 0;
+    (size.is_power_of_two() && size <= 64 && are_aligned()).then_some(offsets)
 }
 
 /// The index of each page that `bytes` falls in, with its part there.
@@ -350,7 +378,12 @@ mod tests {
             let (size, step) = (1 << random.u32(..3), [0, 1, 4, 8, 12, 16, 64][random.usize(..7)]);
             let grid = Grid::new([((end - start) / step.max(4)).clamp(1, 2000), 1, 1]);
             let offsets = grid.linear(start as u64, step as u64);
-            let pattern = Pattern::Regular { offsets, first: 0, end: grid.lanes };
+            let lanes = Vec::from_iter(0..grid.lanes);
+            let list = Vec::from_iter(lanes.iter().map(|&lane| grid.at(&offsets, lane)));
+            let pattern = match step < size || random.bool() {
+                true => Pattern::Regular { offsets, first: 0, end: grid.lanes },
+                false => Pattern::Listed { lanes: &lanes, offsets: &list },
+            };
             let footprint = Footprint { size: size as u64, pattern, grid: &grid };
             let covered =
                 || (0..grid.lanes).flat_map(|lane| start + lane * step..start + lane * step + size);
@@ -372,7 +405,7 @@ mod tests {
                 (random_set(&mut random), random_set(&mut random));
             let pairs = || ours.iter().zip(&theirs);
             assert_eq!(set.overlaps(&other), pairs().any(|(a, b)| a & b));
-            set.absorb(&other);
+            set.absorb(other);
             let ranges = set.ranges(7);
             assert!(ranges.windows(2).all(|pair| pair[0].end < pair[1].start));
             let expected = (7..).zip(pairs()).filter_map(|(at, (a, b))| (a | b).then_some(at));

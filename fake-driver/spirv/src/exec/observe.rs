@@ -5,7 +5,7 @@ use spirv::Scope;
 use super::backing::little_endian;
 use super::runner::Runner;
 use super::worker::{Stopped, Worker};
-use crate::batch::{Batch, Lane, Lanes, Pattern, Point};
+use crate::batch::{Batch, Lane, Lanes, Point};
 use crate::bytes::Bulk;
 use crate::checks::races::Semantics;
 use crate::checks::undefined::{self, MarkedBytes};
@@ -30,14 +30,9 @@ impl Runner<'_, '_> {
         if is_checked {
             self.check(batch, alignment, stored);
         }
-        let Worker { regions, undo, progress, scattered, .. } = &mut *self.worker;
+        let Worker { regions, undo, progress, .. } = &mut *self.worker;
         progress.changes += u64::from(batch.access == Access::Write && space != Space::Private);
         if space == Space::Global {
-            if let (Access::Write, Pattern::Listed { lanes, .. }) =
-                (batch.access, batch.footprint.pattern)
-            {
-                *scattered += lanes.len() as u64;
-            }
             // The race check keeps the sets of accessed bytes up to date itself.
             if !is_checked {
                 regions.defer(batch);

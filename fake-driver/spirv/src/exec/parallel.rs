@@ -10,18 +10,24 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
+use rustc_hash::FxHashMap;
+
 use super::backing::Global;
 use super::regions::Accessed;
 use super::setup::Setup;
-use super::undo::{self, Log, Round, Undo};
+use super::undo::{Log, Round, Undo};
 use super::updates;
 use super::worker::Worker;
-use crate::SharedMemory;
+use crate::batch::ByteSet;
 use crate::checks::races::{Races, Record};
+use crate::{Access, SharedMemory};
 
 /// The steps that repay the start of a thread, and those that it takes on at a time.
 const STEPS_PER_THREAD: u64 = 200_000;
 const STEPS_PER_SHARE: u64 = 100_000;
+/// Logs of more bytes than this for each step cost more than threads save. Stores that are few and far
+/// apart make such logs.
+const SAVED_PER_STEP: u64 = 64;
 
 thread_local! {
     /// Those of this thread's last launch. Fresh pages for them would cost as much as a dense kernel.
@@ -29,7 +35,7 @@ thread_local! {
 }
 
 pub(super) struct Rounds<'a> {
-    /// It is taken once a round has failed.
+    /// It is taken once a round has failed, or has not paid.
     memory: Option<&'a dyn SharedMemory>,
     /// One for each thread, kept for their allocations.
     logs: Vec<Log>,
@@ -43,7 +49,8 @@ struct Task<'t> {
     round: Round,
     next: AtomicU64,
     end: u64,
-    /// Groups that a thread takes at a time.
+    threads: u64,
+    /// The most groups that a thread takes at a time.
     share: u64,
 }
 
@@ -51,6 +58,7 @@ struct Task<'t> {
 struct Work {
     accessed: Vec<Accessed>,
     races: Option<Record>,
+    steps: u64,
 }
 
 impl<'a> Rounds<'a> {
@@ -68,8 +76,6 @@ impl<'a> Rounds<'a> {
             && main.setup.launch.threads > 1
             && !main.needs_order
             && main.faults.is_empty()
-            // Threads that do little but scatter spend more on their logs and on shared cache lines than they save.
-            && 2 * main.scattered <= main.steps
         {
             let (left, steps) =
                 (groups.end - groups.start, (main.steps / main.finished.max(1)).max(1));
@@ -87,20 +93,26 @@ impl<'a> Rounds<'a> {
                 round: Round::new(threads as usize),
                 next: AtomicU64::new(groups.start),
                 end: groups.end,
-                share: (STEPS_PER_SHARE / steps).min(left / (8 * threads)).max(1),
+                threads,
+                share: STEPS_PER_SHARE / steps,
             };
             if self.logs.is_empty() {
                 self.logs = SPARE_LOGS.try_with(Cell::take).unwrap_or_default();
             }
             self.logs.resize_with(threads as usize, Log::default);
             let works = task.run(&mut self.logs);
-            if task.round.has_failed() || !commit(main, works) {
-                undo::roll_back(&mut self.logs, &mut main.regions);
+            if task.round.has_failed() || !are_independent(main, &works) {
+                roll_back(main, &works, &self.logs);
                 self.memory = None;
-            } else {
-                updates::apply(self.logs.iter().map(|log| &log.updates), &mut main.regions);
-                groups.start = task.next.into_inner().min(groups.end);
+                return;
             }
+            let saved: u64 = self.logs.iter().map(|log| log.size() as u64).sum();
+            if saved > SAVED_PER_STEP * works.iter().map(|work| work.steps).sum::<u64>() {
+                self.memory = None;
+            }
+            commit(main, works);
+            updates::apply(self.logs.iter().map(|log| &log.updates), &mut main.regions);
+            groups.start = task.next.into_inner();
         }
     }
 }
@@ -141,12 +153,12 @@ impl Task<'_> {
         let _guard = FailOnPanic(&self.round);
         let mut worker = Worker::new(self.setup, Global::Shared(self.memory));
         worker.regions.proven_origins = self.proven_origins.to_vec();
-        worker.undo = Some(Undo { round: &self.round, log: std::mem::take(log) });
+        worker.regions.is_trying = true;
+        worker.undo = Some(Undo::new(&self.round, std::mem::take(log)));
         let mut groups = 0..0;
         while !self.round.has_failed() {
             if groups.is_empty() && !worker.undo.as_ref().is_some_and(Undo::is_full) {
-                let start = self.next.fetch_add(self.share, Ordering::Relaxed);
-                groups = start..start.saturating_add(self.share).min(self.end);
+                groups = self.take_share();
             }
             if groups.is_empty() {
                 break;
@@ -162,7 +174,18 @@ impl Task<'_> {
         Work {
             accessed: worker.regions.into_accessed(),
             races: worker.races.map(Races::into_record),
+            steps: worker.steps,
         }
+    }
+
+    /// The next groups. Shares shrink towards the end, so that the threads finish together.
+    fn take_share(&self) -> Range<u64> {
+        let end_of = |start: u64| {
+            let count = self.share.min((self.end - start) / (2 * self.threads)).max(1);
+            self.end.min(start.saturating_add(count))
+        };
+        let start = self.next.update(Ordering::Relaxed, Ordering::Relaxed, end_of);
+        start..end_of(start)
     }
 }
 
@@ -177,8 +200,8 @@ impl Drop for FailOnPanic<'_> {
     }
 }
 
-/// Adds a round to the launch, unless the order of its groups may have mattered.
-fn commit(main: &mut Worker<'_>, works: Vec<Work>) -> bool {
+/// Whether the order of a round's groups cannot have mattered.
+fn are_independent(main: &mut Worker<'_>, works: &[Work]) -> bool {
     main.regions.flush();
     let mut all: Vec<&Accessed> = works.iter().flat_map(|work| &work.accessed).collect();
     all.sort_by_key(|accessed| accessed.base);
@@ -198,13 +221,25 @@ fn commit(main: &mut Worker<'_>, works: Vec<Work>) -> bool {
             return false;
         }
     }
-    for Work { accessed, races } in works {
+    true
+}
+
+/// Adds a round to the launch.
+fn commit(main: &mut Worker<'_>, works: Vec<Work>) {
+    for Work { accessed, races, .. } in works {
         let regions: Vec<usize> =
             accessed.iter().filter_map(|it| main.regions.find(it.base)).collect();
-        regions.iter().zip(&accessed).for_each(|(&index, it)| main.regions.absorb(index, &it.sets));
+        regions.iter().zip(accessed).for_each(|(&index, it)| main.regions.absorb(index, it.sets));
         if let (Some(ours), Some(theirs)) = (&mut main.races, races) {
             ours.absorb(theirs, &regions);
         }
     }
-    true
+}
+
+fn roll_back(main: &mut Worker<'_>, works: &[Work], logs: &[Log]) {
+    let mut written = FxHashMap::<u64, ByteSet>::default();
+    for Accessed { base, sets } in works.iter().flat_map(|work| &work.accessed) {
+        written.entry(*base).or_default().absorb(sets[Access::Write as usize].clone());
+    }
+    logs.iter().for_each(|log| log.roll_back(&written, &mut main.regions));
 }

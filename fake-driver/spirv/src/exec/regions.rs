@@ -85,6 +85,8 @@ pub(super) struct Regions<'a> {
     /// The first pointers into the middle of a region that group 0 used there. Other groups add
     /// none, since what a group finds must not depend on which others ran on its thread.
     pub(super) proven_origins: Vec<u64>,
+    /// Whether stores must be saved for undoing. One that cannot be is then a fault, which ends the try.
+    pub(super) is_trying: bool,
     by_base: BTreeMap<u64, usize>,
     /// The region that each site reached last.
     recent: Vec<u32>,
@@ -102,6 +104,7 @@ impl<'a> Regions<'a> {
             list: Vec::new(),
             group: 0,
             proven_origins: Vec::new(),
+            is_trying: false,
             by_base: BTreeMap::new(),
             recent: vec![0; setup.code.sites.len()],
             deferred: Vec::new(),
@@ -230,6 +233,7 @@ impl<'a> Regions<'a> {
                 break;
             }
         }
+        allocation.writable &= allocation.read_ahead || !self.is_trying;
         let launch = std::ptr::from_ref(self.setup).addr();
         let marks = bytes.unwritten().map(|unwritten| RegionMarks::new(unwritten, launch));
         let accessed = AccessSets::default();
@@ -259,7 +263,7 @@ impl<'a> Regions<'a> {
     }
 
     /// Adds another thread's accesses to a region that has been found.
-    pub(super) fn absorb(&mut self, index: usize, sets: &AccessSets) {
+    pub(super) fn absorb(&mut self, index: usize, sets: AccessSets) {
         self.list[index]
             .accessed
             .iter_mut()

@@ -1,115 +1,112 @@
-//! What groups that are being tried have overwritten, so that it can be put back.
+//! What memory held before a round of groups was tried, so that it can be put back.
+//!
+//! The first thread that is about to store to a chunk of a region copies that chunk to its log. Any
+//! other that comes meanwhile waits for it. So each chunk is saved once, as it was when the round began,
+//! and every later store costs only a look at a flag that no longer changes.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::regions::Regions;
 use super::updates::Updates;
-use crate::batch::Batch;
-use crate::batch::Rectangle;
+use crate::batch::{Batch, ByteSet, Window};
 use crate::bytes::Bulk;
 
-/// The threads take no more groups once their logs have so many bytes together.
-const ROUND_BYTES: usize = 1 << 25;
+const CHUNK_BYTES: u64 = 1 << 12;
+/// Flags are made in tables of this many, so that those of a huge region cost nothing until it is written.
+const TABLE_CHUNKS: usize = 1 << 10;
+/// The threads take no more groups once one has used its part of so many bytes.
+const ROUND_BYTES: usize = 1 << 26;
 /// A thread gives up once the groups that it has taken make its log this large.
 const LOG_BYTES: usize = 1 << 26;
 
-/// What the threads of a round share. What changes has a cache line of its own.
+/// For each of a run of chunks, whether it has been saved.
+type Table = [Once; TABLE_CHUNKS];
+
+/// What the threads of a round share.
 pub(super) struct Round {
     /// Each thread's part of [`ROUND_BYTES`].
     log_bytes: usize,
-    /// Numbers the stores of all threads.
-    tickets: Padded<AtomicU64>,
-    failed: Padded<AtomicBool>,
+    /// By the address of a region, and their number in it.
+    tables: Mutex<FxHashMap<(u64, usize), Arc<Table>>>,
+    has_failed: AtomicBool,
 }
-
-#[derive(Default)]
-#[repr(align(128))]
-struct Padded<T>(T);
 
 impl Round {
     pub(super) fn new(threads: usize) -> Self {
         Self {
             log_bytes: ROUND_BYTES / threads,
-            tickets: Padded::default(),
-            failed: Padded::default(),
+            tables: Mutex::default(),
+            has_failed: AtomicBool::new(false),
         }
     }
 
     pub(super) fn fail(&self) {
-        self.failed.0.store(true, Ordering::Relaxed);
+        self.has_failed.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn has_failed(&self) -> bool {
-        self.failed.0.load(Ordering::Relaxed)
+        self.has_failed.load(Ordering::Relaxed)
+    }
+
+    #[cold]
+    fn table(&self, region: u64, number: usize) -> Arc<Table> {
+        let new = || Arc::new([const { Once::new() }; TABLE_CHUNKS]);
+        Arc::clone(self.tables.lock().entry((region, number)).or_insert_with(new))
     }
 }
 
+/// One thread's part in a round.
 pub(super) struct Undo<'a> {
-    pub(super) round: &'a Round,
+    round: &'a Round,
     pub(super) log: Log,
+    /// The round's tables that it has met, by its own index of their region and by their number.
+    tables: Vec<Vec<Option<Arc<Table>>>>,
 }
 
 #[derive(Default)]
 pub(super) struct Log {
-    stores: Vec<Store>,
-    /// The rectangles that were saved, and all their bytes up to `used`.
-    areas: Vec<Rectangle>,
+    /// The address of a region and the offsets there of each chunk, in the order of `bytes`.
+    chunks: Vec<(u64, Range<u64>)>,
+    /// It keeps its length from one round to the next, and is in use up to `used`.
     bytes: Vec<u8>,
     used: usize,
-    /// The offset and value of each scalar that was saved by a gather.
-    offsets: Vec<u64>,
-    values: Vec<u64>,
     /// These have not been made, and so need no undoing.
     pub(super) updates: Updates,
 }
 
-/// One batch. Its part of each list starts here, and ends where that of the next starts.
-struct Store {
-    ticket: u64,
-    region: u64,
-    size: u8,
-    areas: usize,
-    bytes: usize,
-    scalars: usize,
-}
+impl<'a> Undo<'a> {
+    pub(super) fn new(round: &'a Round, log: Log) -> Self {
+        Self { round, log, tables: Vec::new() }
+    }
 
-impl Undo<'_> {
-    /// Takes a ticket after reading and before the store. So of all who store to a byte, the one
-    /// with the lowest ticket has saved what it held at the start.
+    /// Sees to it that the chunks to which a batch is about to store have been saved.
     pub(super) fn save(&mut self, batch: &Batch<'_>, memory: &mut dyn Bulk) {
-        let (log, size) = (&mut self.log, batch.footprint.size);
-        let (areas, bytes, scalars) = (log.areas.len(), log.used, log.offsets.len());
-        let mut save = |area: Rectangle| {
-            let end = log.used + (area.width * area.height) as usize;
-            if log.bytes.len() < end {
-                log.bytes.resize(end + (1 << 16), 0);
-            }
-            memory.read_rectangle(&area, &mut log.bytes[log.used..end]);
-            log.areas.push(area);
-            log.used = end;
-        };
-        match batch.footprint.area() {
-            Some(area) => save(area),
-            None if size.is_power_of_two() && size <= 8 => {
-                batch.footprint.each(|_, offset| log.offsets.push(offset));
-            }
-            None => batch
-                .footprint
-                .each(|_, offset| save(Rectangle { offset, width: size, pitch: 0, height: 1 })),
+        let (Self { round, log, tables }, window) = (self, &batch.window);
+        if tables.len() <= window.index {
+            tables.resize(window.index + 1, Vec::new());
         }
-        if log.offsets.len() > scalars {
-            log.values.resize(log.offsets.len(), 0);
-            memory.gather(&log.offsets[scalars..], size as u8, &mut log.values[scalars..]);
+        let tables = &mut tables[window.index];
+        let needed = batch.end.div_ceil(CHUNK_BYTES * TABLE_CHUNKS as u64) as usize;
+        if tables.len() < needed {
+            tables.resize(needed, None);
         }
-        let ticket = self.round.tickets.0.fetch_add(1, Ordering::AcqRel);
-        log.stores.push(Store {
-            ticket,
-            region: batch.window.base,
-            size: size as u8,
-            areas,
-            bytes,
-            scalars,
-        });
+        batch.footprint.stripes(
+            #[inline(always)]
+            |bytes, _| {
+                for chunk in bytes.start / CHUNK_BYTES..bytes.end.div_ceil(CHUNK_BYTES) {
+                    let number = chunk as usize / TABLE_CHUNKS;
+                    let table =
+                        tables[number].get_or_insert_with(|| round.table(window.base, number));
+                    table[chunk as usize % TABLE_CHUNKS]
+                        .call_once(|| log.save(window, chunk, memory));
+                }
+            },
+        );
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -124,47 +121,41 @@ impl Undo<'_> {
 
 impl Log {
     #[inline]
-    fn size(&self) -> usize {
-        size_of_val(&self.stores[..])
-            + self.used
-            + self.updates.size()
-            + size_of_val(&self.areas[..])
-            + 2 * size_of_val(&self.offsets[..])
+    pub(super) fn size(&self) -> usize {
+        self.used + self.updates.size()
     }
 
     pub(super) fn clear(&mut self) {
-        self.stores.clear();
-        self.areas.clear();
-        self.offsets.clear();
-        self.values.clear();
+        self.chunks.clear();
         self.updates.clear();
         self.used = 0;
     }
 
-    fn undo_last(&mut self, regions: &mut Regions<'_>) {
-        let Some(store) = self.stores.pop() else { return };
-        if let Some(index) = regions.find(store.region) {
-            let (memory, mut start) = (&mut regions.list[index].bytes, store.bytes);
-            for area in &self.areas[store.areas..] {
-                memory.write_rectangle(area, &self.bytes[start..]);
-                start += (area.width * area.height) as usize;
-            }
-            memory.scatter(
-                &self.offsets[store.scalars..],
-                store.size,
-                &self.values[store.scalars..],
-            );
+    fn save(&mut self, window: &Window, chunk: u64, memory: &mut dyn Bulk) {
+        let offsets = chunk * CHUNK_BYTES..window.size.min((chunk + 1) * CHUNK_BYTES);
+        let end = self.used + (offsets.end - offsets.start) as usize;
+        if self.bytes.len() < end {
+            self.bytes.resize(end, 0);
         }
-        self.areas.truncate(store.areas);
-        self.offsets.truncate(store.scalars);
-        self.values.truncate(store.scalars);
+        memory.read(offsets.start, &mut self.bytes[self.used..end]);
+        self.chunks.push((window.base, offsets));
+        self.used = end;
     }
-}
 
-/// Undoes the stores of a round, the latest first.
-pub(super) fn roll_back(logs: &mut [Log], regions: &mut Regions<'_>) {
-    let latest = |log: &&mut Log| log.stores.last().map(|store| store.ticket);
-    while let Some(log) = logs.iter_mut().max_by_key(latest).filter(|log| !log.stores.is_empty()) {
-        log.undo_last(regions);
+    /// Puts back those bytes of its chunks that any thread has `written`. The rest of a chunk is
+    /// left alone, since the host or another launch may have changed it.
+    pub(super) fn roll_back(&self, written: &FxHashMap<u64, ByteSet>, regions: &mut Regions<'_>) {
+        let mut rest = &self.bytes[..];
+        for (base, offsets) in &self.chunks {
+            let saved;
+            (saved, rest) = rest.split_at((offsets.end - offsets.start) as usize);
+            let (Some(written), Some(index)) = (written.get(base), regions.find(*base)) else {
+                continue;
+            };
+            for run in written.runs(offsets.clone(), true) {
+                let [start, end] = [run.start, run.end].map(|it| (it - offsets.start) as usize);
+                regions.list[index].bytes.write(run.start, &saved[start..end]);
+            }
+        }
     }
 }

@@ -32,8 +32,6 @@ pub(super) struct Worker<'a> {
     /// The groups that it has run to their end, and their steps.
     pub(super) finished: u64,
     pub(super) steps: u64,
-    /// The stores to global memory that followed no pattern.
-    pub(super) scattered: u64,
     /// Counts the groups, calls and rounds of loops that it has begun.
     rounds: u32,
 
@@ -67,7 +65,6 @@ impl<'a> Worker<'a> {
             has_released: false,
             finished: 0,
             steps: 0,
-            scattered: 0,
             rounds: 0,
             spare: None,
             buffer: Vec::new(),

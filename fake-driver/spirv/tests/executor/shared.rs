@@ -1,9 +1,10 @@
 //! Memory for several threads, which knows its unwritten bytes.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
-use ze_spirv::{Allocation, Bytes, Resolved, SharedMemory, Unwritten};
+use ze_spirv::{Access, Allocation, Bytes, Resolved, SharedMemory, Unwritten};
 
 use crate::device::SPACING;
 
@@ -14,6 +15,8 @@ pub(crate) struct Block {
     bytes: Mutex<Vec<u8>>,
     pub(crate) unwritten: Arc<Unwritten>,
     pub(crate) allocation: Allocation,
+    /// Sees each read and write of its bytes.
+    pub(crate) on_access: fn(Access, Range<u64>),
 }
 
 impl Shared {
@@ -24,6 +27,7 @@ impl Shared {
             bytes: Mutex::new(vec![0; size]),
             unwritten: Arc::new(Unwritten::new(size as u64, base)),
             allocation: Allocation::new(self.0.len(), base, size as u64),
+            on_access: |_, _| {},
         });
         base
     }
@@ -56,10 +60,12 @@ impl SharedMemory for Shared {
 
 impl Bytes for &Block {
     fn read(&mut self, offset: u64, into: &mut [u8]) {
+        (self.on_access)(Access::Read, offset..offset + into.len() as u64);
         into.copy_from_slice(&self.bytes.lock().unwrap()[offset as usize..][..into.len()]);
     }
 
     fn write(&mut self, offset: u64, from: &[u8]) {
+        (self.on_access)(Access::Write, offset..offset + from.len() as u64);
         self.bytes.lock().unwrap()[offset as usize..][..from.len()].copy_from_slice(from);
     }
 

@@ -1,11 +1,14 @@
 //! The outcome of a launch does not depend on its threads.
 
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Condvar, Mutex};
 use std::thread::{self, ThreadId};
 
 use ze_spirv::Argument::Pointer;
-use ze_spirv::{Checks, FaultKind, Launch, Module, Outcome, Program, Resolved, SharedMemory};
+use ze_spirv::{
+    Access, Checks, FaultKind, Launch, Module, Outcome, Program, Resolved, SharedMemory,
+};
 
 use crate::device::{ALGEBRA, CHECKS, line, value};
 use crate::random;
@@ -55,6 +58,51 @@ fn a_late_mistake_gives_the_same_faults_and_memory_on_any_number_of_threads() {
         assert_eq!((&alone.0, &alone.1), (&together.0, &together.1), "{late:?}");
         assert!(alone.2 == together.2, "{late:?}");
     }
+}
+
+/// Even work-items store to their own elements, all over the array. Late in the launch, some read
+/// those of other groups. Returns the outcome and the memory, on one thread and on three.
+fn scatter_to_even_elements(
+    read_ahead: bool,
+    on_access: fn(Access, Range<u64>),
+) -> [(Outcome, Vec<u32>); 2] {
+    let far = Place { strides: [320, 320 * 64, 4], modulus: 4 * ITEMS, ..own(0) };
+    let steps = [
+        Step { skip: 1, ..Step::new(Kind::Write, 4, far) },
+        Step {
+            groups: 150..151,
+            skip: 1,
+            ..Step::new(Kind::Read, 4, Place { strides: [4, 256, 0], ..far })
+        },
+    ];
+    [1, 3].map(|threads| {
+        let mut memory = Shared::default();
+        let global = memory.put(&(0..4 * ITEMS).collect::<Vec<_>>());
+        let block = memory.block(global);
+        (block.allocation, block.on_access) = (block.allocation.read_ahead(read_ahead), on_access);
+        (Script::new().run(&steps, SHAPE, threads, &mut memory, global), memory.get(global))
+    })
+}
+
+fn is_even_element(bytes: &Range<u64>) -> bool {
+    bytes.start.is_multiple_of(8) && bytes.end == bytes.start + 4
+}
+
+/// The host may be writing to the others.
+#[test]
+fn undoing_a_round_writes_only_the_bytes_that_it_wrote() {
+    let [alone, together] = scatter_to_even_elements(true, |access, bytes| {
+        assert!(access == Access::Read || is_even_element(&bytes), "{bytes:?}");
+    });
+    assert!(matches!(alone.0.faults[0].kind, FaultKind::Race { .. }));
+    assert!(alone == together);
+}
+
+#[test]
+fn without_read_ahead_only_what_the_kernel_names_is_read() {
+    let [alone, together] =
+        scatter_to_even_elements(false, |_, bytes| assert!(is_even_element(&bytes), "{bytes:?}"));
+    assert!(alone == together);
 }
 
 /// Calls `on_other` when a second thread asks. The first waits for that in a round, so that there is one.

@@ -6,23 +6,19 @@
 //!
 //! It also holds the accesses that a screen has passed, in case the shadow needs them after all.
 
-use std::ops::Range;
-
-use super::stamp::{PointId, Points};
+use super::stamp::{LANE_BITS, PointId, Points};
 use crate::batch::{Affine, Batch, Footprint, Grid, Lane, Pattern};
 use crate::{Access, limits};
 
 #[derive(Default)]
 pub(super) struct History {
     entries: Vec<Entry>,
-    /// The lanes and offsets of the footprints that are not regular.
-    lanes: Vec<Lane>,
-    offsets: Vec<u64>,
+    /// What the entries take, with their lists.
+    bytes: usize,
     /// The entry that each point added last.
     latest: Vec<usize>,
-    /// Entries before this are of groups that have ended, and lanes before that are theirs.
+    /// Entries before this are of groups that have ended.
     ended: usize,
-    ended_lanes: usize,
     /// Entries before this are of groups that ended with nothing released.
     sealed: usize,
     /// Where the entries of the last group to be sealed begin.
@@ -34,7 +30,6 @@ pub(super) struct History {
     lost_open: Vec<u64>,
 }
 
-#[derive(Clone)]
 struct Entry {
     point: PointId,
     access: Access,
@@ -49,10 +44,14 @@ struct Entry {
     by_group: Repeats,
 }
 
-#[derive(Clone)]
 enum Shape {
-    Regular { offsets: Affine, first: Lane, end: Lane },
-    Listed(Range<usize>),
+    Regular {
+        offsets: Affine,
+        first: Lane,
+        end: Lane,
+    },
+    /// Each lane is in the low [`LANE_BITS`], below its offset.
+    Listed(Box<[u64]>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,6 +84,12 @@ impl Repeats {
 }
 
 impl Entry {
+    #[inline]
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + if let Shape::Listed(list) = &self.shape { size_of_val(&**list) } else { 0 }
+    }
+
     /// How far `later` is from this one, if it is the same but for that.
     #[inline]
     fn distance_to(&self, later: &Self) -> Option<u64> {
@@ -113,8 +118,9 @@ impl History {
     ) {
         let shape = match batch.footprint.pattern {
             Pattern::Regular { offsets, first, end } => Shape::Regular { offsets, first, end },
-            Pattern::Listed { lanes, .. } => {
-                Shape::Listed(self.lanes.len()..self.lanes.len() + lanes.len())
+            Pattern::Listed { lanes, offsets } => {
+                let pack = |(&lane, &offset): (&Lane, &u64)| offset << LANE_BITS | lane as u64;
+                Shape::Listed(lanes.iter().zip(offsets).map(pack).collect())
             }
         };
         let (access, window, size) = (batch.access, batch.window.base, batch.footprint.size);
@@ -134,22 +140,19 @@ impl History {
             lose(&mut self.lost_open, window);
         } else {
             self.latest[point as usize] = self.entries.len();
-            self.entries.push(entry);
-            if let Pattern::Listed { lanes, offsets } = batch.footprint.pattern {
-                self.lanes.extend_from_slice(lanes);
-                self.offsets.extend_from_slice(offsets);
-            }
+            self.push(entry);
         }
     }
 
     #[inline]
-    fn bytes(&self) -> usize {
-        size_of_val(&self.entries[..]) + 2 * size_of_val(&self.offsets[..])
+    fn push(&mut self, entry: Entry) {
+        self.bytes += entry.bytes();
+        self.entries.push(entry);
     }
 
     #[inline]
     fn open_bytes(&self) -> usize {
-        self.bytes() - self.sealed_bytes
+        self.bytes - self.sealed_bytes
     }
 
     /// Whether it may soon have no room for the accesses of groups that are not sealed.
@@ -170,34 +173,19 @@ impl History {
     #[inline]
     pub(super) fn clear(&mut self) {
         self.entries.clear();
-        self.lanes.clear();
-        self.offsets.clear();
+        self.bytes = 0;
         self.lost_open.clear();
     }
 
     /// No group is under way, so only first accesses are still of use, and writes that a later group
     /// may follow. Sealing rules those out and forgets all times, and so lets the groups share entries.
     pub(super) fn end_groups(&mut self, seal: bool) {
-        let (mut kept, mut kept_lanes) = (self.ended, self.ended_lanes);
-        for index in self.ended..self.entries.len() {
-            if self.entries[index].is_first || (!seal && self.entries[index].access.writes()) {
-                if let Shape::Listed(range) = &mut self.entries[index].shape {
-                    let old = std::mem::replace(range, kept_lanes..kept_lanes + range.len());
-                    self.lanes.copy_within(old.clone(), kept_lanes);
-                    self.offsets.copy_within(old, kept_lanes);
-                    kept_lanes = range.end;
-                }
-                self.entries.swap(kept, index);
-                kept += 1;
-            }
-        }
-        self.entries.truncate(kept);
-        self.lanes.truncate(kept_lanes);
-        self.offsets.truncate(kept_lanes);
+        let is_useless = |it: &mut Entry| !it.is_first && (seal || !it.access.writes());
+        self.entries.extract_if(self.ended.., is_useless).for_each(|it| self.bytes -= it.bytes());
         if seal {
             self.seal();
         }
-        (self.ended, self.ended_lanes) = (self.entries.len(), self.lanes.len());
+        self.ended = self.entries.len();
     }
 
     fn seal(&mut self) {
@@ -205,15 +193,12 @@ impl History {
         if self.entries.len() == self.sealed || self.fold_into_previous_group() {
             return;
         }
-        if self.bytes() > limits::HISTORY_BYTES {
-            let lanes = (self.sealed_bytes - size_of_val(&self.entries[..self.sealed]))
-                / size_of::<[u64; 2]>();
+        if self.bytes > limits::HISTORY_BYTES {
             self.entries.drain(self.sealed..).for_each(|it| lose(&mut self.lost_sealed, it.window));
-            self.lanes.truncate(lanes);
-            self.offsets.truncate(lanes);
+            self.bytes = self.sealed_bytes;
         }
         (self.last_sealed, self.sealed, self.sealed_bytes) =
-            (self.sealed, self.entries.len(), self.bytes());
+            (self.sealed, self.entries.len(), self.bytes);
     }
 
     fn fold_into_previous_group(&mut self) -> bool {
@@ -232,6 +217,7 @@ impl History {
             old.by_group = extended(old, new).unwrap_or(old.by_group);
         }
         self.entries.truncate(self.sealed);
+        self.bytes = self.sealed_bytes;
         true
     }
 
@@ -239,26 +225,21 @@ impl History {
     pub(super) fn absorb(&mut self, other: Self, their_points: &Points, points: &mut Points) {
         other.lost_sealed.into_iter().for_each(|window| lose(&mut self.lost_sealed, window));
         for mut entry in other.entries {
-            if self.bytes() > limits::HISTORY_BYTES {
+            if self.bytes > limits::HISTORY_BYTES {
                 lose(&mut self.lost_sealed, entry.window);
                 continue;
             }
             entry.point = their_points.get(entry.point).map_or(0, |point| points.number(point));
             entry.time = 0;
-            if let Shape::Listed(range) = &mut entry.shape {
-                let old =
-                    std::mem::replace(range, self.lanes.len()..self.lanes.len() + range.len());
-                self.lanes.extend_from_slice(&other.lanes[old.clone()]);
-                self.offsets.extend_from_slice(&other.offsets[old]);
-            }
-            self.entries.push(entry);
+            self.push(entry);
         }
         [self.ended, self.sealed, self.last_sealed] = [self.entries.len(); 3];
-        (self.ended_lanes, self.sealed_bytes) = (self.lanes.len(), self.bytes());
+        self.sealed_bytes = self.bytes;
     }
 
     /// Visits what was done in the window at this address. Each group's records are in order.
     pub(super) fn replay(&self, window: u64, grid: &Grid, mut visit: impl FnMut(Replayed<'_>)) {
+        let (mut lanes, mut offsets) = (Vec::new(), Vec::new());
         for (index, entry) in
             self.entries.iter().enumerate().filter(|(_, entry)| entry.window == window)
         {
@@ -271,14 +252,15 @@ impl History {
                     .distance
                     .wrapping_mul(group)
                     .wrapping_add(by_loop.distance.wrapping_mul(round));
-                let pattern = match entry.shape.clone() {
+                let pattern = match entry.shape {
                     Shape::Regular { offsets, first, end } => {
                         Pattern::Regular { offsets: offsets.displaced(distance), first, end }
                     }
-                    Shape::Listed(range) => Pattern::Listed {
-                        lanes: &self.lanes[range.clone()],
-                        offsets: &self.offsets[range],
-                    },
+                    Shape::Listed(ref list) => {
+                        lanes.splice(.., list.iter().map(|&it| it as Lane % (1 << LANE_BITS)));
+                        offsets.splice(.., list.iter().map(|it| it >> LANE_BITS));
+                        Pattern::Listed { lanes: &lanes, offsets: &offsets }
+                    }
                 };
                 let (group, is_sealed) = (entry.group + group, index < self.sealed);
                 visit(Replayed {

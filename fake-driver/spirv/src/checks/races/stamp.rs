@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::batch::{Lane, Point};
 
-const LANE_BITS: u32 = crate::limits::GROUP_SIZE.ilog2();
+pub(super) const LANE_BITS: u32 = crate::limits::GROUP_SIZE.ilog2();
 const POINT_BITS: u32 = 17;
 const TIME_SHIFT: u32 = LANE_BITS + POINT_BITS;
 

@@ -4,6 +4,7 @@
 //! and the launch has not written it. The launch knows the bytes that it wrote in any case, so a
 //! store costs nothing here, and the allocation's [`Unwritten`] is updated once, at the end.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -53,14 +54,16 @@ impl RegionMarks {
     }
 
     fn is_defined(&self, batch: &Batch<'_>, accessed: &AccessSets) -> bool {
-        let (before, mut undefined) = (self.before.0.read(), 0);
+        // All threads share that lock, so it is left alone where the launch reads its own stores.
+        let (before, mut undefined) = (LazyCell::new(|| self.before.0.read()), 0);
         let [plain, atomic] = WRITES.map(|kind| &accessed[kind as usize]);
         batch.footprint.stripes(|bytes, pattern| {
-            let unsure = bytes.start.max(before.prefix)..bytes.end;
+            let unsure = bytes.start.max(self.prefix)..bytes.end;
             for (index, bits) in words(unsure.clone()).filter(|_| !unsure.is_empty()) {
-                undefined |= bits
-                    & pattern
-                    & !(before.written.word(index) | plain.word(index) | atomic.word(index));
+                let not_ours = bits & pattern & !(plain.word(index) | atomic.word(index));
+                if not_ours != 0 {
+                    undefined |= not_ours & !before.written.word(index);
+                }
             }
         });
         undefined == 0 && (self.copied.is_empty() || !self.copied.meets(&batch.footprint))
