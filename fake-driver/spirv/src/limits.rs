@@ -45,5 +45,8 @@ pub(crate) const SHADOWED_ACCESS: u64 = 1 << 16;
 pub(crate) const HISTORY_BYTES: usize = 1 << 25;
 /// Addresses at which atomics release.
 pub(crate) const RELEASES: usize = 1 << 18;
+/// Nodes that a join of two clocks may visit, and those that joins may visit beyond that.
+pub(crate) const NODES_PER_JOIN: u64 = 1 << 8;
+pub(crate) const EXCESS_NODES: u64 = 1 << 26;
 /// Runs of unwritten bytes in one allocation that remember another origin.
 pub(crate) const ORIGINS: usize = 1 << 16;

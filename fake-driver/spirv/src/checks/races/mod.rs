@@ -22,6 +22,7 @@ mod shadow;
 mod stamp;
 mod synchronize;
 
+use self::clock::Joins;
 use self::history::History;
 pub(crate) use self::judge::Unchanged;
 use self::judge::{Echoes, Judge};
@@ -52,6 +53,7 @@ pub(crate) struct Races<'a> {
     /// Whether a sub-group that runs in step has acquired something, as it does to take a lock.
     has_locked: bool,
     timeline: Timeline,
+    joins: Joins,
     /// When all groups last met, whatever that ordered.
     last_meeting: u64,
     points: Points,
@@ -109,6 +111,7 @@ impl<'a> Races<'a> {
             traits,
             has_locked: false,
             timeline: Timeline::default(),
+            joins: Joins::default(),
             last_meeting: 0,
             points: Points::default(),
             global: Shadow::default(),
@@ -141,6 +144,7 @@ impl<'a> Races<'a> {
         if seal {
             self.global.clear();
             self.timeline.forget_turns();
+            self.joins.clear();
             self.forgot = false;
         }
     }
@@ -359,7 +363,10 @@ impl<'a> Races<'a> {
             self.forgot = true;
         }
         let releases = self.timeline.released.len() + group.global.order.release_count();
-        if releases > limits::RELEASES || self.timeline.now > Stamp::LAST_TIME {
+        if releases > limits::RELEASES
+            || self.timeline.now > Stamp::LAST_TIME
+            || self.joins.are_too_slow()
+        {
             self.give_up("the launch synchronises too often", batch.point, faults);
         } else if batch.footprint.size >= limits::SHADOWED_ACCESS
             || group.local_shadow.bytes() > 2 * limits::SHADOW_BYTES

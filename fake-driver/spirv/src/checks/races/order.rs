@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clock::Clock;
+use super::clock::{Clock, Joins};
 use super::stamp::Stamp;
 use crate::batch::{Lane, Lanes};
 use crate::limits;
@@ -127,8 +127,8 @@ struct Past {
 
 impl Past {
     /// `keys` are those of its work-item.
-    fn add_to(&self, clock: &mut Clock, keys: [u64; 3]) {
-        self.known.iter().for_each(|known| clock.join(known));
+    fn add_to(&self, clock: &mut Clock, keys: [u64; 3], joins: &mut Joins) {
+        self.known.iter().for_each(|known| clock.join(known, joins));
         keys.into_iter().zip(self.times).for_each(|(key, time)| clock.raise(key, time));
     }
 }
@@ -227,38 +227,38 @@ impl Order {
         self.barrier == now
     }
 
-    pub(super) fn pass_barrier(&mut self, now: u64) {
+    pub(super) fn pass_barrier(&mut self, now: u64, joins: &mut Joins) {
         (self.barrier, self.common_sub_group_barrier) = (now, Some(0));
-        self.share_acquired();
+        self.share_acquired(joins);
     }
 
     /// All work-items now follow what any of them has acquired.
-    pub(super) fn share_acquired(&mut self) {
+    pub(super) fn share_acquired(&mut self, joins: &mut Joins) {
         for item in &mut self.items {
-            self.known.join(&std::mem::take(&mut item.known));
+            self.known.join(&std::mem::take(&mut item.known), joins);
         }
     }
 
     /// The group has met at a barrier, whatever memory that names.
-    pub(super) fn share_fences(&mut self, now: u64) {
+    pub(super) fn share_fences(&mut self, now: u64, joins: &mut Joins) {
         const DEVICE: usize = Reach::Device as usize;
         let mut shared = std::mem::take(&mut self.shared);
         let fenced_at = |item: &Item| item.fenced[DEVICE].as_ref().map(|past| past.times[0]);
         // A fence that all have passed together needs only the group's key.
         let is_common = self.items.windows(2).all(|it| fenced_at(&it[0]) == fenced_at(&it[1]));
         for (lane, item) in self.items.iter().enumerate() {
-            shared.seen.join(&item.seen[DEVICE]);
+            shared.seen.join(&item.seen[DEVICE], joins);
             if let Some(past) = item.fenced[DEVICE].as_ref().filter(|it| it.times[0] > shared.until)
             {
                 let keys = self.keys(self.group, lane);
-                past.add_to(&mut shared.fenced, if is_common { [keys[2]; 3] } else { keys });
+                past.add_to(&mut shared.fenced, if is_common { [keys[2]; 3] } else { keys }, joins);
             }
         }
         self.shared = SharedFences { until: now, ..shared };
     }
 
     /// For the sub-groups that have any of `lanes`.
-    pub(super) fn pass_sub_group_barrier(&mut self, lanes: &Lanes, now: u64) {
+    pub(super) fn pass_sub_group_barrier(&mut self, lanes: &Lanes, now: u64, joins: &mut Joins) {
         if self.items.is_empty() && lanes.len() == self.sub_group_barriers.len() * self.width {
             self.sub_group_barriers.fill(now);
             self.common_sub_group_barrier = Some(now);
@@ -273,7 +273,7 @@ impl Order {
             *time = now;
             if let Some(items) = self.items.chunks_mut(self.width).nth(index) {
                 let mut known = Clock::default();
-                items.iter().for_each(|item| known.join(&item.known));
+                items.iter().for_each(|item| known.join(&item.known, joins));
                 items.iter_mut().for_each(|item| item.known = known.clone());
             }
         }
@@ -287,6 +287,7 @@ impl Order {
         address: u64,
         acquires: Option<Reach>,
         timeline: Option<&Timeline>,
+        joins: &mut Joins,
     ) {
         let [from_sub_group, from_group] = [Some(lane / self.width), None]
             .map(|sub_group| self.released.get(&(address, sub_group)).cloned());
@@ -299,9 +300,9 @@ impl Order {
             let Some(clock) = clock else { continue };
             let item = self.item(lane);
             if acquires.is_some_and(|it| it.hears(reach)) {
-                item.known.join(clock);
+                item.known.join(clock, joins);
             } else {
-                item.seen[reach as usize].join(clock);
+                item.seen[reach as usize].join(clock, joins);
             }
         }
     }
@@ -314,6 +315,7 @@ impl Order {
         releases: Option<Reach>,
         now: u64,
         mut timeline: Option<&mut Timeline>,
+        joins: &mut Joins,
     ) {
         for reach in [Reach::SubGroup, Reach::Group, Reach::Device] {
             let past = if releases.is_some_and(|it| it.audiences().contains(&reach)) {
@@ -331,20 +333,20 @@ impl Order {
                 (Reach::Device, Some(timeline)) => timeline.released.entry(address).or_default(),
                 (Reach::Device, None) => continue,
             };
-            past.add_to(released, keys);
+            past.add_to(released, keys, joins);
         }
         if let Some(timeline) = timeline.filter(|_| !self.shared.fenced.is_empty()) {
-            timeline.released.entry(address).or_default().join(&self.shared.fenced);
+            timeline.released.entry(address).or_default().join(&self.shared.fenced, joins);
         }
     }
 
-    pub(super) fn acquire_fence(&mut self, lane: Lane, reach: Reach) {
+    pub(super) fn acquire_fence(&mut self, lane: Lane, reach: Reach, joins: &mut Joins) {
         if let Some(item) = self.items.get_mut(lane) {
             for seen in &mut item.seen[..=reach.max(Reach::Group) as usize] {
-                item.known.join(&std::mem::take(seen));
+                item.known.join(&std::mem::take(seen), joins);
             }
             if reach == Reach::Device {
-                item.known.join(&self.shared.seen);
+                item.known.join(&self.shared.seen, joins);
             }
         }
     }

@@ -62,13 +62,13 @@ impl Races<'_> {
         mut semantics: Semantics,
         lanes: &Lanes,
     ) {
-        let now = self.timeline.tick();
+        let (now, joins) = (self.timeline.tick(), &mut self.joins);
         if execution == Scope::Workgroup && !group.global.order.is_only_barriers() {
-            group.global.order.share_fences(now);
+            group.global.order.share_fences(now, joins);
         }
         // SYCL's headers and compiler name only local memory in barriers that stand for more.
         match (execution, self.traits.dialect) {
-            (Scope::Workgroup, Dialect::Sycl) => group.global.order.share_acquired(),
+            (Scope::Workgroup, Dialect::Sycl) => group.global.order.share_acquired(joins),
             (Scope::Workgroup, Dialect::Hierarchical) => {
                 semantics.flags |= MemorySemantics::CROSS_WORKGROUP_MEMORY;
                 group.is_in_prologue = false;
@@ -90,15 +90,15 @@ impl Races<'_> {
         for (order, _) in spaces.into_iter().filter(|(_, flags)| semantics.flags.intersects(*flags))
         {
             if let Some(reach) = acquires.filter(|_| !order.is_only_barriers()) {
-                lanes.iter().for_each(|lane| order.acquire_fence(lane, reach));
+                lanes.iter().for_each(|lane| order.acquire_fence(lane, reach, joins));
             }
             match (execution, semantics.scope) {
                 // SYCL's barrier for a part of a sub-group is no more than such a fence.
                 (_, Scope::Subgroup) | (Scope::Subgroup, _) => {
-                    order.pass_sub_group_barrier(lanes, now);
+                    order.pass_sub_group_barrier(lanes, now, joins);
                 }
                 (Scope::Invocation, _) | (_, Scope::Invocation) => {}
-                _ => order.pass_barrier(now),
+                _ => order.pass_barrier(now, joins),
             }
             if let Some(reach) = releases.filter(|_| self.traits.has_atomics) {
                 lanes.iter().for_each(|lane| order.release_fence(lane, reach, now));
@@ -135,16 +135,23 @@ impl Races<'_> {
             semantics.reach_of(MemorySemantics::RELEASE),
         );
         let (now, is_global) = (self.timeline.now, space == Space::Global);
-        if self.gave_up {
+        let joins = &mut self.joins;
+        if self.gave_up || joins.are_too_slow() {
             return;
         }
         if reads {
-            group.local.order.read(lane, address, acquires, None);
-            group.global.order.read(lane, address, acquires, is_global.then_some(&self.timeline));
+            group.local.order.read(lane, address, acquires, None, joins);
+            group.global.order.read(
+                lane,
+                address,
+                acquires,
+                is_global.then_some(&self.timeline),
+                joins,
+            );
         }
         if writes {
             if self.traits.has_local_memory {
-                group.local.order.write(lane, address, releases, now, None);
+                group.local.order.write(lane, address, releases, now, None, joins);
             }
             group.global.order.write(
                 lane,
@@ -152,10 +159,11 @@ impl Races<'_> {
                 releases,
                 now,
                 is_global.then_some(&mut self.timeline),
+                joins,
             );
             // So that a barrier passes on the lane's own writes too, with those that it has acquired.
             if reads && self.traits.dialect == Dialect::Sycl {
-                group.global.order.read(lane, address, acquires, None);
+                group.global.order.read(lane, address, acquires, None, joins);
             }
         }
     }
@@ -211,9 +219,9 @@ impl Races<'_> {
     /// OpenMP relies on sub-groups running in step: a lane acquires and releases for all of its own.
     fn keep_in_step(&mut self, group: &mut GroupRaces, lanes: &Lanes) {
         if self.traits.dialect == Dialect::OpenMp {
-            let now = self.timeline.tick();
-            group.local.order.pass_sub_group_barrier(lanes, now);
-            group.global.order.pass_sub_group_barrier(lanes, now);
+            let (now, joins) = (self.timeline.tick(), &mut self.joins);
+            group.local.order.pass_sub_group_barrier(lanes, now, joins);
+            group.global.order.pass_sub_group_barrier(lanes, now, joins);
         }
     }
 }
