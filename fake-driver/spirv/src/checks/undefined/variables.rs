@@ -41,11 +41,12 @@ impl VariableMarks {
             return;
         }
         let mut any = 0;
-        batch.footprint.spans(|bytes| {
-            any |= self.bits[bytes.start as usize..bytes.end as usize]
-                .iter()
-                .fold(0, |any, bits| any | bits);
-        });
+        batch.footprint.spans(
+            #[inline(always)]
+            |bytes| {
+                any |= union(&self.bits[bytes.start as usize..bytes.end as usize]);
+            },
+        );
         if any != 0 {
             self.read_each_lane(batch, found);
         }
@@ -86,9 +87,10 @@ impl VariableMarks {
     #[inline]
     pub(crate) fn write(&mut self, batch: &Batch<'_>, marked: &[MarkedBytes], size: usize) {
         if !self.is_defined_up_to(batch.end as usize) {
-            batch
-                .footprint
-                .spans(|bytes| self.bits[bytes.start as usize..bytes.end as usize].fill(0));
+            batch.footprint.spans(
+                #[inline(always)]
+                |bytes| clear(&mut self.bits[bytes.start as usize..bytes.end as usize]),
+            );
         }
         for MarkedBytes { lane, bytes, mark } in marked {
             let Some(start) = batch.footprint.offset_of(*lane) else { continue };
@@ -99,5 +101,25 @@ impl VariableMarks {
                 self.stored.insert(offset, mark.clone());
             }
         }
+    }
+}
+
+// In a private variable each lane's bytes are a span of their own, mostly one word. A loop or a call
+// for each would cost more than the rest of the access.
+
+/// Is 0 only if all of `bits` are.
+#[inline(always)]
+fn union(bits: &[u8]) -> u32 {
+    match bits.try_into() {
+        Ok(word) => u32::from_ne_bytes(word),
+        Err(_) => bits.iter().fold(0, |any, bits| any | bits).into(),
+    }
+}
+
+#[inline(always)]
+fn clear(bits: &mut [u8]) {
+    match bits.as_mut_array() {
+        Some(word) => *word = [0; 4],
+        None => bits.fill(0),
     }
 }
