@@ -25,6 +25,10 @@ pub(crate) struct Options {
     #[arg(long)]
     no_oclgrind: bool,
 
+    /// How often to run each program under each setting. The best time counts.
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
+    passes: u32,
+
     /// Use this ze-check instead of building one
     #[arg(long, value_name = "FILE")]
     ze_check: Option<PathBuf>,
@@ -55,7 +59,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let ze_check = options.ze_check.clone().map_or_else(|| ze_check::build("release"), Ok)?;
     let programs =
         Programs::build(ze_check, &path::absolute(&options.cache)?, !options.no_clients)?;
-    let times = measure(&programs)?;
+    let times = measure(&programs, options.passes)?;
     let peer = match options.no_oclgrind {
         true => BTreeMap::new(),
         false => oclgrind::measure(&programs.mix("shapes")?)?,
@@ -85,12 +89,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn measure(programs: &Programs) -> Result<BTreeMap<String, Times>> {
+/// The settings take turns, so that a slow spell of the machine falls on all of them.
+fn measure(programs: &Programs, passes: u32) -> Result<BTreeMap<String, Times>> {
     let mut all = BTreeMap::new();
-    for (column, setting) in SETTINGS.into_iter().enumerate() {
+    for (column, setting) in (0..passes).flat_map(|_| SETTINGS.into_iter().enumerate()) {
         for (name, [plain, kernel]) in programs.time(setting)? {
-            let times = all.entry(name).or_insert(Times { plain, kernel: [0.0; 3] });
-            (times.plain, times.kernel[column]) = (times.plain.min(plain), kernel);
+            let times = all.entry(name).or_insert(Times { plain, kernel: [f64::INFINITY; 3] });
+            times.plain = times.plain.min(plain);
+            times.kernel[column] = times.kernel[column].min(kernel);
         }
     }
     Ok(all)
