@@ -11,7 +11,8 @@ use ze_spirv::{Bytes, Unwritten};
 use crate::memory::Block;
 
 /// The host, other launches and this one's other threads may use the same bytes meanwhile. Whoever
-/// does so without order has a race that can spoil only those plain bytes.
+/// does so without order has a race that can spoil only those plain bytes. The executor also copies
+/// the bytes around a store to its undo log while others may write them, but never uses those.
 pub(super) struct BlockBytes {
     bytes: NonNull<[u8]>,
     unwritten: Option<Arc<Unwritten>>,

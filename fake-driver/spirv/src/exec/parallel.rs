@@ -4,6 +4,8 @@
 //! stands if no group made a fault, printed or used a global atomic that cannot be put off, and none
 //! touched a byte that another thread or an earlier round wrote, or the reverse. The order of its groups
 //! then cannot have mattered. Otherwise it is rolled back, and the rest of the launch runs on one thread.
+//!
+//! A round ends when no group is left or the logs are full.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -74,14 +76,13 @@ impl<'a> Rounds<'a> {
     pub(super) fn run(&mut self, main: &mut Worker<'a>, groups: &mut Range<u64>) {
         while let Some(memory) = self.memory
             && main.setup.launch.threads > 1
-            && !main.needs_order
-            && main.faults.is_empty()
+            && main.is_order_free()
         {
             let (left, steps) =
                 (groups.end - groups.start, (main.steps / main.finished.max(1)).max(1));
-            let threads = (left.saturating_mul(steps) / STEPS_PER_THREAD)
-                .min(left)
-                .min(main.setup.launch.threads as u64);
+            let steps_left = left.saturating_mul(steps);
+            let threads =
+                (steps_left / STEPS_PER_THREAD).min(left).min(main.setup.launch.threads as u64);
             if threads < 2 {
                 return;
             }
@@ -90,7 +91,7 @@ impl<'a> Rounds<'a> {
                 setup: main.setup,
                 memory,
                 proven_origins: &proven_origins,
-                round: Round::new(threads as usize),
+                round: Round::new(threads, steps_left.saturating_mul(SAVED_PER_STEP)),
                 next: AtomicU64::new(groups.start),
                 end: groups.end,
                 threads,
@@ -119,7 +120,7 @@ impl<'a> Rounds<'a> {
 
 impl Drop for Rounds<'_> {
     fn drop(&mut self) {
-        if !self.logs.is_empty() {
+        if !self.logs.is_empty() && Log::can_be_kept(&self.logs) {
             // A thread that is ending has no further use for them.
             let _ = SPARE_LOGS.try_with(|spare| spare.set(std::mem::take(&mut self.logs)));
         }
@@ -158,14 +159,14 @@ impl Task<'_> {
         let mut groups = 0..0;
         while !self.round.has_failed() {
             if groups.is_empty() && !worker.undo.as_ref().is_some_and(Undo::is_full) {
-                groups = self.take_share();
+                groups = self.take_share(worker.finished);
             }
             if groups.is_empty() {
                 break;
             }
             if worker.run_next(&mut groups).is_err()
-                || worker.needs_order
-                || !worker.faults.is_empty()
+                || !worker.is_order_free()
+                || worker.undo.as_ref().is_some_and(Undo::should_stop)
             {
                 self.round.fail();
             }
@@ -178,10 +179,14 @@ impl Task<'_> {
         }
     }
 
-    /// The next groups. Shares shrink towards the end, so that the threads finish together.
-    fn take_share(&self) -> Range<u64> {
+    /// The next groups for a thread that has `finished` so many.
+    ///
+    /// A share cannot be given back, so the first are small: no log should grow far past its part.
+    /// Shares shrink again towards the end, so that the threads finish together.
+    fn take_share(&self, finished: u64) -> Range<u64> {
+        let most = self.share.min(finished / 2);
         let end_of = |start: u64| {
-            let count = self.share.min((self.end - start) / (2 * self.threads)).max(1);
+            let count = most.min((self.end - start) / (2 * self.threads)).max(1);
             self.end.min(start.saturating_add(count))
         };
         let start = self.next.update(Ordering::Relaxed, Ordering::Relaxed, end_of);

@@ -23,13 +23,15 @@ const TABLE_CHUNKS: usize = 1 << 10;
 const ROUND_BYTES: usize = 1 << 26;
 /// A thread gives up once the groups that it has taken make its log this large.
 const LOG_BYTES: usize = 1 << 26;
+/// The most that is kept for the next launch. It leaves room for logs that went past their part.
+const SPARE_BYTES: usize = 2 * ROUND_BYTES;
 
 /// For each of a run of chunks, whether it has been saved.
 type Table = [Once; TABLE_CHUNKS];
 
 /// What the threads of a round share.
 pub(super) struct Round {
-    /// Each thread's part of [`ROUND_BYTES`].
+    /// Each thread's part of the bytes that the logs should take.
     log_bytes: usize,
     /// By the address of a region, and their number in it.
     tables: Mutex<FxHashMap<(u64, usize), Arc<Table>>>,
@@ -37,9 +39,10 @@ pub(super) struct Round {
 }
 
 impl Round {
-    pub(super) fn new(threads: usize) -> Self {
+    /// Saving more than `worthwhile_bytes` would cost more than the threads can gain.
+    pub(super) fn new(threads: u64, worthwhile_bytes: u64) -> Self {
         Self {
-            log_bytes: ROUND_BYTES / threads,
+            log_bytes: (worthwhile_bytes.min(ROUND_BYTES as u64) / threads) as usize,
             tables: Mutex::default(),
             has_failed: AtomicBool::new(false),
         }
@@ -102,8 +105,9 @@ impl<'a> Undo<'a> {
                     let number = chunk as usize / TABLE_CHUNKS;
                     let table =
                         tables[number].get_or_insert_with(|| round.table(window.base, number));
+                    // Forced, or a panic about poison would hide that of the thread before.
                     table[chunk as usize % TABLE_CHUNKS]
-                        .call_once(|| log.save(window, chunk, memory));
+                        .call_once_force(|_| log.save(window, chunk, memory));
                 }
             },
         );
@@ -120,6 +124,11 @@ impl<'a> Undo<'a> {
 }
 
 impl Log {
+    /// Whether they are small enough to be kept for another launch.
+    pub(super) fn can_be_kept(logs: &[Self]) -> bool {
+        logs.iter().map(|log| log.bytes.len() + log.updates.size()).sum::<usize>() <= SPARE_BYTES
+    }
+
     #[inline]
     pub(super) fn size(&self) -> usize {
         self.used + self.updates.size()

@@ -74,6 +74,14 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Whether its groups have left no state that a later group would have to see.
+    #[inline]
+    pub(super) fn is_order_free(&self) -> bool {
+        !self.needs_order
+            && self.faults.is_empty()
+            && !self.races.as_ref().is_some_and(Races::is_too_slow)
+    }
+
     /// Asks the caller only now and then, since this is in every loop.
     #[inline]
     pub(super) fn check_cancelled(&mut self) -> Result<(), Stopped> {

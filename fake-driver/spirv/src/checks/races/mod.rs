@@ -86,6 +86,7 @@ pub(crate) struct Record {
     history: History,
     points: Points,
     watched: Vec<bool>,
+    has_locked: bool,
 }
 
 /// A group's state for one address space.
@@ -152,6 +153,12 @@ impl<'a> Races<'a> {
     /// Whether any group may have been ordered after another.
     fn groups_are_ordered(&self) -> bool {
         self.timeline.met != 0 || !self.timeline.released.is_empty()
+    }
+
+    /// Whether it no longer follows atomics. It then gives up at the next access that needs the shadow.
+    #[inline]
+    pub(crate) fn is_too_slow(&self) -> bool {
+        self.joins.are_too_slow()
     }
 
     /// Checks accesses to a region, and adds them to the bytes that have been `accessed` there.
@@ -264,13 +271,14 @@ impl<'a> Races<'a> {
 
     pub(crate) fn into_record(self) -> Record {
         let watched = self.screens.iter().map(|screen| screen.is_watched).collect();
-        Record { history: self.history, points: self.points, watched }
+        Record { history: self.history, points: self.points, watched, has_locked: self.has_locked }
     }
 
     /// Takes over from groups that ran on another thread, while none is under way here. `regions`
     /// has our number for each of theirs.
     pub(crate) fn absorb(&mut self, other: Record, regions: &[usize]) {
         self.history.absorb(other.history, &other.points, &mut self.points);
+        self.has_locked |= other.has_locked;
         for (&region, is_watched) in regions.iter().zip(other.watched) {
             self.screen(region).is_watched |= is_watched;
         }
