@@ -24,4 +24,6 @@ mod random;
 mod script;
 mod shared;
 mod threads;
+mod undo;
 mod unwritten;
+mod watched;

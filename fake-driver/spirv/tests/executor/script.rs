@@ -1,11 +1,14 @@
 //! Random kernels, as lists of steps for `script.cl`.
 
+use std::iter;
 use std::ops::Range;
 
 use fastrand::Rng;
+use spirv::Op;
 use ze_spirv::Argument::Pointer;
 use ze_spirv::{Checks, Kernel, Launch, Module, Outcome, Program};
 
+use crate::assembler::string;
 use crate::device::value;
 use crate::shared::Shared;
 
@@ -142,15 +145,44 @@ impl Step {
     }
 }
 
-pub(crate) struct Script(Kernel);
+pub(crate) struct Script(pub(crate) Kernel);
 
 impl Script {
     pub(crate) fn new() -> Self {
-        let module = Module::parse(include_bytes!("../kernels/script.spv")).unwrap();
-        Self(Program::link(&[module]).kernel("script").unwrap().clone())
+        Self::named("script")
+    }
+
+    /// The name of a kernel tells which language it was written in.
+    pub(crate) fn named(name: &str) -> Self {
+        let binary = include_bytes!("../kernels/script.spv");
+        let mut words =
+            Vec::from_iter(binary.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)));
+        let is_entry = |word: &u32| word & 0xffff == Op::EntryPoint as u32;
+        let at = words.iter().position(is_entry).unwrap();
+        // The name follows the model and the function, and the count of words leads them all.
+        let (old, new) = (string("script").len(), string(name));
+        words[at] += ((new.len() - old) as u32) << 16;
+        words.splice(at + 3..at + 3 + old, new);
+        let module = Module::parse(bytemuck::cast_slice(&words)).unwrap();
+        Self(Program::link(&[module]).kernel(name).unwrap().clone())
+    }
+
+    /// Adds steps that no group takes, up to `count`. Passing them is quick, but in large groups it
+    /// counts as enough work for threads.
+    pub(crate) fn padded(steps: &[Step], count: usize) -> Vec<Step> {
+        let idle = Step { groups: 0..0, ..steps[0].clone() };
+        steps.iter().cloned().chain(iter::repeat(idle)).take(count).collect()
     }
 
     /// `global` is the allocation that the steps use.
+    pub(crate) fn launch(steps: &[Step], shape: Shape, memory: &mut Shared, global: u64) -> Launch {
+        let words: Vec<u32> = steps.iter().flat_map(Step::words).collect();
+        let arguments =
+            vec![Pointer(memory.put(&words)), value(steps.len() as u32), Pointer(global)];
+        let launch = Launch::new([shape.groups, 1, 1], [shape.extent[0], shape.extent[1], 1]);
+        launch.sub_group_size(shape.sub_group).checks(Checks::All).arguments(arguments)
+    }
+
     pub(crate) fn run(
         &self,
         steps: &[Step],
@@ -159,11 +191,7 @@ impl Script {
         memory: &mut Shared,
         global: u64,
     ) -> Outcome {
-        let words: Vec<u32> = steps.iter().flat_map(Step::words).collect();
-        let arguments =
-            vec![Pointer(memory.put(&words)), value(steps.len() as u32), Pointer(global)];
-        let launch = Launch::new([shape.groups, 1, 1], [shape.extent[0], shape.extent[1], 1]);
-        let launch = launch.sub_group_size(shape.sub_group).checks(Checks::All).threads(threads);
-        self.0.run_shared(&launch.arguments(arguments), memory)
+        let launch = Self::launch(steps, shape, memory, global);
+        self.0.run_shared(&launch.threads(threads), memory)
     }
 }

@@ -1,6 +1,7 @@
 //! Memory for several threads, which knows its unwritten bytes.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
@@ -13,6 +14,8 @@ pub(crate) struct Shared(Vec<Block>);
 
 pub(crate) struct Block {
     bytes: Mutex<Vec<u8>>,
+    /// Counts the bytes stored. A round that is undone adds to them.
+    pub(crate) stored: AtomicUsize,
     pub(crate) unwritten: Arc<Unwritten>,
     pub(crate) allocation: Allocation,
     /// Sees each read and write of its bytes.
@@ -25,6 +28,7 @@ impl Shared {
         let base = (self.0.len() as u64 + 1) * SPACING;
         self.0.push(Block {
             bytes: Mutex::new(vec![0; size]),
+            stored: AtomicUsize::new(0),
             unwritten: Arc::new(Unwritten::new(size as u64, base)),
             allocation: Allocation::new(self.0.len(), base, size as u64),
             on_access: |_, _| {},
@@ -66,6 +70,7 @@ impl Bytes for &Block {
 
     fn write(&mut self, offset: u64, from: &[u8]) {
         (self.on_access)(Access::Write, offset..offset + from.len() as u64);
+        self.stored.fetch_add(from.len(), Ordering::Relaxed);
         self.bytes.lock().unwrap()[offset as usize..][..from.len()].copy_from_slice(from);
     }
 

@@ -2,18 +2,19 @@
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Condvar, Mutex};
-use std::thread::{self, ThreadId};
+use std::thread;
 
+use fastrand::Rng;
 use ze_spirv::Argument::Pointer;
 use ze_spirv::{
-    Access, Checks, FaultKind, Launch, Module, Outcome, Program, Resolved, SharedMemory,
+    Checks, Fault, FaultKind, Launch, Module, Outcome, Program, SharedMemory, Unwritten,
 };
 
 use crate::device::{ALGEBRA, CHECKS, line, value};
 use crate::random;
 use crate::script::{Kind, Place, Script, Shape, Step};
 use crate::shared::Shared;
+use crate::watched::Watched;
 
 const SHAPE: Shape = Shape { groups: 160, extent: [64, 4], sub_group: 16 };
 const ITEMS: u32 = 160 * 256;
@@ -45,7 +46,7 @@ fn a_late_mistake_gives_the_same_faults_and_memory_on_any_number_of_threads() {
         let [alone, together] = [1, 3].map(|threads| {
             let mut memory = Shared::default();
             let global = memory.put(&(0..3 * ITEMS).collect::<Vec<_>>());
-            let fresh = ze_spirv::Unwritten::new(12 * u64::from(ITEMS), 7);
+            let fresh = Unwritten::new(12 * u64::from(ITEMS), 7);
             fresh.write(0..4 * u64::from(ITEMS));
             memory.block(global).unwritten = fresh.into();
             let outcome = script.run(&steps, SHAPE, threads, &mut memory, global);
@@ -60,89 +61,140 @@ fn a_late_mistake_gives_the_same_faults_and_memory_on_any_number_of_threads() {
     }
 }
 
-/// Even work-items store to their own elements, all over the array. Late in the launch, some read
-/// those of other groups. Returns the outcome and the memory, on one thread and on three.
-fn scatter_to_even_elements(
-    read_ahead: bool,
-    on_access: fn(Access, Range<u64>),
-) -> [(Outcome, Vec<u32>); 2] {
-    let far = Place { strides: [320, 320 * 64, 4], modulus: 4 * ITEMS, ..own(0) };
-    let steps = [
-        Step { skip: 1, ..Step::new(Kind::Write, 4, far) },
-        Step {
-            groups: 150..151,
-            skip: 1,
-            ..Step::new(Kind::Read, 4, Place { strides: [4, 256, 0], ..far })
-        },
-    ];
-    [1, 3].map(|threads| {
-        let mut memory = Shared::default();
-        let global = memory.put(&(0..4 * ITEMS).collect::<Vec<_>>());
-        let block = memory.block(global);
-        (block.allocation, block.on_access) = (block.allocation.read_ahead(read_ahead), on_access);
-        (Script::new().run(&steps, SHAPE, threads, &mut memory, global), memory.get(global))
-    })
-}
+/// Large groups, since an instruction that is the same for all lanes makes many steps at little cost.
+const WIDE: Shape = Shape { groups: 12, extent: [32, 32], sub_group: 16 };
+/// The work-items of each such group that access memory.
+const LANES: u32 = 128;
+const ARRAYS: u32 = 3;
 
-fn is_even_element(bytes: &Range<u64>) -> bool {
-    bytes.start.is_multiple_of(8) && bytes.end == bytes.start + 4
-}
+/// Each work-item's own element of an array, in one of these layouts.
+const LAYOUTS: [[u32; 3]; 3] = [[1, 32, LANES], [4, 1, LANES], [WIDE.groups, 32 * WIDE.groups, 1]];
 
-/// The host may be writing to the others.
-#[test]
-fn undoing_a_round_writes_only_the_bytes_that_it_wrote() {
-    let [alone, together] = scatter_to_even_elements(true, |access, bytes| {
-        assert!(access == Access::Read || is_even_element(&bytes), "{bytes:?}");
-    });
-    assert!(matches!(alone.0.faults[0].kind, FaultKind::Race { .. }));
-    assert!(alone == together);
-}
-
-#[test]
-fn without_read_ahead_only_what_the_kernel_names_is_read() {
-    let [alone, together] =
-        scatter_to_even_elements(false, |_, bytes| assert!(is_even_element(&bytes), "{bytes:?}"));
-    assert!(alone == together);
-}
-
-/// Calls `on_other` when a second thread asks. The first waits for that in a round, so that there is one.
-struct Watched {
-    memory: Shared,
-    caller: ThreadId,
-    /// Whether a round has begun, and whether another thread has asked.
-    seen: Mutex<(bool, bool)>,
-    asked: Condvar,
-    on_other: fn(),
-}
-
-impl Watched {
-    fn new(memory: Shared, on_other: fn()) -> Self {
-        let (caller, seen) = (thread::current().id(), Mutex::default());
-        Self { memory, caller, seen, asked: Condvar::new(), on_other }
-    }
-
-    fn had_another_thread(&self) -> bool {
-        self.seen.lock().unwrap().1
-    }
-}
-
-impl SharedMemory for Watched {
-    fn resolve(&self, address: u64) -> Option<Resolved<'_>> {
-        if thread::current().id() == self.caller {
-            let is_alone = |&mut (has_begun, has_asked): &mut (bool, bool)| has_begun && !has_asked;
-            drop(self.asked.wait_while(self.seen.lock().unwrap(), is_alone));
-        } else {
-            self.seen.lock().unwrap().1 = true;
-            self.asked.notify_all();
-            (self.on_other)();
+/// If it `is_wild`, it may meet other work-items or order them, but not in the first group.
+fn random_step(random: &mut Rng, size: u32, strides: [u32; 3], is_wild: bool) -> Step {
+    use Kind::{AcquireRelease, AtomicRead, AtomicUpdate, Barrier, Copy, Read, Use, Write};
+    let array = WIDE.groups * LANES;
+    let mut place = || {
+        let (first, modulus) = (random.u32(..ARRAYS) * array, ARRAYS * array);
+        let own = Place { space: 0, first, strides, modulus };
+        match random.u8(..if is_wild { 10 } else { 6 }) {
+            0 => Place { space: 1, first: 0, strides: [1, 32, 0], modulus: LANES },
+            1..6 => own,
+            6 => Place { first: random.u32(..modulus), ..own },
+            7 => Place { strides: [strides[0], strides[1], 0], ..own },
+            8 => Place { modulus: random.u32(1..modulus), ..own },
+            _ => Place { first: first + modulus / 2, modulus: 2 * modulus, ..own },
         }
-        self.memory.resolve(address)
+    };
+    let (at, from) = (place(), place());
+    let kinds =
+        [Copy, Copy, Write, Write, Read, Barrier, AtomicUpdate, Use, AtomicRead, AcquireRelease];
+    let kind = kinds[random.usize(..if is_wild { kinds.len() } else { 7 })];
+    let first = if is_wild { random.u32(1..WIDE.groups) } else { 0 };
+    let step = Step {
+        flags: random.u32(..4),
+        groups: first..if is_wild { random.u32(first + 1..=WIDE.groups) } else { WIDE.groups },
+        lanes: 0..LANES,
+        skip: [0, 0, 1, 6][random.usize(..4)],
+        from,
+        ..Step::new(kind, size, at)
+    };
+    match kind {
+        Barrier => Step { lanes: 0..u32::MAX, skip: 0, ..step },
+        AtomicUpdate if !is_wild => {
+            let counters = Place { space: 0, first: 0, strides: [1, 0, 0], modulus: 16 };
+            Step { size: 4, at: counters, ..step }
+        }
+        AtomicUpdate | AtomicRead | AcquireRelease => Step { size: 4, ..step },
+        _ => step,
     }
+}
 
-    fn start_threads(&self, start: &mut dyn FnMut()) {
-        self.seen.lock().unwrap().0 = true;
-        start();
+#[test]
+fn random_kernels_have_the_same_outcome_on_any_number_of_threads() {
+    let (mut random, script) = (random::generator(), Script::new());
+    let (mut has_stood, mut was_undone) = (false, false);
+    for _ in 0..random::rounds(16) {
+        let (size, layout) = (1 << random.u32(..4), LAYOUTS[random.usize(..LAYOUTS.len())]);
+        let (tame, wild) = (random.usize(2..6), random.usize(..3));
+        let mut steps = Vec::from_iter(
+            (0..tame + wild).map(|index| random_step(&mut random, size, layout, index >= tame)),
+        );
+        random.shuffle(&mut steps);
+        let checks = if random.u8(..4) == 0 { Checks::Bounds } else { Checks::All };
+        let bytes = Vec::from_iter((0..ARRAYS * WIDE.groups * LANES * size).map(|_| random.u8(..)));
+        let written = bytes.len() as u64 - [0, 0, 100][random.usize(..3)];
+        let mut stored_alone = None;
+        let [alone, together] = [1, random.usize(2..5)].map(|threads| {
+            let mut memory = Shared::default();
+            let global = memory.put(&bytes);
+            memory.block(global).unwritten = Unwritten::new(bytes.len() as u64, 7).into();
+            memory.block(global).unwritten.write(0..written);
+            let launch = Script::launch(&Script::padded(&steps, 80), WIDE, &mut memory, global);
+            let mut watched = Watched::new(memory, || {});
+            let outcome = script.0.run_shared(&launch.checks(checks).threads(threads), &watched);
+            let stored = *watched.memory.block(global).stored.get_mut();
+            let stored_alone = *stored_alone.get_or_insert(stored);
+            has_stood |= watched.had_another_thread() && stored > 0 && stored == stored_alone;
+            was_undone |= stored > stored_alone;
+            let unwritten = watched.memory.block(global).unwritten.within(0..u64::MAX);
+            ((outcome, unwritten), watched.memory.get::<u8>(global))
+        });
+        assert_eq!(alone.0, together.0, "{steps:#?}");
+        assert!(alone.1 == together.1, "{steps:#?}");
     }
+    assert!(has_stood && was_undone);
+}
+
+/// Each work-item stores to a page of its own, so the logs fill up long before the last group, which
+/// then runs on the caller's thread. Returns the faults, which are the same on one thread.
+fn after_a_round_that_stood(script: &Script, more: &[Step]) -> Vec<Fault> {
+    let steps = Script::padded(&[&[Step::new(Kind::Write, 4, PAGES)], more].concat(), 40);
+    let [alone, together] = [1, 2].map(|threads| {
+        let mut memory = Shared::default();
+        let global = memory.fresh(4 * PAGES.modulus as usize);
+        let launch = Script::launch(&steps, WIDE, &mut memory, global);
+        let mut watched = Watched::new(memory, || {});
+        let outcome = script.0.run_shared(&launch.threads(threads), &watched);
+        assert_eq!(watched.had_another_thread(), threads == 2);
+        let stored = watched.memory.block(global).stored.get_mut();
+        assert_eq!(*stored, 4 * (WIDE.groups * WIDE.lanes()) as usize, "a round was undone");
+        outcome
+    });
+    assert_eq!(alone.faults, together.faults);
+    assert!(alone == together);
+    alone.faults
+}
+
+const PAGES: Place =
+    Place { space: 0, first: 0, strides: [1 << 10, 1 << 15, 1 << 20], modulus: WIDE.groups << 20 };
+
+fn in_group(group: u32, lanes: Range<u32>, kind: Kind, at: Place) -> Step {
+    Step { groups: group..group + 1, lanes, ..Step::new(kind, 4, at) }
+}
+
+#[test]
+fn a_race_names_its_other_side_in_a_round_that_stood() {
+    let of_group_2 = Place { first: 2 << 20, strides: [1 << 10, 0, 0], ..PAGES };
+    let read = in_group(WIDE.groups - 1, 5..6, Kind::Read, of_group_2);
+    let faults = after_a_round_that_stood(&Script::new(), &[read]);
+    let FaultKind::Race { other: Some(other), .. } = &faults[0].kind else { panic!("{faults:?}") };
+    assert_eq!(other.work_item, [2 * 32 + 5, 0, 0]);
+}
+
+/// Once an OpenMP kernel has taken a lock, the lanes of a sub-group are trusted to run in step.
+#[test]
+fn a_lock_in_a_round_that_stood_counts_for_later_groups() {
+    let script = Script::named("__omp_offloading_script");
+    let local = Place { space: 1, first: 0, strides: [0; 3], modulus: 1 };
+    let steps = [
+        in_group(WIDE.groups - 1, 0..2, Kind::Write, local),
+        in_group(2, 0..1, Kind::Write, local),
+        in_group(2, 0..1, Kind::Acquire, local),
+    ];
+    let faults = after_a_round_that_stood(&script, &steps[..2]);
+    assert!(matches!(faults[0].kind, FaultKind::Race { within_sub_group: true, .. }));
+    assert_eq!(after_a_round_that_stood(&script, &steps), []);
 }
 
 fn run(binary: &[u8], kernel: &str, launch: Launch, memory: &dyn SharedMemory) -> Outcome {
