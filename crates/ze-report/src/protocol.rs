@@ -129,7 +129,8 @@ pub enum Record {
     Test(String),
     /// The process is ending in a way that leaves no chance to run the work that is pending.
     LeftPending,
-    /// A wait, or a loop of polls, lasts. It is this finding if the run is cut short while that is `valid`.
+    /// A wait, a loop of polls or a faulty kernel lasts. It is this finding if the run is cut short
+    /// while that is `valid`.
     Stalled {
         serial: u64,
         finding: Box<Finding>,

@@ -155,12 +155,14 @@ pub(crate) enum Inst {
         result: Register,
         place: Place,
     },
-    /// A load whose result matters only to the work-items whose `condition` is `when`.
-    SpeculativeLoad {
+    /// The value of a [speculative](Manner::Speculative) load from `place` is about to be used. The
+    /// race check sees the load now, for the work-items for which it is still `pending`.
+    Need {
+        /// The same register as `pending`, which is cleared.
         result: Register,
+        pending: Register,
         place: Place,
-        condition: Register,
-        when: bool,
+        gate: Option<Gate>,
     },
     Store {
         value: Register,
@@ -195,7 +197,7 @@ pub(crate) enum Inst {
         bits: u8,
         site: Site,
     },
-    /// A new call of its function makes this private object undefined again.
+    /// A new call of its function, or a new round of its loop, makes this private object undefined again.
     Forget(usize),
     /// Combines the values of the work-items of a team that are here, in order.
     Fold {
@@ -261,8 +263,17 @@ pub(crate) enum Manner {
     Plain,
     /// A plain store of what may be the padding of a struct or a vector.
     Padded,
+    /// A plain load that the race check sees only when a work-item [needs](Inst::Need) its value.
+    Speculative,
     Volatile,
     Atomic(Ordering),
+}
+
+/// The work-items whose `condition` is `when`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gate {
+    pub(crate) condition: Register,
+    pub(crate) when: bool,
 }
 
 /// The memory scope and semantics of an atomic or a fence. Unoptimised code computes them.
@@ -376,7 +387,7 @@ impl Inst {
         read: &mut dyn FnMut(&mut Register),
     ) -> Option<&mut Register> {
         if let Self::Load { place, .. }
-        | Self::SpeculativeLoad { place, .. }
+        | Self::Need { place, .. }
         | Self::Store { place, .. }
         | Self::Update { place, .. } = self
         {
@@ -400,7 +411,10 @@ impl Inst {
             Self::Load { .. } | Self::ReadImage { .. } | Self::Converge(_) | Self::Forget(_) => {}
             Self::WriteImage { components, .. } => components.iter_mut().for_each(read),
             Self::QueryImage { image, .. } => read(image),
-            Self::SpeculativeLoad { condition, .. } => read(condition),
+            Self::Need { pending, gate, .. } => {
+                read(pending);
+                gate.iter_mut().for_each(|gate| read(&mut gate.condition));
+            }
             Self::Store { value, .. } | Self::Fold { value, .. } | Self::Pass { value, .. } => {
                 read(value);
             }
@@ -420,7 +434,7 @@ impl Inst {
         match self {
             Self::Compute { result, .. }
             | Self::Load { result, .. }
-            | Self::SpeculativeLoad { result, .. }
+            | Self::Need { result, .. }
             | Self::Update { result, .. }
             | Self::Fold { result, .. }
             | Self::Shuffle { result, .. }

@@ -6,7 +6,7 @@ use crate::batch::{Lane, Point};
 use crate::code::{Code, Exit, Inst, Manner, Site, Target};
 use crate::geometry::Geometry;
 use crate::linked::Linked;
-use crate::{Fault, FaultKind, Frame, Usage, limits};
+use crate::{Fault, FaultKind, Frame, SharedMemory, Usage, limits};
 
 pub(crate) struct FaultLog<'a> {
     linked: &'a Linked,
@@ -18,6 +18,8 @@ pub(crate) struct FaultLog<'a> {
     found: Vec<Found>,
     /// Whether it has had to drop a fault.
     is_full: bool,
+    /// How many it had when it last told of them.
+    told: usize,
 }
 
 struct Found {
@@ -50,7 +52,16 @@ impl<'a> FaultLog<'a> {
         geometry: &'a Geometry,
         kernel: &'a str,
     ) -> Self {
-        Self { linked, code, geometry, kernel, group: [0; 3], found: Vec::new(), is_full: false }
+        Self {
+            linked,
+            code,
+            geometry,
+            kernel,
+            group: [0; 3],
+            found: Vec::new(),
+            is_full: false,
+            told: 0,
+        }
     }
 
     #[inline]
@@ -96,7 +107,16 @@ impl<'a> FaultLog<'a> {
         alike >= limits::FAULTS
     }
 
-    pub(crate) fn finish(self) -> Vec<Fault> {
+    /// Tells `memory` of the faults so far, if there are new ones and it wants them.
+    #[inline]
+    pub(crate) fn tell(&mut self, memory: &dyn SharedMemory) {
+        if self.told != self.found.len() && memory.wants_faults() {
+            self.told = self.found.len();
+            memory.faults_so_far(&self.faults());
+        }
+    }
+
+    pub(crate) fn faults(&self) -> Vec<Fault> {
         let is_news = |found: &&Found| !self.found.iter().any(|other| other.outweighs(found));
         self.found.iter().filter(is_news).map(|found| found.fault.clone()).collect()
     }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::Access;
 use crate::bytes::{Bulk, Bytes, Foreign};
+use crate::{Access, Fault};
 
 /// Global memory. The executor checks every access against what [`resolve`](Self::resolve) says.
 ///
@@ -31,6 +31,15 @@ pub trait SharedMemory: Sync {
     fn is_cancelled(&self) -> bool {
         false
     }
+
+    /// Whether to call [`faults_so_far`](Self::faults_so_far) now. It is asked every few microseconds
+    /// while the launch has faults that it has not told of.
+    fn wants_faults(&self) -> bool {
+        false
+    }
+
+    /// The faults that the launch would have if it ended now, for a caller that may not live to see its end.
+    fn faults_so_far(&self, _faults: &[Fault]) {}
 
     /// Calls `start`, which starts threads. They inherit what this sets up, such as a signal mask.
     fn start_threads(&self, start: &mut dyn FnMut()) {

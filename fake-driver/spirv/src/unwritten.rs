@@ -67,7 +67,7 @@ impl State {
             .for_each(|run| self.origins.divide(run, self.own, &mut visit));
     }
 
-    fn write(&mut self, bytes: Range<u64>) {
+    pub(crate) fn write(&mut self, bytes: Range<u64>) {
         let end = bytes.end.min(self.size);
         if bytes.start <= self.prefix {
             self.prefix = self.prefix.max(end);

@@ -15,6 +15,7 @@ use super::prelude::*;
 use super::source;
 use crate::memory::{Exposure, Place};
 use crate::modules::{Binary, Linkage, Module, Part, Source};
+use crate::settings::KernelChecks;
 
 /// A result and the text of a build log.
 type Failure = (ze_result_t, String);
@@ -147,6 +148,12 @@ fn load(
             *data..data + code.data_size() as usize,
             (MemoryKind::Device, Some(device)),
         );
+        // Its variables start with values, but unwritten bytes may be copied over them.
+        if call.driver.settings.kernel_checks == KernelChecks::All {
+            call.driver.memory.follow_writes(*data);
+            let bytes = call.driver.memory.unwritten(&call.tracker, *data..data + 1);
+            bytes.inspect(|(unwritten, _)| unwritten.write(0..u64::MAX));
+        }
     }
     linkage.initialize(owner, &call.driver.memory);
     let names =

@@ -11,7 +11,6 @@ use ze_validate::tracker::{Launch, Region, Regions, Tracker};
 
 use super::annotated::{self, CHECK_THE_INDEX, WRITE_IT_FIRST, unwritten_value};
 use crate::memory::was_freed;
-use crate::simulator::Call;
 
 /// No system maps the addresses below this, so a pointer among them is a null one with an offset.
 const NULL_PAGE: u64 = 4096;
@@ -41,7 +40,12 @@ impl<'a> Diagnosis<'a> {
     }
 }
 
-pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launch) {
+pub(super) fn finding(
+    tracker: &Tracker,
+    fault: &Fault,
+    work: &Work,
+    launch: &Launch,
+) -> FindingBuilder {
     let [x, y, z] = fault.work_item;
     let here = site("in the kernel at", &fault.frames);
     let place = match (&fault.kind, here.program_frames().next()) {
@@ -57,12 +61,11 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
         let sites = [here.clone()].into_iter().chain(other_site(&fault.kind));
         finding.map(|it| sites.fold(it, |it, site| it.with_site(site.label, site.frames))).error()
     };
-    let explained = annotated::explain(&call.tracker, launch, &fault.kind, |rule, problem| {
+    let explained = annotated::explain(tracker, launch, &fault.kind, |rule, problem| {
         begin(rule, problem).origin(&work.origin)
     });
     let mut finding = explained.unwrap_or_else(|| {
-        let Diagnosis { rule, severity, problem, help, region } =
-            diagnose(&call.tracker, &fault.kind);
+        let Diagnosis { rule, severity, problem, help, region } = diagnose(tracker, &fault.kind);
         let finding = begin(rule, problem);
         let finding = if severity == Severity::Error { finding } else { finding.warning() };
         region.into_iter().fold(finding.origin(&work.origin).help(help), with_region)
@@ -73,7 +76,7 @@ pub(super) fn report(call: &mut Call, fault: &Fault, work: &Work, launch: &Launc
     if fault.count > 1 {
         finding = finding.note(format!("the launch did so {} times", fault.count));
     }
-    call.note(finding);
+    finding
 }
 
 /// The second place in the kernel that a fault names.

@@ -70,7 +70,7 @@ pub(crate) fn run(
         .slices(annotated::slices(launch))
         .data(linkage.data())
         .step_limit(steps);
-    let memory = KernelMemory::new(call, launch, work.submitted);
+    let memory = KernelMemory::new(call, work, launch);
     let execute = || {
         let outcome = kernel.run_shared(&settings, &memory);
         // A kernel cannot tell whether anyone reads what it prints.
@@ -84,7 +84,11 @@ pub(crate) fn run(
     if !outcome.completed {
         count_as_written(call, launch);
     }
-    outcome.faults.iter().for_each(|fault| faults::report(call, fault, work, launch));
+    for fault in &outcome.faults {
+        let finding = faults::finding(&call.tracker, fault, work, launch);
+        call.note(finding);
+    }
+    memory.into_provisional().withdraw(call);
     let accesses = Vec::from_iter(outcome.touched.iter().flat_map(footprints));
     accesses.iter().for_each(|(_, bytes)| ordering::touched(call, work, launch, bytes));
     effects.accesses.extend(accesses);

@@ -5,14 +5,17 @@ use std::iter;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-use ze_spirv::{Allocation, Resolved, SharedMemory, Unwritten};
+use ze_spirv::{Allocation, Fault, Resolved, SharedMemory, Unwritten};
 use ze_validate::checker::Checker;
-use ze_validate::order::Access;
+use ze_validate::layer::provisional::Provisional;
+use ze_validate::order::{Access, Work};
 use ze_validate::system::threads::with_signals_blocked;
 use ze_validate::tracker::{Argument, Launch, MemoryKind, Region, Regions};
 
 use super::bytes::BlockBytes;
+use super::faults;
 use super::program_memory::ProgramMemory;
 use crate::host::claims;
 use crate::memory::Block;
@@ -22,13 +25,18 @@ use crate::simulator::{Call, Simulator};
 /// What a 32-bit offset reaches.
 const SHORT_REACH: u64 = 1 << 32;
 
+/// A launch tells of its faults in advance once it has run for this long, and no more often.
+const TELLING_PERIOD: Duration = Duration::from_millis(100);
+
 /// It sees the regions that had not been freed when it was submitted, however late it runs.
 ///
 /// The launch runs without the instance's lock. This takes it once for each allocation.
 pub(super) struct KernelMemory<'a> {
     checker: &'a Checker<Simulator>,
+    work: &'a Work,
     launch: &'a Launch,
-    submitted: u64,
+    /// When the launch began or last told of its faults, and those that it told of.
+    told: Mutex<(Instant, Provisional)>,
     is_cancelled: Arc<AtomicBool>,
     /// By address, so that every thread gets the same answer. It is locked before the instance.
     found: Mutex<BTreeMap<usize, Found>>,
@@ -44,15 +52,20 @@ struct Found {
 }
 
 impl<'a> KernelMemory<'a> {
-    pub(super) fn new(call: &Call<'a>, launch: &'a Launch, submitted: u64) -> Self {
+    pub(super) fn new(call: &Call<'a>, work: &'a Work, launch: &'a Launch) -> Self {
         let is_cancelled = Arc::clone(&call.driver.is_cancelled);
-        Self { checker: call.checker(), launch, submitted, is_cancelled, found: Mutex::default() }
+        let told = Mutex::new((Instant::now(), Provisional::default()));
+        Self { checker: call.checker(), work, launch, told, is_cancelled, found: Mutex::default() }
+    }
+
+    pub(super) fn into_provisional(self) -> Provisional {
+        self.told.into_inner().unwrap_or_else(PoisonError::into_inner).1
     }
 
     fn find(&self, address: usize) -> Option<Found> {
         let mut state = self.checker.lock();
         if let Some(ProgramMemory { range, is_writable }) = ProgramMemory::at(&mut state, address) {
-            claims::expose(&mut state, self.submitted, range.clone());
+            claims::expose(&mut state, self.work.submitted, range.clone());
             // A sanitizer would object to a read of what lies between the program's objects.
             let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
                 .writable(is_writable)
@@ -71,12 +84,12 @@ impl<'a> KernelMemory<'a> {
         let limit = spec.has_short_offsets().then(|| self.short_reach(&range)).flatten();
         let has_atomics = region.kind != MemoryKind::Host || spec.has_host_atomics;
         let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
-            .resident(all().any(|it| self.launch.may_reach(it, self.submitted)))
+            .resident(all().any(|it| self.launch.may_reach(it, self.work.submitted)))
             .writable(region.protection.allows(Access::Write))
             .atomics(has_atomics && !state.tracker.forbids_device_atomics(region))
             .addressable(limit.unwrap_or(u64::MAX));
         let unwritten = state.driver.memory.unwritten(&state.tracker, range.clone()).map(|it| it.0);
-        claims::expose(&mut state, self.submitted, range.clone());
+        claims::expose(&mut state, self.work.submitted, range.clone());
         Some(Found { range, allocation, block: Some(block), unwritten })
     }
 
@@ -96,7 +109,7 @@ impl<'a> KernelMemory<'a> {
         regions.at(address).filter(|region| {
             address < region.range.end
                 && region.protection.allows(Access::Read)
-                && region.freed.is_none_or(|freed| freed.tick > self.submitted)
+                && region.freed.is_none_or(|freed| freed.tick > self.work.submitted)
         })
     }
 
@@ -128,6 +141,19 @@ impl SharedMemory for KernelMemory<'_> {
 
     fn is_cancelled(&self) -> bool {
         self.is_cancelled.load(Ordering::Relaxed)
+    }
+
+    fn wants_faults(&self) -> bool {
+        self.told.lock().unwrap_or_else(PoisonError::into_inner).0.elapsed() >= TELLING_PERIOD
+    }
+
+    fn faults_so_far(&self, all: &[Fault]) {
+        let (time, provisional) = &mut *self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.checker.lock();
+        let finding = |fault| faults::finding(&state.tracker, fault, self.work, self.launch);
+        let findings = all.iter().map(finding).collect();
+        provisional.replace(&mut state, findings);
+        *time = Instant::now();
     }
 
     fn start_threads(&self, start: &mut dyn FnMut()) {

@@ -92,6 +92,20 @@ fn unwritten_bytes_are_followed_through_copies_and_kernels() {
 }
 
 #[test]
+fn unwritten_bytes_are_followed_through_a_modules_variable() {
+    twins(Rule::UninitializedRead, |gpu, bug| {
+        let (module, unwritten) = (gpu.module(INSIDE), device_memory(gpu, BYTES));
+        let add = kernel_in(module, c"add_kept", &[gpu.memory()]);
+        run(gpu, add, 64);
+        run(gpu, kernel_in(module, c"keep", &[unwritten]), 64);
+        if !bug {
+            run(gpu, kernel_in(module, c"keep", &[gpu.memory()]), 64);
+        }
+        run(gpu, add, 64);
+    });
+}
+
+#[test]
 fn memory_that_the_host_or_another_process_may_have_written_counts_as_written() {
     clean(|gpu| {
         run(gpu, kernel(gpu, c"increment", &[gpu.memory()]), WORDS);

@@ -43,3 +43,10 @@ kernel void stop(global uint *data) {
   __builtin_unreachable();
   data[ID] = 0;
 }
+
+// The first only moves the second away from the start of the module's data.
+global uint before_kept[3] = {1, 2, 3}, kept[64];
+
+kernel void keep(global const uint *from) { kept[ID] = from[ID]; }
+
+kernel void add_kept(global uint *out) { out[ID] = kept[ID] + before_kept[ID % 3]; }

@@ -86,6 +86,11 @@ tests! {
         }
     }
 
+    fn a_kernel_that_the_time_limit_cuts_off_keeps_its_findings() {
+        let run = check("--timeout=3 --num-callers=1").subject("overrun-for-hours");
+        assert_eq!(Vec::from_iter(run.report().errors().map(|it| it.rule)), [OutOfBounds]);
+    }
+
     fn a_signal_reaches_the_program() {
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1, libc::SIGABRT, libc::SIGRTMIN()] {
             let mut check = check("").of("destroy-twice wait");

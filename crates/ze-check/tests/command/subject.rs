@@ -69,6 +69,7 @@ impl Program {
             "describe" => self.describe(),
             "allocate" => self.allocate(),
             "copy" => self.copy(),
+            "overrun-for-hours" => self.launch(c"number", 60_000_000, |_| {}),
             "number" => self.launch(c"number", 1, |_| {}),
             "free-under-a-kernel" | "free-behind-a-pointer" => {
                 let name = if step.ends_with("kernel") { c"number" } else { c"number_through" };

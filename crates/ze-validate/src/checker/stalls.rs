@@ -63,6 +63,12 @@ impl Stalls {
         self.all.is_empty()
     }
 
+    /// A serial number for something else that is told of in advance.
+    pub(crate) fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
     /// Notes that `waiter` has not reached `goal` yet, in a call of `function` at `site`.
     pub(crate) fn note(&mut self, waiter: Waiter, goal: &Goal, function: &'static str, site: Site) {
         let now = Instant::now();

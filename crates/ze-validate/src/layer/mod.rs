@@ -11,7 +11,7 @@
 //! | `driver` | What the layer asks of the driver below |
 //! | `abi` | Pointers, descriptors and chains, read without trusting them |
 //! | `handles`, `objects`, `regions` | From a handle to an object; creating and destroying; memory |
-//! | `ordering`, `stalls`, `waits`, `submit` | Commands on their way to the device, and what the host learns |
+//! | `ordering`, `provisional`, `stalls`, `waits`, `submit` | Commands on their way to the device, and what the host learns |
 //! | `host` | The host's own accesses, as a simulator tells of them |
 //! | `handlers` | One function for each function of the API that has more to check than `parameters` |
 //! | `dispatch`, `registry`, `checked` | From a C function to its checker and handler; the verdict |
@@ -27,6 +27,7 @@ pub mod host;
 pub mod objects;
 pub mod ordering;
 mod parameters;
+pub mod provisional;
 pub mod regions;
 #[allow(unsafe_code, reason = "it holds locks across `fork`")]
 pub mod registry;

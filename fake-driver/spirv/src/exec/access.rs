@@ -9,7 +9,7 @@ use super::strands::Strand;
 use super::transfer;
 use crate::batch::{Batch, Lane, Lanes, Point};
 use crate::checks::undefined::{self, Mark, MarkedBytes};
-use crate::code::{Manner, Place, Pointer, Register, Site, Start};
+use crate::code::{Gate, Manner, Place, Pointer, Register, Site, Start};
 use crate::{Access, FaultKind, Space, Usage, address, ops};
 
 /// The most bytes that the lanes of a copy move together.
@@ -53,7 +53,9 @@ impl Runner<'_, '_> {
             |this, located| match located {
                 Located::All(batch) => {
                     this.read_marks(batch, &mut undefined);
-                    this.observe(batch, place.pointer.alignment, Stored::Unknown);
+                    if place.manner != Manner::Speculative || this.worker.races.is_none() {
+                        this.observe(batch, place.pointer.alignment, Stored::Unknown);
+                    }
                     let marks = if undefined.is_empty() {
                         Vec::new()
                     } else {
@@ -89,23 +91,36 @@ impl Runner<'_, '_> {
         }
     }
 
-    /// While races are checked, only the lanes whose `condition` is `when` load.
-    pub(super) fn load_if(
+    /// Shows the race check a speculative load, for the lanes that now need its value for the first time.
+    pub(super) fn need(
         &mut self,
-        result: Register,
+        pending: Register,
         place: &Place,
-        (condition, when): (Register, bool),
+        gate: Option<Gate>,
         strand: &Strand,
     ) {
-        if self.worker.races.is_none() {
-            return self.load(result, place, strand);
+        let registers = &mut self.group.registers;
+        if self.worker.races.is_none() || registers.uniform(pending) == Some(0) {
+            return;
         }
+        let is_due = |&lane: &Lane| {
+            registers.get(pending, lane) != 0
+                && gate.is_none_or(|it| (registers.get(it.condition, lane) != 0) == it.when)
+        };
         let mut lanes = Lanes::none(self.setup.geometry.lanes());
-        let is_chosen = |&lane: &Lane| (self.group.registers.get(condition, lane) != 0) == when;
-        strand.lanes.iter().filter(is_chosen).for_each(|lane| lanes.insert(lane));
-        if !lanes.is_empty() {
-            self.load(result, place, &strand.branch(strand.block, lanes));
+        strand.lanes.iter().filter(is_due).for_each(|lane| lanes.insert(lane));
+        if lanes.is_empty() {
+            return;
         }
+        registers.set(pending, &lanes, 0.into());
+        let strand = strand.branch(strand.block, lanes);
+        let request = self.request(place, Access::Read, &strand);
+        // The load itself has dealt with an address that is out of bounds.
+        self.locate(&request, |this, located| {
+            if let Located::All(batch) = located {
+                this.observe(batch, place.pointer.alignment, Stored::Unknown);
+            }
+        });
     }
 
     /// The mark that stands for the fault of a load until its value is used, or else reports it now.
@@ -119,7 +134,9 @@ impl Runner<'_, '_> {
     ) -> Option<(Lane, Mark)> {
         self.group.steps.count += 16;
         let held = match place.manner {
-            Manner::Plain => Mark::stray_read(kind, ops::mask(8 * place.size), point, lane),
+            Manner::Plain | Manner::Speculative => {
+                Mark::stray_read(kind, ops::mask(8 * place.size), point, lane)
+            }
             _ => Err(kind),
         };
         held.map(|mark| (lane, mark)).map_err(|kind| self.worker.faults.add(kind, point, lane)).ok()

@@ -67,8 +67,7 @@ impl Runner<'_, '_> {
                 Exit::Repeat { head, site } => {
                     self.check_steps(site, &strand)?;
                     strand.block = head;
-                    if self.group.steps.is_waiting() {
-                        self.worker.progress.give_up_turn();
+                    if self.worker.progress.ends_turn(&mut self.group.steps) {
                         self.group.strands.park(strand, self.worker.progress.items_wait_alone());
                         return Ok(None);
                     }
@@ -152,9 +151,7 @@ impl Runner<'_, '_> {
                     )?;
                 }
             }
-            Inst::SpeculativeLoad { result, ref place, condition, when } => {
-                self.load_if(result, place, (condition, when), strand);
-            }
+            Inst::Need { pending, ref place, gate, .. } => self.need(pending, place, gate, strand),
             Inst::Copy { to, from, size, site } => {
                 self.copy([to, from], size, strand.at(site), lanes);
             }

@@ -1,7 +1,8 @@
 //! Notices work-items that wait for each other in a loop, as they do for a lock.
 //!
 //! A GPU runs sub-groups and groups side by side. Here they take turns, so one that only polls must
-//! give up its turn.
+//! give up its turn. The holder of a lock may poll too, and cannot be told from those that wait. So
+//! turns last about equally long, or it would get next to no time while the others back off.
 
 use crate::code::Site;
 use crate::limits;
@@ -11,7 +12,7 @@ pub(super) const LANES_PER_STEP: usize = 16;
 /// Reads that saw nothing new, after which a loop counts as waiting.
 const IDLE_POLLS: u32 = 16;
 /// Turns given up with no write in between that are enough for every group to have had several.
-const ROUNDS: usize = 4 * limits::WAITING_GROUPS;
+const ROUNDS: u64 = 4 * limits::WAITING_GROUPS as u64;
 /// The most flags that one instruction may poll in turn.
 const FLAGS: u32 = 1 << 12;
 
@@ -19,7 +20,9 @@ const FLAGS: u32 = 1 << 12;
 #[derive(Default)]
 pub(super) struct Steps {
     pub(super) count: u64,
+    /// The polls of this turn that saw nothing new, and the steps from the first to the last.
     idle_polls: u32,
+    idle_steps: u64,
     /// The address of its latest poll.
     polled: u64,
     /// Whether it has had to wait before. It then gives up its turn sooner.
@@ -36,6 +39,9 @@ pub(super) struct Steps {
 impl Steps {
     pub(super) fn poll(&mut self, is_idle: bool, address: u64, changes: u64) {
         self.polled = address;
+        if is_idle && self.idle_polls > 0 {
+            self.idle_steps += self.count - self.polled_at;
+        }
         if std::mem::replace(&mut self.changes, changes) != changes {
             self.count -= std::mem::take(&mut self.wasted);
         } else if is_idle {
@@ -63,18 +69,8 @@ impl Steps {
     /// giving up the turn now would only make the others back off.
     pub(super) fn change(&mut self, address: u64) {
         if address == self.polled {
-            self.idle_polls = 0;
+            (self.idle_polls, self.idle_steps) = (0, 0);
         }
-    }
-
-    /// Whether it is time to give up the turn. Asking starts the count again if so.
-    #[inline]
-    pub(super) fn is_waiting(&mut self) -> bool {
-        let is_waiting = self.idle_polls >= if self.has_waited { 2 } else { IDLE_POLLS };
-        if is_waiting {
-            (self.idle_polls, self.has_waited) = (0, true);
-        }
-        is_waiting
     }
 }
 
@@ -90,14 +86,29 @@ struct Seen {
     misses: u32,
 }
 
+/// A count of turns, and of their idle steps.
+#[derive(Default)]
+struct Turns {
+    count: u64,
+    steps: u64,
+}
+
+impl Turns {
+    fn add(&mut self, steps: u64) {
+        (self.count, self.steps) = (self.count + 1, self.steps + steps);
+    }
+}
+
 pub(super) struct Progress {
     /// Grows with each write to global or local memory.
     pub(super) changes: u64,
     /// By site.
     seen: Vec<Seen>,
     epoch: u64,
-    /// The turns given up since `changes` became `idle_since`.
-    idle_turns: usize,
+    /// The turns given up while this worker's groups have been waiting for each other.
+    turns: Turns,
+    /// Those given up since `changes` became `idle_since`.
+    idle: Turns,
     idle_since: u64,
     items_wait_alone: bool,
 }
@@ -108,7 +119,8 @@ impl Progress {
             changes: 0,
             seen: vec![Seen::default(); sites],
             epoch: 0,
-            idle_turns: 0,
+            turns: Turns::default(),
+            idle: Turns::default(),
             idle_since: 0,
             items_wait_alone: false,
         }
@@ -117,6 +129,7 @@ impl Progress {
     /// A group's turns must not depend on which groups have run on its thread before.
     pub(super) fn forget_reads(&mut self) {
         self.epoch += 1;
+        (self.turns, self.idle) = Default::default();
     }
 
     /// Whether a read saw what it has seen before.
@@ -140,12 +153,31 @@ impl Progress {
         false
     }
 
-    pub(super) fn give_up_turn(&mut self) {
+    /// Whether the work-items that are going round a loop give up their turn.
+    #[inline]
+    pub(super) fn ends_turn(&mut self, steps: &mut Steps) -> bool {
+        steps.idle_polls >= if steps.has_waited { 2 } else { IDLE_POLLS }
+            && self.has_had_share(steps)
+    }
+
+    /// A turn lasts half as long as the average one. When nothing has changed for long, turns grow,
+    /// since each costs time and memory.
+    fn has_had_share(&mut self, steps: &mut Steps) -> bool {
         if self.idle_since != self.changes {
-            (self.idle_since, self.idle_turns) = (self.changes, 0);
+            (self.idle_since, self.idle) = (self.changes, Turns::default());
         }
-        self.idle_turns += 1;
-        self.items_wait_alone |= self.idle_turns > ROUNDS;
+        let share = self.turns.steps / (2 * self.turns.count).max(1);
+        if steps.idle_steps < share.max(self.idle.steps / ROUNDS) {
+            return false;
+        }
+        self.idle.add(steps.idle_steps);
+        if self.idle.count > ROUNDS {
+            self.items_wait_alone = true;
+        } else {
+            self.turns.add(steps.idle_steps);
+        }
+        (steps.idle_polls, steps.idle_steps, steps.has_waited) = (0, 0, true);
+        true
     }
 
     /// Whether a work-item seems to wait for another of its own sub-group.
@@ -155,8 +187,10 @@ impl Progress {
         self.items_wait_alone
     }
 
-    /// Whether taking turns has stopped helping.
-    pub(super) fn is_stuck(&self) -> bool {
-        self.idle_since == self.changes && self.idle_turns > 2 * ROUNDS
+    /// Whether taking turns has stopped helping, given the steps that one group may take.
+    pub(super) fn is_stuck(&self, step_limit: u64) -> bool {
+        self.idle_since == self.changes
+            && self.idle.count > 2 * ROUNDS
+            && self.idle.steps > step_limit / 2
     }
 }

@@ -8,7 +8,7 @@ use crate::batch::{AccessSets, Batch, Rectangle};
 use crate::bytes::Bulk;
 use crate::checks::undefined::RegionMarks;
 use crate::code::Site;
-use crate::{Access, Allocation, FaultKind, Resolved, Space, Touched};
+use crate::{Access, Allocation, FaultKind, Resolved, SharedMemory, Space, Touched};
 
 const PROVEN_ORIGINS: usize = 32;
 
@@ -216,13 +216,12 @@ impl<'a> Regions<'a> {
 
     fn resolve(&mut self, address: u64) -> Option<Region<'a>> {
         let Resolved { mut allocation, mut bytes } = self.memory.resolve(address)?;
+        let unwritten = bytes.unwritten();
         let (mut base, mut size, mut space) = (allocation.base, allocation.size, Space::Global);
         for (module, &block) in self.setup.linked.modules.iter().zip(&self.setup.launch.data) {
             let offset = address.wrapping_sub(block);
             if offset < module.data_size() {
-                let extents = &module.contents().extents;
-                let extent =
-                    extents[..extents.partition_point(|extent| extent.offset <= offset)].last()?;
+                let extent = module.contents().extent_at(offset)?;
                 base = block + extent.offset;
                 size = extent
                     .size
@@ -235,7 +234,7 @@ impl<'a> Regions<'a> {
         }
         allocation.writable &= allocation.read_ahead || !self.is_trying;
         let launch = std::ptr::from_ref(self.setup).addr();
-        let marks = bytes.unwritten().map(|unwritten| RegionMarks::new(unwritten, launch));
+        let marks = unwritten.map(|it| RegionMarks::new(it, base - allocation.base, launch));
         let accessed = AccessSets::default();
         Some(Region {
             allocation,
@@ -250,8 +249,8 @@ impl<'a> Regions<'a> {
     }
 
     #[inline]
-    pub(super) fn is_cancelled(&self) -> bool {
-        matches!(self.memory, Global::Shared(memory) if memory.is_cancelled())
+    pub(super) fn shared(&self) -> Option<&'a dyn SharedMemory> {
+        if let Global::Shared(memory) = self.memory { Some(memory) } else { None }
     }
 
     pub(super) fn into_accessed(mut self) -> Vec<Accessed> {

@@ -66,7 +66,7 @@ impl<'a> Worker<'a> {
                 std::mem::swap(&mut waiting, &mut meeting);
                 self.races.iter_mut().for_each(Races::meet);
                 waiting.pop_front()
-            } else if self.progress.is_stuck() {
+            } else if self.progress.is_stuck(self.setup.launch.step_limit) {
                 // One runs on alone, to its end or to the step limit.
                 waiting.pop_back()
             } else {

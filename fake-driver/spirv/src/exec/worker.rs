@@ -86,18 +86,21 @@ impl<'a> Worker<'a> {
     #[inline]
     pub(super) fn check_cancelled(&mut self) -> Result<(), Stopped> {
         self.rounds = self.rounds.wrapping_add(1);
-        if self.rounds.is_multiple_of(16) && self.regions.is_cancelled() {
-            Err(Stopped)
-        } else {
-            Ok(())
+        let Some(memory) = self.regions.shared().filter(|_| self.rounds.is_multiple_of(16)) else {
+            return Ok(());
+        };
+        // The faults of groups that are only being tried do not count.
+        if self.undo.is_none() {
+            self.faults.tell(memory);
         }
+        if memory.is_cancelled() { Err(Stopped) } else { Ok(()) }
     }
 
     pub(super) fn finish(mut self, completed: bool) -> Outcome {
         self.regions.flush();
         self.regions.publish_writes();
         Outcome {
-            faults: self.faults.finish(),
+            faults: self.faults.faults(),
             touched: self.regions.touched(),
             output: self.output,
             completed,

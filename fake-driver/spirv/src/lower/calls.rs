@@ -113,7 +113,7 @@ impl Translator<'_> {
         let owner = self.linked.module(symbol.module);
         let name = owner.name(symbol.id).unwrap_or_default();
         if self.module.is_cpp && is_the_programs_own(&name) {
-            self.pass(inst.rest(3))?;
+            self.pass(inst.rest(3), symbol)?;
         }
         match &owner.function(symbol.id)?.blocks[..] {
             blocks if blocks.is_empty() || name == imports::ASSERTION_FAILED => {
@@ -127,12 +127,13 @@ impl Translator<'_> {
         Ok(Lowered::Value(results))
     }
 
-    /// C++ lets no number be passed that is undefined, unless it is a byte.
-    fn pass(&mut self, arguments: &[Id]) -> Result<()> {
-        for &id in arguments {
+    /// C++ lets no number be passed that is undefined, unless it is an unsigned byte.
+    fn pass(&mut self, arguments: &[Id], callee: Symbol) -> Result<()> {
+        let owner = self.linked.module(callee.module);
+        for (&id, &(_, parameter)) in arguments.iter().zip(&owner.function(callee.id)?.parameters) {
             let Value { ty, registers } = self.value(id)?;
             if let (&Kind::Scalar(scalar), &[value]) = (&self.module.ty(ty)?.kind, &registers[..])
-                && scalar.bits > 8
+                && (scalar.bits > 8 || owner.decorations(parameter).signed)
             {
                 let site = self.site();
                 self.builder.emit(Inst::Pass { value, bits: scalar.bits, site });

@@ -3,7 +3,7 @@
 use spirv::{MemoryAccess, MemorySemantics, Op, StorageClass};
 
 use super::{Lowered, Registers, Translator};
-use crate::code::{Exit, Inst, Manner, Place, Pointer, Register, Start};
+use crate::code::{Exit, Inst, Manner, Object, Place, Pointer, Register, Start};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Id, Instruction, Kind, Leaf, Scalar};
 use crate::ops::{self, Opcode, Operation, Shape};
@@ -14,6 +14,11 @@ impl Translator<'_> {
         Ok(match op {
             Op::Variable => self.variable(inst)?.into(),
             Op::VariableLengthArrayINTEL => self.variable_length_array(inst)?.into(),
+            Op::LifetimeStart => {
+                let address = self.scalar(inst.word(0)?)?;
+                self.forget(address);
+                Lowered::Effect
+            }
             Op::SaveMemoryINTEL => self.builder.constant(0).into(),
             Op::Load => {
                 let address = self.scalar(inst.word(2)?)?;
@@ -95,10 +100,20 @@ impl Translator<'_> {
             self.private_variable(self.module.ty(self.module.pointee(inst.word(0)?)?)?.size)?;
         if let Ok(initializer) = inst.word(3) {
             self.store_value(address, initializer, Manner::Plain, 1)?;
-        } else if let Some(object) = self.builder.known(address).and_then(address::object) {
-            self.builder.emit(Inst::Forget(object));
+        } else {
+            self.forget(address);
         }
         Ok(address)
+    }
+
+    /// Makes the private variable at `address` undefined, if that is known to be the start of one.
+    fn forget(&mut self, address: Register) {
+        if let Some((Object { space: Space::Private, start: Start::Undefined, .. }, 0)) =
+            self.builder.pointed_at(address)
+            && let Some(object) = self.builder.known(address).and_then(address::object)
+        {
+            self.builder.emit(Inst::Forget(object));
+        }
     }
 
     /// One whose length is not constant gets a fixed room, and only that is checked.

@@ -78,7 +78,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
     }
     let dialect = dialect::of(linked, module, entry, translator.variables.keys().copied());
     let mut code = Code { bindings, dialect, ..translator.builder.finish() };
-    speculation::find(&mut code);
+    speculation::find(&mut code, linked);
     allocate::registers(&mut code);
     allocate::objects(&mut code);
     code.find_atomics();
@@ -169,7 +169,6 @@ impl Translator<'_> {
             | Op::LoopMerge
             | Op::SelectionMerge
             | Op::LoopControlINTEL
-            | Op::LifetimeStart
             | Op::LifetimeStop
             | Op::AssumeTrueKHR
             | Op::ControlBarrierArriveINTEL

@@ -52,6 +52,11 @@ pub(crate) struct Extent {
 }
 
 impl Contents {
+    /// The last variable that starts at or before `offset` in the data block.
+    pub(crate) fn extent_at(&self, offset: u64) -> Option<&Extent> {
+        self.extents[..self.extents.partition_point(|extent| extent.offset <= offset)].last()
+    }
+
     pub(super) fn read_variable(
         &mut self,
         inst: Instruction<'_>,

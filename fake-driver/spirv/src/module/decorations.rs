@@ -25,6 +25,8 @@ pub(crate) struct Decorations {
     pub(crate) saturated: bool,
     pub(crate) packed: bool,
     pub(crate) by_value: bool,
+    /// Whether a parameter is a signed integer that is narrower than a word.
+    pub(crate) signed: bool,
 }
 
 impl Decorations {
@@ -38,6 +40,7 @@ impl Decorations {
         saturated: false,
         packed: false,
         by_value: false,
+        signed: false,
     };
 
     /// What an `OpDecorate` says, if it matters.
@@ -57,10 +60,12 @@ impl Decorations {
             Some(Decoration::SaturatedConversion) => found.saturated = true,
             Some(Decoration::CPacked) => found.packed = true,
             Some(Decoration::HostAccessINTEL) => found.host_name = Some(inst.string(3)?.0.into()),
-            Some(Decoration::FuncParamAttr)
-                if inst.word(2)? == FunctionParameterAttribute::ByVal as u32 =>
-            {
-                found.by_value = true;
+            Some(Decoration::FuncParamAttr) => {
+                match FunctionParameterAttribute::from_u32(inst.word(2)?) {
+                    Some(FunctionParameterAttribute::ByVal) => found.by_value = true,
+                    Some(FunctionParameterAttribute::Sext) => found.signed = true,
+                    _ => return Ok(None),
+                }
             }
             Some(Decoration::LinkageAttributes) => {
                 let (name, next) = inst.string(2)?;
@@ -87,5 +92,6 @@ impl Decorations {
         self.saturated |= other.saturated;
         self.packed |= other.packed;
         self.by_value |= other.by_value;
+        self.signed |= other.signed;
     }
 }

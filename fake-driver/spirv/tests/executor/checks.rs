@@ -308,3 +308,19 @@ fn in_cpp_passing_an_unwritten_number_is_a_fault_unless_it_is_also_used() {
         assert!(undefined(usage, is_global)(only_fault(&outcome)));
     }
 }
+
+#[test]
+fn in_cpp_only_an_unsigned_byte_may_be_passed_unwritten() {
+    let run = |wrong| Bench::new(&as_cpp(CHECKS[1])).run("pass_fresh_byte", wrong);
+    assert_eq!(run(0).faults, []);
+    assert!(undefined(Usage::Argument, is_global)(only_fault(&run(1))));
+}
+
+/// Only optimised code says where the life of a variable starts.
+#[test]
+fn an_array_in_a_loop_is_unwritten_in_each_round() {
+    let run = |wrong| Bench::new(CHECKS[0]).run("array_of_each_round", wrong);
+    assert_eq!(run(0).faults, []);
+    let is_private = |origin| origin == Origin::Variable(Space::Private);
+    assert!(undefined(Usage::Store, is_private)(only_fault(&run(1))));
+}

@@ -1,9 +1,10 @@
 //! The kernels of `habits.cl`: correct ones that are easily taken for wrong, and their wrong twins.
 
+use ze_spirv::Argument::Pointer;
 use ze_spirv::{Checks, FaultKind, Space, Usage};
 
 use crate::checks::{Bench, race_in};
-use crate::device::{HABITS, line};
+use crate::device::{HABITS, devices, line, only_fault, value};
 
 /// The kernel is clean in both builds, and each of its `mistakes` gets only such faults.
 #[track_caller]
@@ -41,6 +42,36 @@ fn a_load_that_was_taken_out_of_its_branch_races_only_where_it_is_used() {
 }
 
 #[test]
+fn a_load_that_was_taken_out_of_its_loop_races_only_where_it_is_used() {
+    for kernel in ["first_spreads_total", "first_replaces_total", "first_adds_to_total"] {
+        expect(kernel, 1, race_in(Space::Local));
+    }
+}
+
+#[test]
+fn a_barrier_between_a_load_and_its_use_does_not_order_the_load() {
+    expect("use_total_after_barrier", 1, |kind| matches!(kind, FaultKind::Race { .. }));
+}
+
+#[test]
+fn a_load_of_a_modules_variable_may_be_taken_out_of_its_branch_too() {
+    for mut device in devices(HABITS) {
+        let [data, out] = [(); 2].map(|()| Pointer(device.zeros::<u32>(1)));
+        let mut run = |wrong: i32| {
+            let arguments = [data.clone(), out.clone(), value(wrong)];
+            device.launch("first_compares_limit", line(4, 64).checks(Checks::All), &arguments)
+        };
+        assert_eq!(run(0).faults, []);
+        assert!(race_in(Space::Global)(only_fault(&run(1))));
+    }
+}
+
+#[test]
+fn only_another_sub_groups_store_ends_a_release_sequence() {
+    expect("pass_flag_on", 2, race_in(Space::Global));
+}
+
+#[test]
 fn one_work_item_may_do_the_atomic_between_the_fences_of_its_group() {
     expect("all_fence_and_one_counts", 4, race_in(Space::Global));
     expect("some_fence_and_one_counts", 4, race_in(Space::Global));
@@ -70,5 +101,26 @@ fn backing_off_costs_no_steps_while_another_group_gets_on() {
     for binary in HABITS {
         let launch = line(3, 1).step_limit(40_000);
         assert_eq!(Bench::new(binary).launch("back_off_for_slow_group", 0, launch).faults, []);
+    }
+}
+
+#[test]
+fn the_holder_of_a_lock_may_poll_while_the_others_back_off() {
+    for binary in HABITS {
+        for launch in [line(1, 128), line(3, 64)] {
+            let launch = launch.checks(Checks::All).step_limit(80_000);
+            let run =
+                |wrong| Bench::new(binary).launch("poll_while_holding", wrong, launch.clone());
+            assert_eq!(run(0).faults, []);
+            assert!(matches!(only_fault(&run(1)), FaultKind::StepLimit { .. }));
+        }
+    }
+}
+
+#[test]
+fn groups_keep_taking_turns_while_one_polls_for_long() {
+    for binary in HABITS {
+        let launch = line(8, 1).step_limit(2_000_000);
+        assert_eq!(Bench::new(binary).launch("poll_before_going_on", 0, launch).faults, []);
     }
 }

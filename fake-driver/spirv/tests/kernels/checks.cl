@@ -216,3 +216,19 @@ KERNEL(stray_through_a_cast) {
 __attribute__((overloadable, noinline)) static uint twice_if(uint value, int wanted) { return wanted ? 2 * value : 0; }
 
 KERNEL(pass_fresh) { data[ID] = twice_if(fresh[ID], wrong); }
+
+__attribute__((overloadable, noinline)) static void ignore(UNUSED char value) {}
+__attribute__((overloadable, noinline)) static void ignore(UNUSED uchar value) {}
+
+KERNEL(pass_fresh_byte) { if (wrong) ignore((char)fresh[ID]); else ignore((uchar)fresh[ID]); }
+
+// Later rounds fill only half of the array, and find the first round's values in the rest.
+KERNEL(array_of_each_round) {
+  uint sum = 0;
+  for (uint round = 0; round < 2 + data[0]; round++) {
+    uint array[8];
+    for (uint i = 0; i < (wrong && round ? 4 : 8) + data[0]; i++) array[i] = i + round;
+    sum += array[ME % 8];
+  }
+  data[1 + ID] = sum;
+}

@@ -51,6 +51,78 @@ KERNEL(first_keeps_total) {
   data[1 + ID] = sum;
 }
 
+// In these the optimiser lets every work-item load `total` before the loop.
+#define OWNER (ME == (wrong ? 40 : 0))
+
+KERNEL(first_spreads_total) {
+  local uint total;
+  if (ME == 0) total = data[0] + 3;
+  uint count = 8 + data[0];
+  sub_group_barrier(LOCAL);
+  for (uint i = 0; i < count; i++)
+    if (OWNER) fresh[16 * GROUP + i] = total + i;
+}
+
+KERNEL(first_replaces_total) {
+  local uint total;
+  if (ME == 0) total = 3;
+  barrier(LOCAL);
+  uint sum = 0, count = 8 + data[0];
+  for (uint i = 0; i < count; i++) {
+    if (OWNER) sum += total ^ i;
+    sum *= 3;
+  }
+  if (ME == 0) total = sum;
+  barrier(LOCAL);
+  fresh[ID] = sum + total;
+}
+
+KERNEL(first_adds_to_total) {
+  local uint total;
+  if (ME == 0) total = 0;
+  sub_group_barrier(LOCAL);
+  uint count = 8 + data[0];
+  for (uint i = 0; i < count; i++)
+    if (OWNER) total += data[i];
+  barrier(LOCAL);
+  fresh[ID] = total;
+}
+
+// The barrier comes too late for the load, however few use its value.
+KERNEL(use_total_after_barrier) {
+  local uint totals[2];
+  if (ME < 2) totals[ME] = data[0] + 3;
+  if (!wrong) barrier(LOCAL);
+  uint early = totals[1];
+  barrier(LOCAL);
+  if (ME == 40) fresh[GROUP] = early;
+}
+
+global uint limits[4];
+
+// The optimiser lets every work-item load from the module's variable.
+KERNEL(first_compares_limit) {
+  if (ID == 0) limits[1] = data[0] + 7;
+  sub_group_barrier(GLOBAL);
+  if (ID == (wrong ? 100 : 0) && limits[1] > 5) fresh[0] = 1;
+}
+
+// An update continues what group 0 has released, and so does a store of its own. Another's store does not.
+AS_WRITTEN KERNEL(pass_flag_on) {
+  if (ID == 0) data[1] = 42, STORE(data, 1, release), STORE(data, 2, relaxed);
+  if (ID == 64) {
+    while (LOAD(data, relaxed) != 2) {}
+    if (wrong == 0) atomic_inc(data);
+    if (wrong == 1) STORE(data, 3, relaxed);
+    if (wrong == 2) STORE(data, 3, release);
+  }
+  if (ID == 128) {
+    while (LOAD(data, relaxed) != 3) {}
+    LOAD(data, acquire);
+    data[2] = data[1];
+  }
+}
+
 // The work-items that store also fence, and the first counts for all. Each value of `wrong` leaves out a fence.
 AS_WRITTEN static void last_group(global uint *data, local uint *is_last, bool stores, int wrong) {
   if (stores) {
@@ -97,7 +169,7 @@ KERNEL(wait_long_for_one_lane) {
   data[1 + ID] = sub_group_broadcast(polls, 0);
 }
 
-// Group 0 gives up its turn all the time, while the others back off for long.
+// Group 0 polls all the time, while the others back off for long.
 KERNEL(back_off_for_slow_group) {
   if (GROUP == 0) {
     for (uint round = 0; round < 100; round++) {
@@ -108,4 +180,23 @@ KERNEL(back_off_for_slow_group) {
   }
   while (!LOAD(data, relaxed))
     for (volatile uint pause = 0; pause < 100; pause++) {}
+}
+
+// The first work-item of each sub-group takes a ticket, and polls while it holds the lock. If
+// `wrong` is set, one keeps the lock.
+KERNEL(poll_while_holding) {
+  if (get_sub_group_local_id() != 0) return;
+  uint ticket = atomic_inc(data), sum = 1;
+  while (LOAD(data + 1, acquire) != ticket)
+    for (volatile uint pause = 0; pause < 100; pause++) {}
+  for (uint poll = 0; poll < 100; poll++) sum += LOAD(data + 2, relaxed);
+  data[3] += sum;
+  if (!wrong || ticket != 2) STORE(data + 1, ticket + 1, release);
+}
+
+// The first group polls for far more turns than it takes to give every other group several.
+KERNEL(poll_before_going_on) {
+  for (uint poll = 0; GROUP == 0 && poll < 5000; poll++) LOAD(data + 1, relaxed);
+  if (GROUP == 0) STORE(data, 1, relaxed);
+  while (!LOAD(data, relaxed)) {}
 }

@@ -340,6 +340,19 @@ impl Order {
         }
     }
 
+    /// An atomic store, unlike an update, passes on none of what others have released at `address`.
+    /// It all stays if the storing sub-group, which runs in step, has a share in it.
+    pub(super) fn overwrite(&mut self, lane: Lane, address: u64, timeline: Option<&mut Timeline>) {
+        let first = lane / self.width * self.width;
+        let [key, ..] = self.keys(self.group, first);
+        let to_device = timeline.and_then(|timeline| timeline.released.get_mut(&address));
+        for released in self.released.get_mut(&(address, None)).into_iter().chain(to_device) {
+            if (key..key + self.width as u64).all(|key| released.get(key) == 0) {
+                *released = Clock::default();
+            }
+        }
+    }
+
     pub(super) fn acquire_fence(&mut self, lane: Lane, reach: Reach, joins: &mut Joins) {
         if let Some(item) = self.items.get_mut(lane) {
             for seen in &mut item.seen[..=reach.max(Reach::Group) as usize] {

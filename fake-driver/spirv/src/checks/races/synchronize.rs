@@ -2,8 +2,8 @@
 //!
 //! A barrier or fence orders the address spaces that its semantics name. An atomic orders both,
 //! since compilers of OpenCL C leave them out. All that has been released at an address stays there
-//! for later readers. A relaxed atomic between fences reaches as far as the fences do, since
-//! compilers give the atomics of OpenCL 1.2 the scope of a group.
+//! for later readers, until an atomic store replaces it. A relaxed atomic between fences reaches as
+//! far as the fences do, since compilers give the atomics of OpenCL 1.2 the scope of a group.
 
 use spirv::{MemorySemantics, Scope};
 
@@ -148,6 +148,10 @@ impl Races<'_> {
                 is_global.then_some(&self.timeline),
                 joins,
             );
+        }
+        if writes && !reads {
+            group.local.order.overwrite(lane, address, None);
+            group.global.order.overwrite(lane, address, is_global.then_some(&mut self.timeline));
         }
         if writes {
             if self.traits.has_local_memory {

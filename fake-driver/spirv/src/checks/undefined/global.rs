@@ -17,6 +17,8 @@ const WRITES: [Access; 2] = [Access::Write, Access::AtomicWrite];
 
 pub(crate) struct RegionMarks {
     before: Arc<Unwritten>,
+    /// The region's offset in its allocation. Only a module's variable has one.
+    start: u64,
     /// Tells this launch from others that run at the same time.
     launch: usize,
     is_writer: bool,
@@ -28,10 +30,11 @@ pub(crate) struct RegionMarks {
 }
 
 impl RegionMarks {
-    pub(crate) fn new(before: Arc<Unwritten>, launch: usize) -> Self {
-        let prefix = before.0.read().prefix;
+    pub(crate) fn new(before: Arc<Unwritten>, start: u64, launch: usize) -> Self {
+        let prefix = before.0.read().prefix.saturating_sub(start);
         Self {
             before,
+            start,
             launch,
             is_writer: false,
             prefix,
@@ -48,7 +51,7 @@ impl RegionMarks {
         found: &mut Vec<MarkedBytes>,
     ) {
         let is_written = batch.end <= self.prefix && self.copied.is_empty();
-        if !is_written && !self.is_defined(batch, accessed) {
+        if !(is_written || (self.start == 0 && self.is_defined(batch, accessed))) {
             self.read_each_lane(batch, accessed, found);
         }
     }
@@ -93,7 +96,11 @@ impl RegionMarks {
             }
             if is_known {
                 let not_ours = plain.runs(bytes, false).flat_map(|run| atomic.runs(run, false));
-                not_ours.for_each(|run| before.runs(run, &mut add));
+                for run in not_ours {
+                    before.runs(self.in_allocation(run), |run, origin| {
+                        add(run.start - self.start..run.end - self.start, origin);
+                    });
+                }
             }
         });
     }
@@ -122,10 +129,22 @@ impl RegionMarks {
     /// Tells the allocation what the launch did to it.
     pub(crate) fn finish(&self, accessed: &AccessSets) {
         let before = &mut *self.before.0.write();
-        WRITES.iter().for_each(|&kind| before.write_all(&accessed[kind as usize]));
-        for run in self.copied.runs(0..u64::MAX, true) {
-            self.origins.divide(run, Origin::Value, |run, origin| before.unwrite(run, origin));
+        for written in WRITES.map(|kind| &accessed[kind as usize]) {
+            if self.start == 0 {
+                before.write_all(written);
+            } else {
+                written.ranges(self.start).into_iter().for_each(|run| before.write(run));
+            }
         }
+        for run in self.copied.runs(0..u64::MAX, true) {
+            self.origins.divide(run, Origin::Value, |run, origin| {
+                before.unwrite(self.in_allocation(run), origin);
+            });
+        }
+    }
+
+    fn in_allocation(&self, bytes: Range<u64>) -> Range<u64> {
+        self.start + bytes.start..self.start + bytes.end
     }
 }
 
