@@ -2,12 +2,14 @@
 
 mod baseline;
 mod criterion;
+mod goals;
 mod plot;
 mod results;
 mod table;
+mod units;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -39,6 +41,11 @@ const CONFIRMATIONS: usize = 2;
 pub(crate) fn run(options: &Options) -> Result<()> {
     // Whatever can be refused is refused before the minutes of building and measuring.
     [&options.out, &options.plot].into_iter().flatten().try_for_each(|path| check_place(path))?;
+    if let Some(plot) = &options.plot {
+        let mut others = [&options.out, &options.baseline].into_iter().flatten();
+        let is_taken = others.any(|other| same_file(other, plot));
+        ensure!(!is_taken, "cannot draw in {}: another option names that file", plot.display());
+    }
     let baseline = options.baseline.as_deref().map(Baseline::read).transpose()?;
     let programs = options.choice.programs(Profile::Release)?;
     let target = options.choice.target(&programs)?;
@@ -84,8 +91,10 @@ fn check_place(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Neither need exist yet.
 fn same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+    let resolve = |path: &Path| path.canonicalize().or_else(|_| path::absolute(path));
+    matches!((resolve(a), resolve(b)), (Ok(a), Ok(b)) if a == b)
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

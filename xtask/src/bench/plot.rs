@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::results::Results;
-use super::table::time;
+use super::units::time;
 
 const WIDTH: f64 = 820.0;
 const LEFT: f64 = 210.0;
@@ -73,7 +73,9 @@ fn draw(svg: &mut String, results: &Results) -> fmt::Result {
 type Point = (f64, f64);
 
 fn text(svg: &mut String, (x, y): Point, anchor: &str, text: &str) -> fmt::Result {
-    let text = text.replace('&', "&amp;").replace('<', "&lt;");
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    // XML cannot hold most of these, not even escaped.
+    let text = text.replace(char::is_control, " ");
     writeln!(svg, r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}">{text}</text>"#)
 }
 
@@ -92,8 +94,8 @@ mod tests {
 
     #[test]
     fn every_entry_and_kind_has_a_dot_and_names_are_escaped() {
-        let svg = render(&Results { device: "A<B&C".to_owned(), ..sample() });
+        let svg = render(&Results { device: "A<B&C]]>\x01".to_owned(), ..sample() });
         assert_eq!(svg.matches("<circle").count(), sample().entries.len() + SERIES.len());
-        assert!(svg.contains(">A&lt;B&amp;C, through ze-cuda<"), "{svg}");
+        assert!(svg.contains(">A&lt;B&amp;C]]&gt; , through ze-cuda<"), "{svg}");
     }
 }

@@ -61,6 +61,16 @@ impl Stored {
         let value = self.extra.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(": "));
         value.with_context(|| format!("`{}` names no {key} in its `extra`", self.name))
     }
+
+    /// The number in `range`, which may be left out.
+    fn noise(&self) -> Result<f64> {
+        let Self { name, range, .. } = self;
+        let noise = match range.trim().trim_start_matches('±').trim() {
+            "" => Some(0.0),
+            number => number.parse().ok().filter(|noise| (0.0..f64::INFINITY).contains(noise)),
+        };
+        noise.with_context(|| format!("`{name}` has the range `{range}`, not one like `± 1.5`"))
+    }
 }
 
 impl Results {
@@ -112,12 +122,10 @@ impl Results {
         let format = first.extra("format")?;
         ensure!(format == FORMAT, "it has format {format}, and only {FORMAT} is known");
         let entries = stored.iter().map(|entry| {
-            let Stored { name, unit, value, range, .. } = entry;
+            let Stored { name, unit, value, .. } = entry;
             ensure!(unit == "ns" && *value > 0.0, "`{name}` is {value} {unit}, not a time in ns");
             ensure!(entry.extra("device")? == device, "it mixes results of several devices");
-            let noise = range.trim_start_matches(['±', ' ']).parse().ok();
-            let noise = noise.filter(|noise: &f64| noise.is_finite()).unwrap_or(0.0);
-            Ok(Entry { name: name.clone(), nanoseconds: *value, noise })
+            Ok(Entry { name: name.clone(), nanoseconds: *value, noise: entry.noise()? })
         });
         Ok(Self {
             backend: backend.to_owned(),
@@ -155,6 +163,10 @@ pub(super) mod tests {
         assert_eq!(changed("format: 1", "format: 2"), "it has format 2, and only 1 is known");
         assert_eq!(changed("Example", "Other"), "it mixes results of several devices");
         assert_eq!(changed("20.0", "0"), "`event_churn/runtime` is 0 ns, not a time in ns");
+        assert_eq!(
+            changed("0.10", "0,10"),
+            "`event_churn/runtime` has the range `± 0,10`, not one like `± 1.5`"
+        );
         assert_eq!(changed("device: ", ""), "`event_churn/runtime` names no device in its `extra`");
     }
 }
