@@ -14,18 +14,15 @@ use driver::{Driver, cpu_time};
 
 #[macro_use]
 mod driver;
+#[path = "../../crates/ze-testing/src/intel_sim.rs"]
+mod intel_sim;
 
-/// Intel's checkers, and its driver's mode for running with no GPU. Any that is set already stays.
-const INTEL_SETTINGS: [(&str, &str); 9] = [
-    ("ZE_ENABLE_VALIDATION_LAYER", "1"),
-    ("ZE_ENABLE_PARAMETER_VALIDATION", "1"),
-    ("ZE_ENABLE_HANDLE_LIFETIME", "1"),
-    ("ZEL_ENABLE_BASIC_LEAK_CHECKER", "1"),
-    ("NEOReadDebugKeys", "1"),
-    ("SetCommandStreamReceiver", "1"),
-    ("UseAubStream", "0"),
-    ("ProductFamilyOverride", "tgllp"),
-    ("AUBDumpCaptureFileName", "/dev/null"),
+/// Each is turned on, unless it is set already.
+const INTEL_CHECKERS: [&str; 4] = [
+    "ZE_ENABLE_VALIDATION_LAYER",
+    "ZE_ENABLE_PARAMETER_VALIDATION",
+    "ZE_ENABLE_HANDLE_LIFETIME",
+    "ZEL_ENABLE_BASIC_LEAK_CHECKER",
 ];
 
 const ROUNDS: u32 = 20;
@@ -122,9 +119,8 @@ fn growth() {
 }
 
 fn against_intel() -> Result<(), LoadError> {
-    for (name, value) in
-        INTEL_SETTINGS.into_iter().filter(|(name, _)| std::env::var_os(name).is_none())
-    {
+    let checkers = INTEL_CHECKERS.into_iter().filter(|name| std::env::var_os(name).is_none());
+    for (name, value) in checkers.map(|name| (name, "1")).chain(intel_sim::variables()) {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var(name, value) };
     }

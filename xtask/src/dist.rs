@@ -19,14 +19,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 const MATURIN: &str = "maturin==1.17.0";
 
-const DOCUMENTS: [&str; 6] = [
-    "docs/ze-check.md",
-    "docs/merge-gate.md",
-    "docs/suppressions.md",
-    "docs/rules.md",
-    "LICENSE-APACHE",
-    "LICENSE-MIT",
-];
+const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
@@ -77,9 +70,15 @@ fn lay_out(ze_check: &Path, prefix: &Path) -> Result<()> {
         let script = workspace::read(Command::new(&command).args(["--completions", shell]))?;
         fs::write(place(path)?, script)?;
     }
-    for document in DOCUMENTS {
-        let copy = place(&format!("share/doc/ze-check/{}", document.trim_start_matches("docs/")))?;
-        fs::copy(workspace::root().join(document), copy).context(document)?;
+    // All of the manual, since its pages link to each other.
+    let mut documents = Vec::from(LICENCES.map(|name| workspace::root().join(name)));
+    for page in fs::read_dir(workspace::root().join("docs"))? {
+        documents.push(page?.path());
+    }
+    for document in documents {
+        let name = document.file_name().context("a file has a name")?.display();
+        fs::copy(&document, place(&format!("share/doc/ze-check/{name}"))?)
+            .with_context(|| format!("cannot copy {}", document.display()))?;
     }
     Ok(())
 }

@@ -43,6 +43,6 @@ pub(crate) fn executable(cargo: &mut Command, name: &str) -> Result<PathBuf> {
     path.with_context(|| format!("cargo built no program called `{name}`"))
 }
 
-fn cannot_start(command: &Command) -> String {
+pub(crate) fn cannot_start(command: &Command) -> String {
     format!("cannot start `{}`", command.get_program().display())
 }

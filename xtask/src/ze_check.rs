@@ -2,13 +2,31 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use ze_report::Report;
 
 use crate::workspace;
+
+/// The option that says which `ze-check` a task runs.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Choice {
+    /// Use this ze-check instead of building one
+    #[arg(long, value_name = "FILE")]
+    ze_check: Option<PathBuf>,
+}
+
+impl Choice {
+    /// The given command, or else one built with a Cargo profile.
+    pub(crate) fn program(&self, profile: &str) -> Result<PathBuf> {
+        let Some(given) = &self.ze_check else { return build(profile) };
+        ensure!(given.is_file(), "--ze-check names {}, which is no file", given.display());
+        // Some tasks run it in another folder.
+        Ok(path::absolute(given)?)
+    }
+}
 
 /// Builds the command with a Cargo profile, and returns its path.
 pub(crate) fn build(profile: &str) -> Result<PathBuf> {
@@ -27,7 +45,8 @@ pub(crate) struct Checked {
 /// Runs `program` under `ze_check`, a command that has its options and environment already.
 pub(crate) fn run(ze_check: &mut Command, program: &[impl AsRef<OsStr>]) -> Result<Checked> {
     let report = tempfile::NamedTempFile::new()?;
-    let output = ze_check.arg("--report").arg(report.path()).arg("--").args(program).output()?;
+    ze_check.arg("--report").arg(report.path()).arg("--").args(program);
+    let output = ze_check.output().with_context(|| workspace::cannot_start(ze_check))?;
     let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
     let report = Report::from_json(&fs::read_to_string(&report)?).context(stderr.clone())?;
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();

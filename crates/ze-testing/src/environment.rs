@@ -5,11 +5,10 @@
 
 use std::env;
 
-use crate::Target;
+use crate::{Target, intel_sim};
 
-/// The mode of Intel's driver that captures commands. Other receivers open a socket.
-const CAPTURE: [(&str, &str); 3] =
-    [("NEOReadDebugKeys", "1"), ("SetCommandStreamReceiver", "1"), ("UseAubStream", "0")];
+/// With fewer hardware queues, a stream that waits for an event holds up others.
+const CUDA_QUEUES: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 
 #[used]
 // SAFETY: the section holds C functions to call at start-up, which may ignore their arguments.
@@ -17,18 +16,12 @@ const CAPTURE: [(&str, &str); 3] =
 static PREPARE: extern "C" fn() = prepare;
 
 extern "C" fn prepare() {
-    let (required, defaults): (&[_], &[_]) = match Target::from_env() {
-        // Nobody reads the capture, and each launch adds megabytes to it.
-        Ok(Target::IntelSim) => (
-            &CAPTURE,
-            &[("ProductFamilyOverride", "tgllp"), ("AUBDumpCaptureFileName", "/dev/null")],
-        ),
-        // With fewer hardware queues, a stream that waits for an event holds up others.
-        Ok(Target::Cuda) => (&[], &[("CUDA_DEVICE_MAX_CONNECTIONS", "32")]),
+    let variables = match Target::from_env() {
+        Ok(Target::IntelSim) => Vec::from_iter(intel_sim::variables()),
+        Ok(Target::Cuda) if env::var_os(CUDA_QUEUES).is_none() => vec![(CUDA_QUEUES, "32")],
         _ => return,
     };
-    let unset = defaults.iter().filter(|(name, _)| env::var_os(name).is_none());
-    for (name, value) in required.iter().chain(unset) {
+    for (name, value) in variables {
         // SAFETY: `main` has not begun, so there is no other thread.
         unsafe { env::set_var(name, value) };
     }

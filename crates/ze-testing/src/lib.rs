@@ -26,6 +26,7 @@ mod checker;
 #[cfg(target_os = "linux")]
 mod environment;
 mod guard;
+mod intel_sim;
 mod target;
 mod verdict;
 

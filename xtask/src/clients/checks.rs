@@ -1,11 +1,12 @@
 //! The runs of real clients, and what each must come to.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ze_report::{ObjectKind, Rule};
 
-use super::sources;
+use crate::workspace;
 use crate::ze_check::Checked;
 
 const SYCL_FEATURES: &[&str] = &[
@@ -58,7 +59,11 @@ pub(super) struct Check {
     expected: Expected,
 }
 
-/// Paths are relative to `tests/clients`.
+pub(super) fn sources() -> PathBuf {
+    workspace::root().join("tests/clients")
+}
+
+/// Paths are relative to [`sources`].
 #[derive(Clone, Copy)]
 pub(super) enum Program {
     SyclLs,

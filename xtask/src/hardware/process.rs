@@ -1,11 +1,14 @@
 //! Runs a program that may hang.
 
+use std::fmt;
 use std::io::{Read, Seek};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
-use std::{fmt, thread};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use wait_timeout::ChildExt;
+
+use crate::workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
@@ -35,24 +38,14 @@ pub(crate) fn run_limited(mut command: Command, limit: Duration) -> Result<(Endi
         .stdin(Stdio::null())
         .stdout(log.try_clone()?)
         .stderr(log.try_clone()?);
-    let mut child = command
-        .spawn()
-        .with_context(|| format!("cannot start {}", command.get_program().display()))?;
-
-    let start = Instant::now();
-    let ending = loop {
-        match child.try_wait()? {
-            Some(status) if status.success() => break Ending::Succeeded,
-            Some(status) => break Ending::Failed(status),
-            None if start.elapsed() >= limit => {
-                child.kill()?;
-                child.wait()?;
-                break Ending::TimedOut(limit);
-            }
-            // Seldom enough not to disturb a benchmark, and soon enough after a short test.
-            None => thread::sleep(
-                (start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(100)),
-            ),
+    let mut child = command.spawn().with_context(|| workspace::cannot_start(&command))?;
+    let ending = match child.wait_timeout(limit)? {
+        Some(status) if status.success() => Ending::Succeeded,
+        Some(status) => Ending::Failed(status),
+        None => {
+            child.kill()?;
+            child.wait()?;
+            Ending::TimedOut(limit)
         }
     };
 

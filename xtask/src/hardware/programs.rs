@@ -71,11 +71,11 @@ impl Programs {
 
 fn build(profile: Profile, kind: &str, name: &str) -> Result<PathBuf> {
     let mut cargo = workspace::cargo();
-    // Selecting the same packages and a test each time keeps the features of dependencies the same,
-    // so they are built once.
+    // The same packages, profile and kinds of target each time keep the dependencies the same, so
+    // they are built once.
     cargo.args(["build", kind, name]);
     match profile {
-        Profile::Test => cargo.args(["--workspace", "--test", SUITE]),
+        Profile::Test => cargo.args(["--profile=test", "--workspace", "--test", SUITE]),
         Profile::Release => {
             cargo.args(["--release", "-pze-suite", "-pze-benches", "--bench", BENCHMARKS])
         }

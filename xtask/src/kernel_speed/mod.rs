@@ -29,9 +29,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
     passes: u32,
 
-    /// Use this ze-check instead of building one
-    #[arg(long, value_name = "FILE")]
-    ze_check: Option<PathBuf>,
+    #[command(flatten)]
+    ze_check: ze_check::Choice,
 }
 
 const SETTINGS: [Setting; 3] = [
@@ -56,7 +55,7 @@ impl Times {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let ze_check = options.ze_check.clone().map_or_else(|| ze_check::build("release"), Ok)?;
+    let ze_check = options.ze_check.program("release")?;
     let programs =
         Programs::build(ze_check, &path::absolute(&options.cache)?, !options.no_clients)?;
     let times = measure(&programs, options.passes)?;

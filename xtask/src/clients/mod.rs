@@ -7,9 +7,9 @@ use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use self::checks::{Check, Program};
+use self::checks::{Check, Program, sources};
 use crate::workspace;
 use crate::ze_check::{self, Tally};
 
@@ -30,9 +30,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "DIR")]
     python: Option<PathBuf>,
 
-    /// Use this ze-check instead of building one
-    #[arg(long, value_name = "FILE")]
-    ze_check: Option<PathBuf>,
+    #[command(flatten)]
+    ze_check: ze_check::Choice,
 
     /// Further options for ze-check, such as --schedule=eager
     #[arg(last = true, value_name = "OPTIONS")]
@@ -50,15 +49,13 @@ struct Clients<'a> {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut checks = checks::all();
-    checks.retain(|check| check.name.contains(options.filter.as_deref().unwrap_or_default()));
+    let filter = options.filter.as_deref().unwrap_or_default();
+    checks.retain(|check| check.name.contains(filter));
+    ensure!(!checks.is_empty(), "no check's name contains `{filter}`");
     let clients = Clients::prepare(options, &checks)?;
     let mut tally = Tally::default();
     checks.iter().for_each(|check| tally.record(&check.name, clients.run(check)));
     tally.finish()
-}
-
-fn sources() -> PathBuf {
-    workspace::root().join("tests/clients")
 }
 
 impl<'a> Clients<'a> {
@@ -69,7 +66,7 @@ impl<'a> Clients<'a> {
         let [compiler, python] = install::prefixes(&cache);
         let clients = Self {
             options,
-            ze_check: given(&options.ze_check)?.map_or_else(|| ze_check::build("release"), Ok)?,
+            ze_check: options.ze_check.program("release")?,
             compiler: given(&options.compiler)?.unwrap_or(compiler),
             python: given(&options.python)?.unwrap_or(python),
             programs: cache.join("ze-programs"),
@@ -122,12 +119,12 @@ impl<'a> Clients<'a> {
         }
     }
 
-    /// Builds `source`, unless the program is newer.
+    /// Builds `source`, unless the program is newer than it and than the header that they share.
     fn compile(&self, compiler: &str, source: &str, flags: &[&str]) -> Result<PathBuf> {
         let source = sources().join(source);
         let program = self.programs.join(source.file_stem().context("a source has a name")?);
         let changed = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
-        if changed(&program) < changed(&source) {
+        if changed(&program) < changed(&source).max(changed(&sources().join("sycl/expect.hpp"))) {
             let mut command = Command::new(self.compiler.join("bin").join(compiler));
             command.env("LD_LIBRARY_PATH", self.compiler.join("lib"));
             command.args(["-Wall", "-Wextra", "-Werror"]).arg(&source).args(flags);

@@ -1,12 +1,14 @@
 //! `cargo xtask cases`: each C program in `tests/cases` has one bug, and a correct twin.
 
 mod case;
+#[path = "../../../crates/ze-testing/src/intel_sim.rs"]
+mod intel_sim;
 
-use std::fs;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use self::case::Case;
 use crate::workspace;
@@ -17,15 +19,6 @@ const WAYS: [&[&str]; 4] = [&[], &["--schedule=eager"], &["--seed=1"], &["--as-d
 
 const ON_DEVICE: &[&str] = &["--on-device"];
 
-/// Starts Intel's driver with no GPU, in a mode that executes nothing and writes a capture file.
-const INTEL_SIM: [(&str, &str); 5] = [
-    ("NOTHING_RUNS", "1"),
-    ("NEOReadDebugKeys", "1"),
-    ("SetCommandStreamReceiver", "1"),
-    ("UseAubStream", "0"),
-    ("ProductFamilyOverride", "tgllp"),
-];
-
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
     /// Run only the cases whose paths contain this, such as "order/" or "leak"
@@ -35,16 +28,12 @@ pub(crate) struct Options {
     #[arg(long)]
     intel_sim: bool,
 
-    /// Use this ze-check instead of building one
-    #[arg(long, value_name = "FILE")]
-    ze_check: Option<PathBuf>,
+    #[command(flatten)]
+    ze_check: ze_check::Choice,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let ze_check = match &options.ze_check {
-        Some(given) => path::absolute(given)?,
-        None => ze_check::build("dev")?,
-    };
+    let ze_check = options.ze_check.program("dev")?;
     let mut tally = Tally::default();
     for source in sources(&case::folder())? {
         let name = source.strip_prefix(case::folder())?.with_extension("").display().to_string();
@@ -62,17 +51,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
 /// The C files in and below `folder`, in order.
 fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            found.extend(sources(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "c") {
-            found.push(path);
-        }
-    }
-    found.sort();
-    Ok(found)
+    let files = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut paths = files.map(|file| Ok(file?.into_path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
+    Ok(paths)
 }
 
 fn check(ze_check: &Path, case: &Case, ways: &[&[&str]]) -> Result<()> {
@@ -85,7 +67,10 @@ fn check(ze_check: &Path, case: &Case, ways: &[&[&str]]) -> Result<()> {
             let mut command = Command::new(ze_check);
             command.current_dir(&scratch).arg("--timeout=60").args(way).args(&case.options);
             command.env("KERNELS", case.kernels());
-            command.envs(INTEL_SIM.into_iter().filter(|_| way == ON_DEVICE));
+            if way == ON_DEVICE {
+                // That tells `case.h` to expect no computed values.
+                command.env("NOTHING_RUNS", "1").envs(intel_sim::variables());
+            }
             ze_check::run(&mut command, &[program.as_path(), variant.as_ref()])
         };
         case.judge(run).with_context(|| format!("with {way:?}"))?;
