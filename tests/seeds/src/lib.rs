@@ -4,13 +4,17 @@
 //! runs N times as much.
 
 use std::env;
+use std::fmt::Display;
+use std::num::NonZero;
 use std::panic::{self, AssertUnwindSafe};
+use std::str::FromStr;
 
 const FIRST_SEED: u64 = 1;
 
 /// `ZE_TEST_SCALE` times `quick`, which is what an ordinary run does.
 pub fn scaled(quick: u64) -> u64 {
-    quick * number_in("ZE_TEST_SCALE").unwrap_or(1)
+    // With a scale of 0, every random test would pass without running.
+    quick * number_in("ZE_TEST_SCALE").map_or(1, NonZero::<u64>::get)
 }
 
 /// Runs `test` with [`scaled`] many seeds.
@@ -39,7 +43,7 @@ fn chosen_seed() -> Option<u64> {
     number_in("ZE_TEST_SEED")
 }
 
-fn number_in(variable: &str) -> Option<u64> {
-    let text = env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a number, not `{text}`")))
+fn number_in<T: FromStr<Err: Display>>(variable: &str) -> Option<T> {
+    let text = env::var_os(variable)?.to_string_lossy().into_owned();
+    Some(text.parse().unwrap_or_else(|error| panic!("{variable} cannot be `{text}`: {error}")))
 }
