@@ -64,13 +64,13 @@ impl<'a> Driver<'a> {
     /// Whether the driver can do the same work as the others.
     pub(crate) fn can_do(table: &'a Table, device: &Device, work: Work) -> bool {
         match work {
-            Work::Replay => lists(device, ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
+            Work::Replay => has_extension(device, ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME),
             _ => !work.defers_frees() || Self::new(table, device, Policy::Blocking).can_defer(),
         }
     }
 
     pub(crate) fn new(table: &'a Table, device: &Device, policy: Policy) -> Self {
-        let lists_counters = lists(device, ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
+        let offers_counters = has_extension(device, ZE_EVENT_POOL_COUNTER_BASED_EXP_NAME);
         let (driver, device) = (device.driver().native(), device.native());
         let context = ze_new!(table, zeContextCreate(driver, &Default::default()));
         let version: ze_api_version_t = ze_new!(table, zeDriverGetApiVersion(driver));
@@ -82,7 +82,7 @@ impl<'a> Driver<'a> {
         };
         let module = load_kernels(table, context, device);
         let watch = ze_kernel_desc_t { pKernelName: c"watch".as_ptr(), ..Default::default() };
-        let has_counter = in_order && lists_counters;
+        let has_counter = in_order && offers_counters;
         let (pool, events) =
             (create_pool(table, context, has_counter), if has_counter { 1 } else { EVENTS });
         let table_size = MOST_READ * size_of::<u64>();
@@ -151,7 +151,7 @@ impl<'a> Driver<'a> {
     }
 
     /// The event for the next command to signal, and the number and list of those to wait for.
-    fn edges(&mut self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
+    fn next_events(&mut self) -> (ze_event_handle_t, u32, *mut ze_event_handle_t) {
         if self.has_counter {
             self.in_flight = 0;
         } else if self.in_flight == self.events.len() {
@@ -175,7 +175,7 @@ impl<'a> Driver<'a> {
     }
 
     fn append_launch(&mut self, items: u32) {
-        let (groups, (signal, count, waits)) = (row_of(items), self.edges());
+        let (groups, (signal, count, waits)) = (row_of(items), self.next_events());
         ze!(
             self.table,
             zeCommandListAppendLaunchKernel(self.list, self.kernel, &groups, signal, count, waits)
@@ -249,7 +249,7 @@ impl Contender for Driver<'_> {
 
     fn replay(&mut self) {
         let mut list = self.recorded.expect("it has been recorded");
-        let (signal, count, waits) = self.edges();
+        let (signal, count, waits) = self.next_events();
         ze!(
             self.table,
             zeCommandListImmediateAppendCommandListsExp(
@@ -316,7 +316,7 @@ impl Drop for OwnPool<'_> {
     }
 }
 
-fn lists(device: &Device, extension: &CStr) -> bool {
+fn has_extension(device: &Device, extension: &CStr) -> bool {
     device.driver().extensions().iter().any(|known| known.as_bytes() == extension.to_bytes())
 }
 

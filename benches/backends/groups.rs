@@ -145,13 +145,13 @@ impl<C: Contender> Bench<C> {
         let mut churners: Vec<_> =
             (0..threads).map(|_| self.contender.event_churner(signal)).collect();
         let (ready, start) = (&Barrier::new(churners.len()), &OnceLock::new());
-        let shifts: Vec<_> = thread::scope(|scope| {
-            let spawn = |churn| scope.spawn(move || work_a_shift(churn, ready, start));
+        let tallies: Vec<_> = thread::scope(|scope| {
+            let spawn = |churn| scope.spawn(move || repeat_for_a_period(churn, ready, start));
             let workers: Vec<_> = churners.iter_mut().map(spawn).collect();
             workers.into_iter().map(|worker| worker.join().expect("a thread failed")).collect()
         });
-        let done: u64 = shifts.iter().map(|&(done, _)| done).sum();
-        let took = shifts.iter().map(|&(_, took)| took).max().expect("there is a thread");
+        let done: u64 = tallies.iter().map(|&(done, _)| done).sum();
+        let took = tallies.iter().map(|&(_, took)| took).max().expect("there is a thread");
         took.mul_f64(count as f64 / done as f64)
     }
 
@@ -223,14 +223,14 @@ impl<C: Contender> Drop for Bench<C> {
     }
 }
 
-/// Repeats `operation` until a time after the first thread's `start`; gives how often, and how long
-/// since that start. A fixed count could be over before the other threads have woken.
-fn work_a_shift(
+/// Repeats `operation` for a fixed period from the first thread's `start`, and gives the count and
+/// the time since then. A fixed count could be over before the other threads have woken.
+fn repeat_for_a_period(
     mut operation: impl FnMut(),
     ready: &Barrier,
     start: &OnceLock<Instant>,
 ) -> (u64, Duration) {
-    const SHIFT: Duration = Duration::from_millis(5);
+    const PERIOD: Duration = Duration::from_millis(5);
     const BETWEEN_LOOKS_AT_THE_CLOCK: u64 = 256;
 
     operation();
@@ -240,7 +240,7 @@ fn work_a_shift(
         (0..BETWEEN_LOOKS_AT_THE_CLOCK).for_each(|_| operation());
         done += BETWEEN_LOOKS_AT_THE_CLOCK;
         let took = start.elapsed();
-        if took >= SHIFT {
+        if took >= PERIOD {
             return (done, took);
         }
     }

@@ -103,7 +103,7 @@ fn main() {
         ];
         measure(&mut turns, ("checked_launch", suffix), entries);
     }
-    // A network that does not learn fails the run, and on the simulator none does.
+    // A network that does not learn fails the run, and `intel-sim` executes no kernel.
     for (suffix, training) in NETWORKS.into_iter().filter(|_| gpu.target() != Target::IntelSim) {
         let runtime = move || network::on_runtime(device, training).expect("it must start");
         let cudarc = move || network::on_cudarc(training).expect("it must start");
