@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
+use rstest::rstest;
 use tracing::field::Field;
 use tracing::{Event, Metadata, Subscriber, span};
 use ze_suite::{Setup, scenarios};
@@ -54,12 +55,14 @@ fn each_call_is_traced_with_its_result() {
     assert_eq!(FIELDS.take(), [r#"call="zeMemAllocHost""#, "code=ZE_RESULT_SUCCESS"]);
 }
 
-#[test]
-fn a_subscriber_that_panics_at_any_call_harms_nothing() {
+/// The halves of the scenarios are two tests, which run side by side.
+#[rstest]
+fn a_subscriber_that_panics_at_any_call_harms_nothing(#[values(0, 1)] half: usize) {
     subscribe();
     let [modern, ..] = Setup::drivers();
     let setups = Vec::from_iter(Setup::all().map(|setup| setup.on_fake(modern.clone())));
-    for (scenario, setup) in scenarios::ALL.iter().zip(setups.iter().cycle()) {
+    for (scenario, setup) in scenarios::ALL.iter().zip(setups.iter().cycle()).skip(half).step_by(2)
+    {
         for call in 0.. {
             let rig = setup.rig();
             FUSE.set(Some(call));
