@@ -59,9 +59,22 @@ static void exclusion(void) {
   EXPECT(!on_host && locked == 19900 && halves == 100 && most == 49);
 }
 
+// Each thread ends its mappings while the regions of the others run.
+static void host_threads(void) {
+  int rows[4][8] = {{0}};
+#pragma omp parallel for num_threads(4)
+  for (int row = 0; row < 4; row++)
+    for (int round = 0; round < 20; round++) {
+#pragma omp target map(tofrom : rows[row][0 : 8])
+      for (int i = 0; i < 8; i++) rows[row][i] += row;
+    }
+  for (int row = 0; row < 4; row++) EXPECT(rows[row][7] == 20 * row);
+}
+
 int main(void) {
   sections();
   teams();
   exclusion();
+  host_threads();
   return wrong ? 3 : 0;
 }
