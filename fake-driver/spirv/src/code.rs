@@ -263,7 +263,7 @@ pub(crate) enum Manner {
     Plain,
     /// A plain store of what may be the padding of a struct or a vector.
     Padded,
-    /// A plain load that the race check sees only when a work-item [needs](Inst::Need) its value.
+    /// A plain load that the race check sees only if a work-item [needs](Inst::Need) its value.
     Speculative,
     Volatile,
     Atomic(Ordering),

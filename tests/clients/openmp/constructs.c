@@ -59,6 +59,18 @@ static void exclusion(void) {
   EXPECT(!on_host && locked == 19900 && halves == 100 && most == 49);
 }
 
+// Unoptimised, the compiler's own code for a reduction loads values that it then discards.
+#pragma clang optimize off
+static void unoptimised_reductions(void) {
+  int sum = 0, bins[8] = {0};
+#pragma omp target teams distribute parallel for num_teams(TEAMS) reduction(+ : sum)
+  for (int i = 0; i < 1000; i++) sum += i;
+#pragma omp target teams distribute parallel for reduction(+ : bins[0 : 8])
+  for (int i = 0; i < 1000; i++) bins[i % 8]++;
+  EXPECT(sum == 499500 && bins[7] == 125);
+}
+#pragma clang optimize on
+
 // Each thread ends its mappings while the regions of the others run.
 static void host_threads(void) {
   int rows[4][8] = {{0}};
@@ -75,6 +87,7 @@ int main(void) {
   sections();
   teams();
   exclusion();
+  unoptimised_reductions();
   host_threads();
   return wrong ? 3 : 0;
 }

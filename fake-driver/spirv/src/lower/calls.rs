@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use super::recursion::Instance;
-use super::{Lowered, Registers, Translator, Value, imports};
+use super::{Lowered, Registers, Translator, Value, dialect, imports};
 use crate::code::{Binding, Exit, Inst, Start, Target};
 use crate::error::Result;
 use crate::linked::Symbol;
@@ -112,6 +112,7 @@ impl Translator<'_> {
             self.linked.resolve(Symbol { module: self.function.symbol.module, id: callee });
         let owner = self.linked.module(symbol.module);
         let name = owner.name(symbol.id).unwrap_or_default();
+        self.combines_teams |= name == dialect::TEAM_REDUCTION;
         if self.module.is_cpp && is_the_programs_own(&name) {
             self.pass(inst.rest(3), symbol)?;
         }

@@ -6,6 +6,8 @@ use crate::module::EntryPoint;
 
 /// How the name of an OpenMP target region starts.
 const OPENMP_KERNEL: &str = "__omp_offloading";
+/// Tells the last team of an OpenMP kernel that it is to combine the results of all.
+pub(super) const TEAM_REDUCTION: &str = "__kmpc_team_reduction_ready";
 /// Parts of the names of the local variables through which a group's leader shares its values.
 const HIERARCHICAL_VARIABLES: [&str; 3] = ["ArgShadow", "WGCopy", "__SYCLKernel"];
 

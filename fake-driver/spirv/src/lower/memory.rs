@@ -22,10 +22,15 @@ impl Translator<'_> {
             Op::SaveMemoryINTEL => self.builder.constant(0).into(),
             Op::Load => {
                 let address = self.scalar(inst.word(2)?)?;
+                let manner = match manner(inst.rest(3)) {
+                    // Without optimisation every team loads the result, and all but the last discard it.
+                    Manner::Plain if self.combines_teams => Manner::Speculative,
+                    manner => manner,
+                };
                 Lowered::Value(self.load(
                     address,
                     &self.module.leaves(inst.word(0)?)?,
-                    manner(inst.rest(3)),
+                    manner,
                     alignment(inst.rest(3)),
                 ))
             }

@@ -65,6 +65,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         module: linked.module(module),
         values: FxHashMap::default(),
         casts: FxHashSet::default(),
+        combines_teams: false,
         promoted: Promoted::default(),
         position: Position::default(),
     };
@@ -74,6 +75,7 @@ pub(crate) fn kernel(linked: &Linked, module: usize, entry: &EntryPoint) -> Resu
         translator.module = linked.module(function.symbol.module);
         translator.values = FxHashMap::default();
         translator.casts = FxHashSet::default();
+        translator.combines_teams = false;
         translator.lower_function(function == kernel)?;
     }
     let dialect = dialect::of(linked, module, entry, translator.variables.keys().copied());
@@ -104,6 +106,8 @@ struct Translator<'a> {
     values: FxHashMap<Id, Value>,
     /// Those of its values that are the result of an `OpBitcast`.
     casts: FxHashSet<Id>,
+    /// Whether it has got to the compiler's own code that ends an OpenMP reduction over teams.
+    combines_teams: bool,
     promoted: Promoted,
     position: Position,
 }

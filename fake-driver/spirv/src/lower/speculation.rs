@@ -5,12 +5,15 @@
 //! that discards the value races with nobody. So the race check sees such a load only where a
 //! work-item first needs the value. That gives the same order, as long as nothing synchronises
 //! between the two places.
+//!
+//! Intel's unoptimised OpenMP has the same shape in a reduction over an array: every work-item loads
+//! the team's sum and adds to it, and only the first stores that back.
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use spirv::Op;
 
-use crate::code::{Block, Code, Exit, Gate, Inst, Manner, Place, Preset, Register};
+use crate::code::{Block, Code, Dialect, Exit, Gate, Inst, Manner, Place, Preset, Register};
 use crate::linked::Linked;
 use crate::ops::{Opcode, Operation};
 use crate::{Space, address};
@@ -33,12 +36,16 @@ type Use = (At, Option<Gate>);
 /// It runs before registers are shared.
 pub(super) fn find(code: &mut Code, linked: &Linked) {
     let fixed = fixed_addresses(code, linked);
+    let stored: FxHashSet<Register> = (code.blocks.iter().flat_map(|block| &block.body))
+        .filter_map(stores_to)
+        .filter(|_| code.dialect == Dialect::OpenMp)
+        .collect();
     let mut loads = Vec::new();
     for (block, Block { body, .. }) in code.blocks.iter().enumerate() {
         for (index, inst) in body.iter().enumerate() {
             if let Inst::Load { result, place } = *inst
                 && place.manner == Manner::Plain
-                && fixed.contains(&place.pointer.address)
+                && [&fixed, &stored].iter().any(|it| it.contains(&place.pointer.address))
             {
                 loads.push((At { block, index }, result, place));
             }
@@ -50,12 +57,19 @@ pub(super) fn find(code: &mut Code, linked: &Linked) {
     let (mut flow, mut added) = (Flow::survey(code), Vec::new());
     for (load, result, place) in loads {
         let Some(uses) = flow.later_uses(&code.blocks, load, result) else { continue };
+        let address = place.pointer.address;
+        let stores_back = |(at, _): &Use| {
+            code.blocks[at.block].body.get(at.index).and_then(stores_to) == Some(address)
+        };
+        if !fixed.contains(&address) && !uses.iter().all(stores_back) {
+            continue;
+        }
         let pending = code.temporary.len() as Register;
         code.temporary.push(false);
         code.blocks[load.block].body[load.index] =
             Inst::Load { result, place: Place { manner: Manner::Speculative, ..place } };
         // No variable is at address 0.
-        let (operation, operands) = (Operation::copy(), [place.pointer.address; 3]);
+        let (operation, operands) = (Operation::copy(), [address; 3]);
         added.push((load, Inst::Compute { result: pending, operation, operands }));
         let need = |gate| Inst::Need { result: pending, pending, place, gate };
         added.extend(uses.into_iter().map(|(at, gate)| (at, need(gate))));
@@ -223,6 +237,10 @@ fn gate(inst: &Inst, derived: &FxHashSet<Register>) -> Option<Gate> {
         _ => return None,
     };
     Some(Gate { condition: operands[position], when })
+}
+
+fn stores_to(inst: &Inst) -> Option<Register> {
+    if let Inst::Store { place, .. } = inst { Some(place.pointer.address) } else { None }
 }
 
 fn synchronizes(inst: &Inst) -> bool {

@@ -124,3 +124,8 @@ fn groups_keep_taking_turns_while_one_polls_for_long() {
         assert_eq!(Bench::new(binary).launch("poll_before_going_on", 0, launch).faults, []);
     }
 }
+
+#[test]
+fn openmps_reduction_may_load_what_only_one_work_item_uses() {
+    expect("__omp_offloading_reduce", 1, race_in(Space::Global));
+}

@@ -200,3 +200,24 @@ KERNEL(poll_before_going_on) {
   if (GROUP == 0) STORE(data, 1, relaxed);
   while (!LOAD(data, relaxed)) {}
 }
+
+AS_WRITTEN bool __kmpc_team_reduction_ready(global uint *done, uint teams) {
+  return atomic_fetch_add((global atomic_uint *)done, 1) + 1 == teams;
+}
+
+// A reduction over teams as Intel's OpenMP compiler builds it without optimisation. All load their
+// team's sum and later the result, and one uses each. If `wrong` is set, two add to the sum.
+AS_WRITTEN KERNEL(__omp_offloading_reduce) {
+  local bool last[1];
+  global uint *const sum = data + 2 + GROUP;
+  const uint more = *sum + ME + 1;
+  if (ME == 0 || (wrong && ME == 40)) *sum = more;
+  barrier(LOCAL | GLOBAL);
+  if (ME == 0) *last = __kmpc_team_reduction_ready(data, GROUPS);
+  barrier(LOCAL | GLOBAL);
+  uint result = data[1];
+  if (!*last) return;
+  for (uint team = 0; team < GROUPS; team++) result += data[2 + team];
+  barrier(LOCAL | GLOBAL);
+  if (ME == 0) data[1] = result;
+}
