@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use rustc_hash::FxHashMap;
+use ze_validate::intervals::Intervals;
 use ze_validate::layer::{ImageLimits, Limits};
 use ze_validate::names::Id;
 
@@ -39,7 +40,7 @@ pub(crate) struct Simulator {
     pub ipc_pools: BTreeMap<Id, IpcPool>,
     pub callbacks: Callbacks,
     /// The attributes for atomics that ranges of the program's own memory were given, by their starts.
-    pub system_atomics: BTreeMap<usize, (usize, u32)>,
+    pub system_atomics: Intervals<u32>,
     pub clock: DeviceClock,
     pub scheduler: Scheduler,
     pub host_functions: HostFunctions,
@@ -81,7 +82,7 @@ impl Simulator {
             build_logs: FxHashMap::default(),
             ipc_pools: BTreeMap::new(),
             callbacks: Callbacks::default(),
-            system_atomics: BTreeMap::new(),
+            system_atomics: Intervals::default(),
             clock: DeviceClock::new(),
             scheduler: Scheduler::new(settings.schedule),
             host_functions: HostFunctions::new(settings.schedule),

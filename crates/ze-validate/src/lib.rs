@@ -6,7 +6,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `system`, `names` | The process's stacks, threads and memory; what objects and commands are called |
+//! | `system`, `names`, `intervals` | The process's stacks, threads and memory; what objects and commands are called; a map from ranges of addresses |
 //! | `order` | Which command happens before which, and what the host has seen |
 //! | `diagnostics` | Building and merging findings, and their backtraces |
 //! | `tracker` | The live objects, allocations and recorded commands |
@@ -23,6 +23,8 @@ pub mod checker;
 pub mod diagnostics;
 #[allow(unsafe_code, reason = "it calls a driver")]
 mod hardware;
+#[doc(hidden)]
+pub mod intervals;
 #[doc(hidden)]
 pub mod layer;
 #[doc(hidden)]

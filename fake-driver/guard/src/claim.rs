@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::ranges::{Ranges, overlap};
+use ze_validate::intervals::overlap;
+
+use crate::ranges::Ranges;
 use crate::stack::Frame;
 use crate::{pages, stack};
 

@@ -2,16 +2,13 @@
 
 use std::ops::Range;
 
+use ze_validate::intervals::overlap;
+
 use crate::pages;
 
 /// Ranges in order. None is empty, and no two touch.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub(crate) struct Ranges(Vec<Range<usize>>);
-
-/// The bytes that two ranges share, if any.
-pub(crate) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Option<Range<usize>> {
-    Some(a.start.max(b.start)..a.end.min(b.end)).filter(|shared| !shared.is_empty())
-}
 
 impl Ranges {
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
@@ -47,7 +44,7 @@ impl Ranges {
         self.iter().map(pages::inside).collect()
     }
 
-    /// The start of each page that it reaches into.
+    /// The start of each page that it touches.
     pub(crate) fn pages(&self) -> impl Iterator<Item = usize> + use<> {
         let touched = Self::from_iter(self.iter().map(pages::around));
         touched.0.into_iter().flat_map(|range| range.step_by(pages::size()))

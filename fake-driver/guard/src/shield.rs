@@ -7,11 +7,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use ze_validate::intervals::Intervals;
 use ze_validate::system::foreign;
 
 use crate::claim::{Claim, Delivery, Home, Role};
 use crate::pages::{self, Allowed};
-use crate::ranges::{Ranges, overlap};
+use crate::ranges::Ranges;
 use crate::tools;
 
 /// Each guard may split a mapping in three, and a process has some 65,000 of those.
@@ -35,28 +36,10 @@ struct Loose {
     withheld: Vec<Range<usize>>,
 }
 
-/// Ranges that do not overlap: each one's end by its start.
-#[derive(Debug, Default)]
-struct Spans(BTreeMap<usize, usize>);
-
-impl Spans {
-    /// Removes `range`, and gives the parts of it that were there.
-    fn take(&mut self, range: &Range<usize>) -> Vec<Range<usize>> {
-        let before_end = self.0.range(..range.end).rev().map(|(&start, &end)| start..end);
-        let spans = Vec::from_iter(before_end.take_while(|span| span.end > range.start));
-        for span in &spans {
-            self.0.remove(&span.start);
-            let rests = [span.start..range.start, range.end..span.end].into_iter();
-            self.0.extend(rests.filter(|rest| !rest.is_empty()).map(|rest| (rest.start, rest.end)));
-        }
-        spans.iter().filter_map(|span| overlap(span, range)).collect()
-    }
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Shield {
-    guards: Spans,
-    marks: Spans,
+    guards: Intervals<()>,
+    marks: Intervals<()>,
     /// By their addresses.
     loose: BTreeMap<usize, Loose>,
     /// Pages that are not shielded at present, as the program last saw them.
@@ -77,11 +60,11 @@ fn offsets(range: &Range<usize>) -> Range<usize> {
 impl Shield {
     /// Takes all away from whole `pages`, and gives the claimed bytes that the program has changed.
     pub(crate) fn lift(&mut self, pages: &Range<usize>) -> Vec<Range<usize>> {
-        for guard in self.guards.take(pages) {
+        for (guard, ()) in self.guards.take(pages.clone()) {
             // SAFETY: it allows what was allowed before the guard.
             unsafe { pages::allow(guard, Allowed::Everything) };
         }
-        self.marks.take(pages).into_iter().for_each(tools::permit);
+        self.marks.take(pages.clone()).for_each(|(mark, ())| tools::permit(mark));
         let mut changed = Vec::new();
         for (address, loose) in self.loose.extract_if(pages.clone(), |_, _| true) {
             let Some(now) = read_page(address) else {
@@ -137,7 +120,7 @@ impl Shield {
         if tools::can_forbid() {
             for range in bytes(&|it| it.role == Role::Write).without(&hidden).iter() {
                 tools::forbid(range.clone());
-                self.marks.0.insert(range.start, range.end);
+                self.marks.set(range, ());
             }
         }
         for (ranges, allowed) in [(hidden, Allowed::Nothing), (frozen, Allowed::Reading)] {
@@ -147,11 +130,11 @@ impl Shield {
     }
 
     fn guard(&mut self, pages: Range<usize>, allowed: Allowed) -> bool {
-        if self.guards.0.len() >= MOST_GUARDS {
+        if self.guards.len() >= MOST_GUARDS {
             return false;
         }
         // A call that fails may have changed some of the pages.
-        self.guards.0.insert(pages.start, pages.end);
+        self.guards.set(pages.clone(), ());
         // SAFETY: the pages are claimed, so the program has no business there that this denies.
         unsafe { pages::allow(pages, allowed) }
     }

@@ -6,9 +6,11 @@
 use std::mem;
 use std::ops::Range;
 
+use ze_validate::intervals::overlap;
+
 use crate::claim::{Claim, Delivery, Home, Role};
 use crate::index::{CAPACITY, Index};
-use crate::ranges::{Ranges, overlap};
+use crate::ranges::Ranges;
 use crate::shield::Shield;
 use crate::stack::Frame;
 use crate::{pages, signals};

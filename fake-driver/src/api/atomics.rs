@@ -45,9 +45,9 @@ pub(crate) fn zeMemSetAtomicAccessAttributeExp(
     if needs.iter().any(|&(flag, capability)| flags & flag != 0 && capability == 0) {
         return Err(call.fail(REFUSED, "the device has no such atomics on this memory"));
     }
-    if allocation.is_none() {
-        let end = pointer.value.saturating_add(size);
-        call.driver.system_atomics.insert(pointer.value, (end, flags));
+    let range = pointer.value..pointer.value.saturating_add(size);
+    if allocation.is_none() && !range.is_empty() {
+        call.driver.system_atomics.set(range, flags);
     }
     Ok(())
 }
@@ -62,10 +62,7 @@ pub(crate) fn zeMemGetAtomicAccessAttributeExp(
 ) -> Outcome {
     let flags = match shared_at(call, pointer.value)? {
         Some(id) => call.tracker.objects.body::<Allocation>(id).and_then(|it| it.atomics),
-        None => {
-            let before = call.driver.system_atomics.range(..=pointer.value).next_back();
-            Some(before.filter(|(_, (end, _))| pointer.value < *end).map_or(0, |(_, it)| it.1))
-        }
+        None => Some(call.driver.system_atomics.at(pointer.value).map_or(0, |(_, &flags)| flags)),
     };
     let flags = flags.ok_or_else(|| call.fail(REFUSED, "the allocation has no such attribute"))?;
     out.answer(call, flags)

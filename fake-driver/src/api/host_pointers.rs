@@ -11,7 +11,7 @@ pub(crate) fn zexDriverGetHostPointerBaseAddress(
     pointer: Address,
     out: Out<*mut c_void>,
 ) -> Outcome {
-    let Some((_, range)) = call.tracker.imports.at(pointer.value) else {
+    let Some((range, _)) = call.tracker.imports.at(pointer.value) else {
         return Err(call.fail(ZE_RESULT_ERROR_INVALID_ARGUMENT, "the pointer is not imported"));
     };
     out.set_address(range.start);

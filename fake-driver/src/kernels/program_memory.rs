@@ -28,7 +28,7 @@ impl ProgramMemory {
         let limit = match state.driver.settings.has(Capability::SharedSystemMemory) {
             _ if state.tracker.regions.at(address).is_some() => return None,
             true => 0..usize::MAX,
-            false => state.tracker.imports.at(address)?.1,
+            false => state.tracker.imports.at(address)?.0,
         };
         // A guard would pass for a hole, or for a page that is read-only.
         claims::lift_guards(state);

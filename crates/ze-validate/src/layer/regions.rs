@@ -182,7 +182,7 @@ pub(super) fn operand<D: Driver>(
     if size > 0 {
         reach(call, device, address)?;
     }
-    command.uses.extend(call.tracker.imports.at(address).map(|(id, _)| id));
+    command.uses.extend(call.tracker.imports.at(address).map(|(_, &id)| id));
     let region = call.tracker.regions.at(address);
     let outside =
         if region.is_none() && size > 0 { D::locate(address, size) } else { Outside::Mapped };

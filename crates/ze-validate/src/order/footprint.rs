@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::intervals::overlap;
+
 /// What a command does to memory.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Access {
@@ -159,12 +161,6 @@ impl From<Range<usize>> for Footprint {
     fn from(range: Range<usize>) -> Self {
         Self { runs: (!range.is_empty()).then(|| range.into()).into_iter().collect() }
     }
-}
-
-/// The bytes that two ranges share, if any.
-#[inline]
-pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> Option<Range<usize>> {
-    Some(a.start.max(b.start)..a.end.min(b.end)).filter(|shared| !shared.is_empty())
 }
 
 #[cfg(test)]

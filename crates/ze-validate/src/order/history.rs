@@ -11,10 +11,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::clock::{Clock, TimelineId};
-use super::footprint::{Access, Footprint, overlap};
-use super::intervals::Intervals;
+use super::footprint::{Access, Footprint};
 use super::uses::{Use, Uses};
 use super::work::Work;
+use crate::intervals::{Intervals, overlap};
 
 /// An access of more pieces than this is kept whole.
 const MOST_PIECES: usize = 16;

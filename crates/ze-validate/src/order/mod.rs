@@ -14,7 +14,6 @@ mod blockage;
 mod clock;
 mod footprint;
 mod history;
-mod intervals;
 mod signal;
 mod timelines;
 mod uses;

@@ -18,8 +18,8 @@ pub fn zexDriverImportExternalPointer(
         return Err(reject(call, REFUSED, "the range is empty, or not all of it is mapped"));
     }
     let (range, imports) = (start..start + size, &call.tracker.imports);
-    if imports.overlapping(range.clone()).is_some() {
-        let result = match [start, range.end - 1].map(|it| imports.at(it).map(|(id, _)| id)) {
+    if imports.overlapping(range.clone()).next().is_some() {
+        let result = match [start, range.end - 1].map(|it| imports.at(it).map(|(_, &id)| id)) {
             // Intel's driver does not count imports, so one release ends both.
             [Some(first), Some(last)] if first == last => return Ok(()),
             [Some(_), None] => ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE,
@@ -31,7 +31,7 @@ pub fn zexDriverImportExternalPointer(
     objects::check_cap(call, ObjectKind::ImportedMemory)?;
     call.forward()?;
     let import = objects::record(call, start, None, Import);
-    call.tracker.imports.insert(import.id, range);
+    call.tracker.imports.set(range, import.id);
     Ok(())
 }
 
@@ -41,12 +41,12 @@ pub fn zexDriverReleaseImportedPointer(
     pointer: Address,
 ) -> Outcome {
     handles::driver(call, driver)?;
-    let Some((id, range)) = call.tracker.imports.at(pointer.value) else {
+    let Some((range, &id)) = call.tracker.imports.at(pointer.value) else {
         let finding = call.misuse(Rule::InvalidFree, "the pointer is not in any imported range");
         return Err(call.refuse(finding.help("release each import once"), REFUSED));
     };
     call.judge(Step::Destroy(id))?;
     call.forward()?;
-    call.tracker.imports.remove(range.start);
+    call.tracker.imports.remove(range);
     objects::remove(call, id).map(drop)
 }

@@ -102,7 +102,7 @@ pub(super) fn read_argument<D: Driver>(
         Parameter::Local => (Argument::Local(size), None),
         Parameter::Pointer => {
             let owner = call.tracker.regions.at(word).map(|region| region.owner);
-            (Argument::Pointer(word), owner.or_else(|| Some(call.tracker.imports.at(word)?.0)))
+            (Argument::Pointer(word), owner.or_else(|| Some(*call.tracker.imports.at(word)?.1)))
         }
         Parameter::Image if word != 0 => {
             let image = handles::find::<Image, D>(call, ze_image_handle_t::from_addr(word))?;
