@@ -7,7 +7,7 @@ use level_zero_sys::{Function, Table, sysman};
 use ze_report::{Balance, Finding, ObjectKind, Report};
 use ze_validate::Checked;
 use ze_validate::checker::Checker;
-use ze_validate::layer::{objects, registry};
+use ze_validate::layer::{losses, registry};
 
 use crate::execution::{self, progress};
 use crate::faults::Fault;
@@ -172,7 +172,7 @@ impl Fake {
     /// Nothing more runs. Every call returns `DEVICE_LOST`, but for destroys, frees and discovery.
     /// Since the device is done with everything, nothing counts as in flight any more.
     pub fn lose_device(&self) {
-        objects::lose_device(&mut self.lock());
+        losses::lose_device(&mut self.lock());
     }
 
     /// Stops the device, as a long kernel would: nothing runs but by [`Self::step`], so polls fail
@@ -216,7 +216,7 @@ impl Drop for Fake {
             eprintln!("ze-fake: to replay this run, use Schedule::Random({seed})");
         }
         // This ends the waits of other threads, and the fake's own threads.
-        objects::lose_device(&mut state);
+        losses::lose_device(&mut state);
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a device says of itself.
 
-use ze_validate::layer::{Feature, objects};
+use ze_validate::layer::{Feature, require};
 
 use super::prelude::*;
 use crate::settings::Capability;
@@ -196,6 +196,6 @@ pub(crate) fn zeDeviceGetCounterBasedEventMaxValue(
     _: DeviceIndex,
     out: Out<u64>,
 ) -> Outcome {
-    objects::require(call, Feature::CounterBasedEvents)?;
+    require(call, Feature::CounterBasedEvents)?;
     out.answer(call, u64::MAX)
 }

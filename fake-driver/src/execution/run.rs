@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use ze_validate::checker::{Alarm, State};
-use ze_validate::layer::{dispatch, objects, ordering};
+use ze_validate::layer::{dispatch, losses, ordering};
 
 use super::{frees, imports, operations};
 use crate::host::claims;
@@ -48,7 +48,7 @@ pub(super) fn run(call: &mut Call, job: &Job) {
 #[inline]
 pub(super) fn contain_panic(call: &mut Call, body: impl FnOnce(&mut Call)) {
     if let Err(cause) = panic::catch_unwind(AssertUnwindSafe(|| body(call))) {
-        objects::lose_device(call);
+        losses::lose_device(call);
         dispatch::report_panic(call, "the simulated device", &*cause);
     }
 }

@@ -12,7 +12,7 @@ use ze_report::ObjectKind;
 use super::activity::Activity;
 use super::queries::Queries;
 use crate::checker::{Call, Class, Outcome};
-use crate::layer::{Deadline, Driver, Ended, Feature, Identity, Limits, objects, regions};
+use crate::layer::{Deadline, Driver, Ended, Feature, Identity, Limits, losses, regions};
 use crate::names::Id;
 use crate::order::{Goal, Target, Targets};
 use crate::rules::Outside;
@@ -228,7 +228,7 @@ impl Driver for Hardware {
     ) -> Option<(Range<usize>, MemoryKind)> {
         // The driver counts the opens of one handle, and gives the same address each time.
         if call.tracker.regions.live_at(address).is_some() {
-            objects::lose_track(call, "one IPC handle is opened twice");
+            losses::lose_track(call, "one IPC handle is opened twice");
             return None;
         }
         call.driver
@@ -284,7 +284,7 @@ impl Driver for Hardware {
         outcome?;
         // Another thread may have submitted the signal meanwhile.
         Ok(promised.or_else(|| call.tracker.order.resolve(goal).ok()).or_else(|| {
-            objects::lose_track(call, "a wait was ended by something that the checker cannot see");
+            losses::lose_track(call, "a wait was ended by something that the checker cannot see");
             Some(Targets::new())
         }))
     }

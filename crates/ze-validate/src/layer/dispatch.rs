@@ -8,7 +8,7 @@ use ze_report::Rule;
 
 use super::driver::{Driver, Identity};
 use super::parameters::Parameter;
-use super::{handles, objects};
+use super::{handles, losses};
 use crate::checker::busy::Busy;
 use crate::checker::{Below, Call, Checker, Class, Entry, Injection, Outcome};
 use crate::diagnostics::FindingBuilder;
@@ -152,7 +152,7 @@ fn inject<D: Driver>(call: &mut Call<D>, hits: Vec<Injection>) -> Outcome {
             observer.injected(call.entry().name, &call.log.frames(site));
         }
         if hit.loses_device {
-            objects::lose_device(call);
+            losses::lose_device(call);
         } else {
             outcome = Err(call.fail(hit.result, "the checker was told to fail this call"));
         }
@@ -162,7 +162,7 @@ fn inject<D: Driver>(call: &mut Call<D>, hits: Vec<Injection>) -> Outcome {
 
 #[cold]
 fn pass_unchecked<D: Driver>(call: &mut Call<D>) -> Outcome {
-    objects::lose_objects(call, "a call has a handle that the checker never saw being made");
+    losses::lose_objects(call, "a call has a handle that the checker never saw being made");
     call.forward()
 }
 

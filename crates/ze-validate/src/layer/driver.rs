@@ -255,3 +255,12 @@ pub trait Driver: Send + Sized + 'static {
     fn begin_call(_call: &mut Call<Self>) {}
     fn end_call(_call: &mut Call<Self>) {}
 }
+
+/// Fails, with no finding, as a driver that lacks `feature` does.
+pub fn require<D: Driver>(call: &mut Call<D>, feature: Feature) -> Outcome {
+    if call.driver.has(feature) {
+        return Ok(());
+    }
+    let cause = format!("this driver lacks the capability {feature:?}");
+    Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, &cause))
+}

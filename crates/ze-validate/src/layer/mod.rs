@@ -11,6 +11,7 @@
 //! | `driver` | What the layer asks of the driver below |
 //! | `abi` | Pointers, descriptors and chains, read without trusting them |
 //! | `handles`, `objects`, `regions` | From a handle to an object; creating and destroying; memory |
+//! | `losses` | A lost device, and steps that the checker could not follow |
 //! | `ordering`, `provisional`, `stalls`, `waits`, `submit` | Commands on their way to the device, and what the host learns |
 //! | `host` | The host's own accesses, as a simulator tells of them |
 //! | `handlers` | One function for each function of the API that has more to check than `parameters` |
@@ -24,7 +25,8 @@ mod driver;
 pub mod handlers;
 pub mod handles;
 pub mod host;
-pub mod objects;
+pub mod losses;
+mod objects;
 pub mod ordering;
 mod parameters;
 pub mod provisional;
@@ -36,5 +38,5 @@ mod submit;
 pub mod waits;
 
 pub use checked::Checked;
-pub use driver::{Deadline, Driver, Ended, Feature, Identity, ImageLimits, Limits};
+pub use driver::{Deadline, Driver, Ended, Feature, Identity, ImageLimits, Limits, require};
 pub use parameters::{Parameter, probe, unmodelled};

@@ -1,14 +1,13 @@
-//! Creating and destroying objects, and the ways in which the checker stops judging them.
+//! Creating and destroying objects.
 
 use level_zero_sys::*;
-use ze_report::{ObjectKind, Rule};
+use ze_report::ObjectKind;
 
 use super::abi::Out;
-use super::driver::{Driver, Feature};
+use super::driver::Driver;
 use super::handles;
 use crate::checker::{Call, Outcome};
-use crate::diagnostics::FindingBuilder;
-use crate::names::{Id, Site};
+use crate::names::Id;
 use crate::rules::Step;
 use crate::tracker::{Key, Object, Tracked};
 
@@ -129,45 +128,4 @@ pub(super) fn remove<D: Driver>(call: &mut Call<D>, id: Id) -> Outcome<Box<Objec
         parent.has_withheld_child = true;
     }
     Ok(object)
-}
-
-/// Fails, with no finding, as a driver that lacks `feature` does.
-pub fn require<D: Driver>(call: &mut Call<D>, feature: Feature) -> Outcome {
-    if call.driver.has(feature) {
-        return Ok(());
-    }
-    let cause = format!("this driver lacks the capability {feature:?}");
-    Err(call.fail(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, &cause))
-}
-
-/// Loses every device for good. The program cannot see its work end, so none counts as in flight.
-pub fn lose_device<D: Driver>(call: &mut Call<D>) {
-    call.is_lost = true;
-    call.tracker.forgive(u64::MAX);
-    call.sleepers.wake_all();
-    D::lose(call);
-}
-
-/// Gives up the rules that need the order of commands, since the program has done something that may
-/// have changed it unseen. Going on would accuse correct programs.
-pub(crate) fn lose_track<D>(call: &mut Call<D>, cause: &str) {
-    if !call.tracker.has_lost_track() {
-        stop_checking(call, cause, "work in flight, races and deadlocks");
-    }
-}
-
-/// Like [`lose_track`], for a call that may also have made objects unseen.
-pub(super) fn lose_objects<D>(call: &mut Call<D>, cause: &str) {
-    if !std::mem::replace(&mut call.tracker.misses_objects, true) {
-        stop_checking(call, cause, "destroyed objects, work in flight, races and deadlocks");
-    }
-}
-
-fn stop_checking<D>(call: &mut Call<D>, cause: &str, what: &str) {
-    call.tracker.doubt(u64::MAX);
-    call.sleepers.wake_all();
-    let finding = FindingBuilder::new(Rule::Incomplete, cause)
-        .site("called at", Site::THIS_CALL)
-        .note(format!("from here on, {what} are not checked"));
-    call.note(finding);
 }

@@ -5,7 +5,7 @@ use ze_report::ObjectKind;
 
 use super::abi::{In, check_input, check_output};
 use super::driver::Driver;
-use super::{handles, objects};
+use super::{handles, losses};
 use crate::checker::{Call, Entry, Outcome};
 
 /// One argument of a call, by its C type.
@@ -87,7 +87,7 @@ pub fn unmodelled<D: Driver>(call: &mut Call<D>, parameters: &[Parameter]) -> Ou
     }
     call.forward()?;
     if entry.affects_order {
-        objects::lose_objects(call, &format!("the checker does not follow {}", entry.name));
+        losses::lose_objects(call, &format!("the checker does not follow {}", entry.name));
     }
     Ok(())
 }

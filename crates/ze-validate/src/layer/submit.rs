@@ -7,7 +7,7 @@ use ze_report::ObjectKind;
 
 use super::abi::{In, ensure};
 use super::driver::{Driver, Feature};
-use super::{handles, objects, ordering, waits};
+use super::{handles, losses, ordering, waits};
 use crate::checker::{Call, Outcome};
 use crate::names::{Id, Origin};
 use crate::order::{Goal, Links, Sequence, Signal, SignalState, Target, Work};
@@ -284,10 +284,10 @@ impl Batch {
         if let Err(result) = outcome {
             if call.may_forward() {
                 // The driver never got the work, so a later wait for it would hang.
-                objects::lose_device(call);
+                losses::lose_device(call);
             } else {
                 let cause = "the driver refused a submission, of which a part may have run";
-                objects::lose_track(call, cause);
+                losses::lose_track(call, cause);
             }
             return Err(result);
         }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use level_zero_sys::*;
 
 use super::driver::{Deadline, Driver};
-use super::{handles, objects, stalls};
+use super::{handles, losses, stalls};
 use crate::checker::{Alarm, Call, Outcome};
 use crate::names::Id;
 use crate::order::{Blockage, Cause, Goal};
@@ -83,10 +83,7 @@ fn give_up<D: Driver>(call: &mut Call<D>, goal: &Goal) -> Outcome {
     if let Cause::NeverSignalled(signal) = &blockage.cause
         && D::is_signalled_unseen(call, signal.id)
     {
-        objects::lose_track(
-            call,
-            "an event was signalled by something that the checker cannot see",
-        );
+        losses::lose_track(call, "an event was signalled by something that the checker cannot see");
         return Ok(());
     }
     let tick = call.tracker.tick();

@@ -17,7 +17,7 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
                 slot_in_use(scene, pool.id, index, holder);
             }
         }
-        Step::Hazard(hazard) if !scene.tracker.has_lost_track() => doubtful(scene, hazard),
+        Step::Hazard(hazard) if !scene.tracker.has_lost_track() => report_hazard(scene, hazard),
         Step::EarlyQuery(query) if !scene.tracker.has_lost_track() => early_query(scene, query),
         _ => {}
     }
@@ -41,7 +41,7 @@ fn early_query(scene: &mut Scene, query: &Work) {
     scene.report(finding.help("put the event in the query's wait list"), Then::Proceed);
 }
 
-fn doubtful(scene: &mut Scene, hazard: &Hazard) {
+fn report_hazard(scene: &mut Scene, hazard: &Hazard) {
     let finding = match hazard {
         Hazard::SignalledTwice { signal, first, second } => {
             let message = format!("{} was signalled again without a reset", a(signal.id.noun()));
@@ -53,7 +53,6 @@ fn doubtful(scene: &mut Scene, hazard: &Hazard) {
                 .note("a wait for it returns at once, and proves nothing about the later work")
                 .help("reset it before each new signal")
         }
-        Hazard::UnorderedReset { reset, .. } if scene.tracker.is_doubted(reset.submitted) => return,
         Hazard::UnorderedReset { signal, reset, other, is_wait } => {
             let use_ = if *is_wait { "a wait" } else { "a signal" };
             let message = format!("the device resets an event in no order with {use_} of it");

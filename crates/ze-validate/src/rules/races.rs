@@ -32,7 +32,7 @@ fn raced(scene: &mut Scene, Race { sides, bytes }: &Race) {
     sides.sort_by_key(|(work, _)| work.submitted);
     let [(first, first_verb), (second, second_verb)] =
         sides.map(|(work, access)| (work, if access.writes() { "writes" } else { "reads" }));
-    if scene.tracker.is_doubted(first.submitted) {
+    if scene.tracker.has_lost_track() {
         return;
     }
     let is_tolerated =

@@ -66,8 +66,7 @@ pub struct Tracker {
     /// Work that was submitted up to this tick is not held against the program, which has no way
     /// left to see it end.
     forgiven_until: u64,
-    /// The order of the work that was submitted up to this tick is not known for sure.
-    doubted_until: u64,
+    has_lost_track: bool,
 }
 
 /// A command in flight that keeps a region from being released.
@@ -115,20 +114,16 @@ impl Tracker {
         (self.order.sightings(), self.forgiven_until)
     }
 
-    /// Forgives the work up to `tick`, and stops relying on its order.
-    pub(crate) fn doubt(&mut self, tick: u64) {
-        self.forgive(tick);
-        self.doubted_until = self.doubted_until.max(tick);
-    }
-
-    pub(crate) fn is_doubted(&self, tick: u64) -> bool {
-        tick <= self.doubted_until
+    /// Forgives all work, and stops relying on its order.
+    pub(crate) fn lose_track(&mut self) {
+        self.forgive(u64::MAX);
+        self.has_lost_track = true;
     }
 
     /// Whether the program has used something that the checker cannot follow.
     #[inline]
     pub(crate) fn has_lost_track(&self) -> bool {
-        self.doubted_until == u64::MAX
+        self.has_lost_track
     }
 
     /// An event as a command or a wait names it now.

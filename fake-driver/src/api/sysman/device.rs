@@ -3,7 +3,8 @@
 use std::ffi::c_char;
 
 use super::prelude::*;
-use crate::api::discovery::{initialize, list_devices, zeDriverGet};
+pub(crate) use crate::api::discovery::zeDriverGet as zesDriverGet;
+use crate::api::discovery::{initialize, list_devices};
 use crate::profile::c_text;
 
 const EXTENSIONS: [&std::ffi::CStr; 8] = [
@@ -23,14 +24,6 @@ fn cards(call: &Call) -> Vec<DeviceIndex> {
 
 pub(crate) fn zesInit(call: &mut Call, _flags: u32) -> Outcome {
     initialize(call, true)
-}
-
-pub(crate) fn zesDriverGet(
-    call: &mut Call,
-    count: Out<u32>,
-    out: Out<ze_driver_handle_t>,
-) -> Outcome {
-    zeDriverGet(call, count, out)
 }
 
 pub(crate) fn zesDriverGetExtensionProperties(

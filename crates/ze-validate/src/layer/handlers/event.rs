@@ -41,7 +41,7 @@ fn create_counter_based(
 ) -> Outcome {
     const TIMESTAMPS: u32 =
         ZE_EVENT_COUNTER_BASED_FLAG_DEVICE_TIMESTAMP | ZE_EVENT_COUNTER_BASED_FLAG_HOST_TIMESTAMP;
-    objects::require(call, Feature::CounterBasedEvents)?;
+    require(call, Feature::CounterBasedEvents)?;
     let context = handles::context(call, context)?;
     handles::device_in(call, context, device)?;
     let out = out.required(call)?;
@@ -58,7 +58,7 @@ fn create_counter_based(
     if chain.has::<ze_event_counter_based_external_sync_allocation_desc_t>()
         || chain.has::<ze_event_counter_based_external_aggregate_storage_desc_t>()
     {
-        objects::lose_track(call, "an event is signalled through the program's own memory");
+        losses::lose_track(call, "an event is signalled through the program's own memory");
     }
     Ok(())
 }
@@ -77,7 +77,7 @@ fn ordinary_event<D: Driver>(call: &mut Call<D>, handle: ze_event_handle_t) -> O
 pub fn zeEventHostSignal(call: &mut Call<impl Driver>, event: ze_event_handle_t) -> Outcome {
     let (signal, now) = (ordinary_event(call, event)?, call.driver.now());
     ordering::signal(call, &signal, now..now);
-    call.forward().inspect_err(|_| objects::lose_track(call, "the driver refused a signal"))
+    call.forward().inspect_err(|_| losses::lose_track(call, "the driver refused a signal"))
 }
 
 pub fn zeEventHostReset(call: &mut Call<impl Driver>, event: ze_event_handle_t) -> Outcome {

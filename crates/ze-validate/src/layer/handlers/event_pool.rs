@@ -63,7 +63,7 @@ pub fn zeEventPoolCloseIpcHandle(
 fn share<D: Driver>(call: &mut Call<D>) -> Outcome {
     call.forward()?;
     if !D::REPORTS_RUNS {
-        objects::lose_track(call, "events are shared with another process");
+        losses::lose_track(call, "events are shared with another process");
     }
     Ok(())
 }

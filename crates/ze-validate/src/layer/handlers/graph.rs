@@ -13,11 +13,11 @@ use crate::tracker::{Capture, Event, ExecutableGraph, Graph, Node, Submission};
 
 /// Only a simulator leaves capture to the checker. A real driver's graphs are not followed.
 fn follow<D: Driver>(call: &mut Call<D>) -> Outcome {
-    objects::require(call, Feature::Graphs)?;
+    require(call, Feature::Graphs)?;
     if D::IS_EXHAUSTIVE {
         return Ok(());
     }
-    objects::lose_track(call, "the checker does not follow a real driver's graphs");
+    losses::lose_track(call, "the checker does not follow a real driver's graphs");
     Err(handles::UNTRACKED)
 }
 

@@ -124,7 +124,7 @@ pub fn zeCommandListHostSynchronize(
     list: ze_command_list_handle_t,
     timeout: u64,
 ) -> Outcome {
-    objects::require(call, Feature::ListSynchronize)?;
+    require(call, Feature::ListSynchronize)?;
     let (list, _) = immediate_list(call, list)?;
     call.judge(Step::UseLive(list.id))?;
     waits::synchronize(call, list.id, timeout)

@@ -161,10 +161,7 @@ pub fn zeMemFreeExt(
     if !is_blocking && policy & ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE == 0 {
         return zeMemFree(call, context, pointer);
     }
-    objects::require(
-        call,
-        if is_blocking { Feature::BlockingFree } else { Feature::DeferredFree },
-    )?;
+    require(call, if is_blocking { Feature::BlockingFree } else { Feature::DeferredFree })?;
     let Some((id, base)) = to_free(call, context, pointer.value, ObjectKind::Memory)? else {
         return Ok(());
     };

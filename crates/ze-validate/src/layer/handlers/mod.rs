@@ -56,9 +56,9 @@ mod prelude {
     pub(super) use crate::layer::abi::{
         Address, Chain, In, Out, check_range, descriptor, ensure, reject,
     };
-    pub(super) use crate::layer::driver::{Driver, Feature};
+    pub(super) use crate::layer::driver::{Driver, Feature, require};
     pub(super) use crate::layer::submit::{self, Events};
-    pub(super) use crate::layer::{handles, objects, regions, waits};
+    pub(super) use crate::layer::{handles, losses, objects, regions, waits};
     pub(super) use crate::names::Id;
     pub(super) use crate::order::{Access, Goal, Sequence};
     pub(super) use crate::rules::Step;

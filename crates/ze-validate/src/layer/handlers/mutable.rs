@@ -18,7 +18,7 @@ fn mutable_list<D: Driver>(
     call: &mut Call<D>,
     list: ze_command_list_handle_t,
 ) -> Outcome<Key<List>> {
-    objects::require(call, Feature::MutableLists)?;
+    require(call, Feature::MutableLists)?;
     handles::find(call, list)
 }
 
@@ -58,7 +58,7 @@ pub fn zeCommandListGetNextCommandIdWithKernelsExp<D: Driver>(
         if !has_driver {
             out.set(id);
         } else if out.input().optional() != Some(id) {
-            objects::lose_track(call, "the driver does not count mutable commands from 1");
+            losses::lose_track(call, "the driver does not count mutable commands from 1");
         }
     }
     Ok(())

@@ -166,7 +166,7 @@ pub fn zeCommandListAppendHostFunction<D: Driver>(
     let function =
         HostFunction { function: function.ok_or_else(null)?, data: data.value, returned: None };
     if !D::REPORTS_RUNS {
-        objects::lose_track(call, "the checker does not see the driver call a host function");
+        losses::lose_track(call, "the checker does not see the driver call a host function");
         return call.forward();
     }
     let command = Command::new("a host function", call.here(), Operation::HostFunction(function));
