@@ -184,7 +184,7 @@ impl Driver for Simulator {
     }
 
     fn wait(call: &mut Call, goal: &Goal, deadline: Deadline) -> Outcome<Option<Targets>> {
-        Ok(execution::wait(call, goal, deadline)?.inspect(|_| sightings::reached(call, goal)))
+        Ok(execution::wait(call, goal, deadline)?.inspect(|_| sightings::goal_seen(call, goal)))
     }
 
     fn drain(call: &mut Call, target: &Target) -> bool {

@@ -1,6 +1,6 @@
 //! The extensions that both Intel's driver and the fake have.
 
-use crate::profile::Release::{self, V22_43, V26_27};
+use crate::profile::DriverVersion::{self, V22_43, V26_27};
 use crate::settings::{Capability, Settings};
 
 pub(crate) struct Extension {
@@ -8,13 +8,13 @@ pub(crate) struct Extension {
     pub version: u32,
     /// Those that `zeDriverGetExtensionFunctionAddress` finds only if it is listed.
     functions: &'static [&'static str],
-    since: Release,
+    since: DriverVersion,
     /// If there are any, the driver has to have one of them.
     capabilities: &'static [Capability],
 }
 
 impl Extension {
-    const fn new(name: &'static str, since: Release) -> Self {
+    const fn new(name: &'static str, since: DriverVersion) -> Self {
         Self { name, version: 0x1_0000, functions: &[], since, capabilities: &[] }
     }
 
@@ -87,7 +87,7 @@ const ALL: &[Extension] = &[
 /// The extensions that a driver with these settings lists.
 pub(crate) fn extensions(settings: &Settings) -> impl Iterator<Item = &'static Extension> {
     ALL.iter().filter(|Extension { since, capabilities, .. }| {
-        *since <= settings.profile.spec().release
+        *since <= settings.profile.spec().driver
             && (capabilities.is_empty() || capabilities.iter().any(|&it| settings.has(it)))
     })
 }

@@ -183,7 +183,7 @@ impl Fake {
 
     /// Ends a [`Self::hold`].
     pub fn release(&self) {
-        execution::release(&mut self.lock());
+        execution::resume(&mut self.lock());
     }
 
     /// Runs the oldest command that nothing blocks, and says whether there was one.

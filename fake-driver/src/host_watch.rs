@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use ze_guard::{Index, Watch};
 use ze_validate::names::Id;
 use ze_validate::order::{Clock, Work};
-use ze_validate::rules::Doubt;
+use ze_validate::rules::Staleness;
 use ze_validate::tracker::{Operation, Submission};
 
 use crate::memory::Block;
@@ -31,7 +31,7 @@ pub(crate) struct User {
 pub(crate) struct Flush {
     pub work: Arc<Work>,
     /// Why this GPU may flush nothing there, though the specification says that it does.
-    pub doubt: Option<Doubt>,
+    pub staleness: Option<Staleness>,
 }
 
 impl User {

@@ -7,7 +7,7 @@ use ze_report::ObjectKind;
 use ze_sensors::Sensors;
 use ze_validate::Options;
 
-use crate::profile::{Profile, Release};
+use crate::profile::{DriverVersion, Profile};
 
 /// When commands run. It changes what a program reads too early, and never which rules it breaks.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -215,7 +215,7 @@ impl Settings {
 
     /// Whether the driver has a capability.
     pub fn has(&self, capability: Capability) -> bool {
-        let is_modern = self.profile.spec().release > Release::V22_43;
+        let is_modern = self.profile.spec().driver > DriverVersion::V22_43;
         let by_default = match capability {
             Capability::BlockingFree | Capability::PeerAccess => true,
             Capability::SharedSystemMemory => false,

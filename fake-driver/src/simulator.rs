@@ -17,7 +17,7 @@ use crate::host_watch::HostWatch;
 use crate::ipc_pools::IpcPool;
 use crate::memory::{DeferredFrees, Exposure, Memory};
 use crate::modules::Module;
-use crate::profile::{Release, Spec};
+use crate::profile::{DriverVersion, Spec};
 use crate::scheduling::{DeviceClock, HostFunctions, Job, Scheduler};
 use crate::settings::Settings;
 use crate::sysman::Sysman;
@@ -105,6 +105,6 @@ impl Simulator {
 
     /// Whether it answers as release 22.43 does, where that differs.
     pub(crate) fn is_old_driver(&self) -> bool {
-        self.spec().release == Release::V22_43
+        self.spec().driver == DriverVersion::V22_43
     }
 }

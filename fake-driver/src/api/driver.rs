@@ -13,7 +13,7 @@ pub(crate) fn zeDriverGetApiVersion(
     out: Out<ze_api_version_t>,
 ) -> Outcome {
     // The version is all that tells a client of these two, which came with 1.6 and 1.9.
-    let mut version = call.driver.spec().release.api_version();
+    let mut version = call.driver.spec().driver.api_version();
     if !call.driver.settings.has(Capability::ListSynchronize) {
         version = version.min(ZE_API_VERSION_1_5);
     } else if !call.driver.settings.has(Capability::InOrderLists) {
@@ -27,7 +27,7 @@ pub(crate) fn zeDriverGetProperties(
     _: ze_driver_handle_t,
     out: Out<ze_driver_properties_t>,
 ) -> Outcome {
-    let properties = call.driver.spec().release.properties();
+    let properties = call.driver.spec().driver.properties();
     let chain = describe(call, out, properties)?;
     chain.describe(ze_driver_ddi_handles_ext_properties_t::default());
     chain.describe(ze_driver_memory_free_ext_properties_t {
@@ -100,6 +100,6 @@ pub(crate) fn zeIntelGetDriverVersionString(
     out: Out<u8>,
     size: Out<usize>,
 ) -> Outcome {
-    let version = call.driver.spec().release.version_string();
+    let version = call.driver.spec().driver.version_string();
     out.enumerate(call, size, version.as_bytes())
 }

@@ -17,7 +17,7 @@ macro_rules! getters {
 }
 
 getters! { ze_command_queue_handle_t => Queue;
-    zeCommandQueueGetOrdinal -> u32 = |_, queue| queue.engine.ordinal;
+    zeCommandQueueGetOrdinal -> u32 = |_, queue| queue.placement.ordinal;
     zeCommandQueueGetIndex -> u32 = |_, queue| queue.options.index;
     zeCommandQueueGetFlags -> u32 = |_, queue| queue.options.flags;
     zeCommandQueueGetMode -> ze_command_queue_mode_t = |_, queue| queue.options.mode;
@@ -25,14 +25,14 @@ getters! { ze_command_queue_handle_t => Queue;
 }
 
 getters! { ze_command_list_handle_t => List;
-    zeCommandListGetOrdinal -> u32 = |_, list| list.engine.ordinal;
+    zeCommandListGetOrdinal -> u32 = |_, list| list.placement.ordinal;
     zeCommandListGetFlags -> u32 = |_, list| list.flags;
     zeCommandListIsImmediate -> ze_bool_t = |_, list| list.immediate.is_some().into();
     zeCommandListIsMutableExp -> ze_bool_t = |_, list| list.mutable.is_some().into();
     zeCommandListGetDeviceHandle -> ze_device_handle_t =
-        |_, list| Handle::from_addr(list.engine.device.handle);
+        |_, list| Handle::from_addr(list.placement.device.handle);
     zeCommandListGetContextHandle -> ze_context_handle_t =
-        |call, list| call.driver.handles.object(list.engine.context);
+        |call, list| call.driver.handles.object(list.placement.context);
 }
 
 getters! { ze_event_pool_handle_t => Pool;

@@ -24,8 +24,8 @@ pub(crate) fn serve(call: &mut Call) {
 }
 
 /// Lets a held device go on.
-pub(crate) fn release(call: &mut Call) {
-    call.driver.scheduler.release();
+pub(crate) fn resume(call: &mut Call) {
+    call.driver.scheduler.resume();
     call.tracker.next_tick();
     call.sleepers.wake(Alarm::Device);
     serve(call);

@@ -24,7 +24,7 @@ const PERIOD: Duration = Duration::from_millis(1);
 /// Takes in what other processes did to shared events, and publishes what this one did.
 #[inline]
 pub(crate) fn exchange(call: &mut Call) {
-    // A signal that one event takes in may release the work that signals any other.
+    // A signal that one event takes in may unblock the work that signals any other.
     while !call.driver.ipc_pools.is_empty() && exchange_once(call) {}
 }
 

@@ -31,5 +31,5 @@ mod waits;
 mod watchdog;
 mod workers;
 
-pub(crate) use background::{idle_threads, is_busy, lose, release, serve};
+pub(crate) use background::{idle_threads, is_busy, lose, resume, serve};
 pub(crate) use waits::wait;

@@ -23,7 +23,7 @@ pub(crate) fn wait(call: &mut Call, goal: &Goal, deadline: Deadline) -> Outcome<
         background::serve(call);
         call.tracker.order.resolve(goal)
     });
-    let seen = targets.ok().filter(|targets| reach(call, targets, deadline));
+    let seen = targets.ok().filter(|targets| run_until(call, targets, deadline));
     if call.is_lost {
         return Err(call.fail(ZE_RESULT_ERROR_DEVICE_LOST, "the device was lost"));
     }
@@ -34,7 +34,7 @@ pub(crate) fn wait(call: &mut Call, goal: &Goal, deadline: Deadline) -> Outcome<
 fn see_resets(call: &mut Call, event: &Signal) {
     while let Some(reset) = event.state.unseen_reset(call.tracker.order.host())
         && event.state.times().is_none()
-        && reach(call, &[Target::alone(&reset)], Deadline::Now)
+        && run_until(call, &[Target::alone(&reset)], Deadline::Now)
     {
         call.tracker.order.learn(&Target::alone(&reset));
     }
@@ -52,7 +52,7 @@ fn have_run(call: &Call, targets: &[Target]) -> bool {
 ///
 /// A poll answers with what has run so far, and then runs what it asked about. So a loop of polls
 /// ends, while a program that ignores the answer has learnt nothing.
-fn reach(call: &mut Call, targets: &[Target], deadline: Deadline) -> bool {
+fn run_until(call: &mut Call, targets: &[Target], deadline: Deadline) -> bool {
     if deadline == Deadline::Never {
         return targets.iter().all(|target| progress::finish(call, target));
     }

@@ -6,7 +6,7 @@ use ze_validate::diagnostics::FindingBuilder;
 use ze_validate::layer::host;
 use ze_validate::names::Site;
 use ze_validate::order::Access;
-use ze_validate::rules::{Act, Doubt, HostAccess, HostStep};
+use ze_validate::rules::{Act, HostAccess, HostStep, Staleness};
 
 use crate::host_watch::User;
 use crate::simulator::Call;
@@ -28,18 +28,18 @@ pub(super) fn broken(call: &mut Call, claim: &Claim<User>, access: HostAccess) {
         Role::Read => HostStep::Race { work, device: Access::Read, signal },
         Role::Write => HostStep::Race { work, device: Access::Write, signal },
         Role::Unflushed if access.act == Act::Read => {
-            HostStep::Unflushed { work, doubt: doubt(call, user) }
+            HostStep::Unflushed { work, staleness: staleness(call, user) }
         }
         Role::Unflushed => return,
     };
     host::accessed(call, &access, step);
 }
 
-fn doubt(call: &Call, user: &User) -> Doubt {
-    match user.seen_flushes(call.tracker.order.host()).find_map(|flush| flush.doubt) {
-        Some(doubt) => doubt,
-        None if call.driver.spec().needs_flush => Doubt::NoScope,
-        None => Doubt::NoScopeTolerated,
+fn staleness(call: &Call, user: &User) -> Staleness {
+    match user.seen_flushes(call.tracker.order.host()).find_map(|flush| flush.staleness) {
+        Some(staleness) => staleness,
+        None if call.driver.spec().needs_flush => Staleness::NoScope,
+        None => Staleness::NoScopeTolerated,
     }
 }
 

@@ -88,11 +88,11 @@ fn enter<R>(body: impl FnOnce(&mut Call) -> R) -> Option<R> {
 }
 
 fn is_ours(address: usize) -> bool {
-    memory::is_in_window(address) || CLAIMS.overlaps(&(address..address.saturating_add(1)))
+    memory::is_in_arena(address) || CLAIMS.overlaps(&(address..address.saturating_add(1)))
 }
 
 fn may_own(address: usize) -> bool {
-    is_ours(address) || memory::has_left_window()
+    is_ours(address) || memory::has_left_arena()
 }
 
 fn faulted(fault: &Fault) -> bool {
@@ -180,7 +180,7 @@ pub fn passing(range: Range<usize>, is_written: bool) {
 
 /// Whether `address` is in memory of the fake's that the host cannot read.
 fn is_closed(address: usize) -> bool {
-    memory::is_in_window(address) && !signals::keeping_errno(|| foreign::read(address, &mut [0]))
+    memory::is_in_arena(address) && !signals::keeping_errno(|| foreign::read(address, &mut [0]))
 }
 
 fn is_claimed(range: &Range<usize>) -> bool {

@@ -10,7 +10,7 @@ use ze_guard::{Claim, Delivery, Home, Role, stack};
 use ze_report::ObjectKind;
 use ze_validate::checker::State;
 use ze_validate::order::{Goal, Work};
-use ze_validate::rules::Doubt;
+use ze_validate::rules::Staleness;
 use ze_validate::tracker::Event;
 
 use super::overruns;
@@ -26,17 +26,17 @@ pub(super) fn ran(call: &mut Call, Job { work, submission, .. }: &Job) {
     let command = &submission.command;
     let is_counter_based =
         command.links.signal.as_ref().is_some_and(|it| it.state.is_counter_based);
-    let doubt = match (is_counter_based, command.has_signal_scope) {
+    let staleness = match (is_counter_based, command.has_signal_scope) {
         _ if !call.driver.spec().needs_flush => None,
-        (true, _) => Some(Doubt::OnlyQueried),
-        (false, false) => Some(Doubt::OnlyWaitScope),
+        (true, _) => Some(Staleness::OnlyQueried),
+        (false, false) => Some(Staleness::OnlyWaitScope),
         (false, true) => None,
     };
     let Some(host) = call.driver.host.as_mut().filter(|_| command.has_host_scope) else { return };
     for (role, user) in host.watch.owners() {
         // Whoever sees this flush has seen those before it.
         let is_implied = |earlier: &Flush| {
-            (earlier.doubt.is_none() || doubt.is_some())
+            (earlier.staleness.is_none() || staleness.is_some())
                 && work.clock().is_some_and(|it| earlier.work.has_finished_for(it))
         };
         if role == Role::Read || !user.is_at_or_before(work) || user.flushes.iter().any(is_implied)
@@ -44,16 +44,16 @@ pub(super) fn ran(call: &mut Call, Job { work, submission, .. }: &Job) {
             continue;
         }
         if user.flushes.len() < MOST_FLUSHES {
-            user.flushes.push(Flush { work: Arc::clone(work), doubt });
+            user.flushes.push(Flush { work: Arc::clone(work), staleness });
         } else {
-            user.flushes = [Flush { work: Arc::clone(&user.work), doubt: None }].into();
+            user.flushes = [Flush { work: Arc::clone(&user.work), staleness: None }].into();
         }
     }
 }
 
 /// Notes that the current call has reached `goal`.
 #[inline]
-pub(crate) fn reached(call: &mut Call, goal: &Goal) {
+pub(crate) fn goal_seen(call: &mut Call, goal: &Goal) {
     if call.driver.host.is_none() {
         return;
     }
@@ -112,7 +112,7 @@ pub(super) fn update(call: &mut Call, frees_are_seen: bool) {
     let stays_unflushed = |claim: &Claim<User>| {
         claim.role != Role::Read
             && !has_flushed
-            && claim.owner.seen_flushes(clock).all(|flush| flush.doubt.is_some())
+            && claim.owner.seen_flushes(clock).all(|flush| flush.staleness.is_some())
             && claim.covers_a_page()
             && (claim.home() != Home::Heap || (frees_are_seen && !may_be_on_a_stack(claim)))
     };

@@ -23,7 +23,7 @@ use crate::modules::Code;
 use crate::simulator::{Call, Simulator};
 
 /// What a 32-bit offset reaches.
-const SHORT_REACH: u64 = 1 << 32;
+const SHORT_OFFSETS: u64 = 1 << 32;
 
 /// A launch tells of its faults in advance once it has run for this long, and no more often.
 const TELLING_PERIOD: Duration = Duration::from_millis(100);
@@ -79,9 +79,9 @@ impl<'a> KernelMemory<'a> {
         let all = || self.run_of(regions, first, |it| it.range.end);
         let range = match region.is_reserved {
             true => first.base()..all().last()?.range.end,
-            false => state.tracker.reach(region, address, self.launch.appended),
+            false => state.tracker.bounds_at(region, address, self.launch.appended),
         };
-        let limit = spec.has_short_offsets().then(|| self.short_reach(&range)).flatten();
+        let limit = spec.has_short_offsets().then(|| self.addressable_bytes(&range)).flatten();
         let has_atomics = region.kind != MemoryKind::Host || spec.has_host_atomics;
         let allocation = Allocation::new(0, range.start as u64, range.len() as u64)
             .resident(all().any(|it| self.launch.may_reach(it, self.work.submitted)))
@@ -95,14 +95,14 @@ impl<'a> KernelMemory<'a> {
 
     /// How far into `range` 32-bit offsets from the kernel's arguments get, if it is built with those.
     /// A pointer that it loads from memory has no such limit.
-    fn short_reach(&self, range: &Range<usize>) -> Option<u64> {
+    fn addressable_bytes(&self, range: &Range<usize>) -> Option<u64> {
         let parts = &Code::of(&self.launch.signature).linkage.parts;
         let offsets = self.launch.arguments.iter().filter_map(|argument| match argument {
             Argument::Pointer(pointer) if range.contains(pointer) => Some(pointer - range.start),
             _ => None,
         });
         let is_short = parts.iter().all(|part| !part.allows_huge_buffers);
-        offsets.max().filter(|_| is_short).map(|offset| offset as u64 + SHORT_REACH)
+        offsets.max().filter(|_| is_short).map(|offset| offset as u64 + SHORT_OFFSETS)
     }
 
     fn region<'r>(&self, regions: &'r Regions, address: usize) -> Option<&'r Region> {

@@ -5,9 +5,9 @@ use std::ptr;
 
 use ze_guard::pages::{self, Allowed};
 
+use super::arena;
 use super::block::{Block, Exposure};
 use super::mapping::ANONYMOUS;
-use super::window;
 
 /// A stray access to a hidden block opens this much of it, so that a long copy takes few faults.
 const CHUNK: usize = 2 << 20;
@@ -36,13 +36,13 @@ impl Block {
         let (body, page) = (pages::around(self.range()), pages::around(address..address + 1));
         if !body.contains(&address) {
             let is_ours =
-                window::is_in_window(address) || (body.end..self.gap_end()).contains(&address);
-            return (is_ours && window::open_page(address)).then_some(page.start..page.start);
+                arena::is_in_arena(address) || (body.end..self.gap_end()).contains(&address);
+            return (is_ours && arena::open_page(address)).then_some(page.start..page.start);
         }
         let start = address - (address - body.start) % CHUNK;
         let chunk = start..body.end.min(start + CHUNK);
         if self.exposure() != Exposure::Hidden {
-            return window::open_page(address).then_some(page);
+            return arena::open_page(address).then_some(page);
         }
         // SAFETY: the pages are the block's front, which holds nothing.
         unsafe { pages::allow(chunk.clone(), Allowed::Everything) }.then_some(())?;

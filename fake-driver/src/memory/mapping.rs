@@ -4,7 +4,7 @@ use std::ptr::{self, NonNull};
 
 use ze_validate::system::foreign::system_page;
 
-use super::window;
+use super::arena;
 
 pub(super) const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
 pub(super) const ANONYMOUS: i32 = PRIVATE | libc::MAP_ANONYMOUS;
@@ -18,12 +18,11 @@ pub(super) struct Mapping {
 }
 
 impl Mapping {
-    /// `size` bytes of whole pages that the program knows by their address, which is in the window.
+    /// `size` bytes of whole pages that the program knows by their address, which is in the arena.
     pub(super) fn public(size: usize, alignment: usize, protection: i32) -> Option<Self> {
         let size = size.checked_add(alignment.saturating_sub(system_page()))?;
-        let hint = window::next(size);
-        Self::at(hint, size, alignment, protection)
-            .inspect(|it| window::note(hint, it.pages.addr()))
+        let hint = arena::next(size);
+        Self::at(hint, size, alignment, protection).inspect(|it| arena::note(hint, it.pages.addr()))
     }
 
     /// `size` bytes of whole pages that only the simulator knows of.

@@ -1,5 +1,6 @@
 //! The real memory behind the checker's regions: plain data, which knows no call and no command.
 
+mod arena;
 mod block;
 mod budget;
 mod deferred;
@@ -8,11 +9,10 @@ mod mapping;
 mod poison;
 mod shared_file;
 mod store;
-mod window;
 mod writes;
 
+pub(crate) use arena::{has_left_arena, is_in_arena, map_stray_page, open_page, was_freed};
 pub(crate) use block::{Block, Exposure};
 pub(crate) use deferred::DeferredFrees;
 pub(crate) use shared_file::{Contents, IpcBytes, IpcHandle, SharedFile};
 pub(crate) use store::{Memory, Origin, Place};
-pub(crate) use window::{has_left_window, is_in_window, map_stray_page, open_page, was_freed};

@@ -8,7 +8,7 @@ use level_zero_sys::{
     ZE_DEVICE_PROPERTY_FLAG_ONDEMANDPAGING as ON_DEMAND_PAGING,
 };
 
-use super::{QueueGroup, Release, Spec};
+use super::{DriverVersion, QueueGroup, Spec};
 
 const COMPUTE_ENGINE: QueueGroup =
     QueueGroup { flags: COMPUTE | COPY | COOPERATIVE, queues: 1, max_fill_pattern: usize::MAX };
@@ -18,7 +18,7 @@ const fn copy_engines(queues: u32, max_fill_pattern: usize) -> QueueGroup {
 }
 
 pub(super) const DG2: Spec = Spec {
-    release: Release::V26_27,
+    driver: DriverVersion::V26_27,
     device_id: 0x4f80,
     ip_version: 0x030d_c008,
     flags: 0,
@@ -83,7 +83,7 @@ pub(super) const LNL: Spec = Spec {
 };
 
 pub(super) const TGLLP: Spec = Spec {
-    release: Release::V22_43,
+    driver: DriverVersion::V22_43,
     device_id: 0xff20,
     ip_version: 0,
     flags: INTEGRATED,

@@ -91,7 +91,7 @@ impl std::error::Error for UnknownProfile {}
 /// What Intel's driver reports for one GPU family.
 #[derive(Debug)]
 pub(crate) struct Spec {
-    pub release: Release,
+    pub driver: DriverVersion,
     pub device_id: u32,
     pub ip_version: u32,
     /// `ze_device_property_flags_t`.
@@ -141,7 +141,7 @@ impl Spec {
 
 /// A release of Intel's driver.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Release {
+pub(crate) enum DriverVersion {
     V22_43,
     V26_27,
 }

@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use level_zero_sys::*;
 
-use super::{Release, Spec};
+use super::{DriverVersion, Spec};
 use crate::handles::DeviceIndex;
 
 const INTEL: u32 = 0x8086;
@@ -26,7 +26,7 @@ pub(crate) fn c_text<const N: usize>(text: &str) -> [c_char; N] {
     array
 }
 
-impl Release {
+impl DriverVersion {
     pub(crate) fn api_version(self) -> ze_api_version_t {
         match self {
             Self::V22_43 => ZE_API_VERSION_1_3,
@@ -132,9 +132,9 @@ impl Spec {
         let with_fp64 = |flags| if self.has_fp64 { flags } else { 0 };
         let exact_division = with_fp64(ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT);
         ze_device_module_properties_t {
-            spirvVersionSupported: match self.release {
-                Release::V22_43 => 0x1_0002,
-                Release::V26_27 => 0x1_0004,
+            spirvVersionSupported: match self.driver {
+                DriverVersion::V22_43 => 0x1_0002,
+                DriverVersion::V26_27 => 0x1_0004,
             },
             flags: ZE_DEVICE_MODULE_FLAG_FP16
                 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS
@@ -150,7 +150,7 @@ impl Spec {
     }
 
     pub(crate) fn float_atomics(&self) -> ze_float_atomic_ext_properties_t {
-        if self.release == Release::V22_43 {
+        if self.driver == DriverVersion::V22_43 {
             return ze_float_atomic_ext_properties_t::default();
         }
         let without_add = ZE_DEVICE_FP_ATOMIC_EXT_FLAG_GLOBAL_LOAD_STORE

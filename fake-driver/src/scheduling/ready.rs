@@ -35,7 +35,7 @@ struct Slot {
     work: Arc<Work>,
     /// `None` once it is wanted.
     submission: Option<Submission>,
-    released_by: SmallVec<[Arc<Work>; 1]>,
+    unblocked_by: SmallVec<[Arc<Work>; 1]>,
 }
 
 #[derive(Default)]
@@ -68,19 +68,19 @@ impl Ready {
     /// Adds a command, and gives the number that its timeline then holds.
     pub(super) fn add(
         &mut self,
-        Ordered { command, work, released_by, .. }: Ordered<Submission>,
+        Ordered { command, work, unblocked_by, .. }: Ordered<Submission>,
     ) -> usize {
         if self.timelines.len() <= work.timeline {
             self.timelines.resize_with(work.timeline + 1, Timeline::default);
         }
         let slots = &mut self.timelines[work.timeline].slots;
-        slots.push_back(Slot { work, submission: Some(command), released_by });
+        slots.push_back(Slot { work, submission: Some(command), unblocked_by });
         slots.len()
     }
 
     /// Gives `want` each command that `target` needs and that is not wanted yet.
     ///
-    /// Commands start in order. So one needs what released any before it, and those before it that
+    /// Commands start in order. So one needs what unblocked any before it, and those before it that
     /// finish as they start, besides the prefix that Intel's driver would let finish first.
     pub(super) fn take_for(
         &mut self,
@@ -97,7 +97,7 @@ impl Ready {
             let (started, wanted) = (timeline.started, timeline.wanted);
             (timeline.started, timeline.wanted) = (started.max(work.position), wanted.max(prefix));
             for slot in timeline.between(started, work.position) {
-                needed.extend(mem::take(&mut slot.released_by).iter().map(Target::alone));
+                needed.extend(mem::take(&mut slot.unblocked_by).iter().map(Target::alone));
                 if slot.work.is_instant {
                     take(slot);
                 }

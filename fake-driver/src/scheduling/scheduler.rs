@@ -52,7 +52,7 @@ impl Scheduler {
         self.is_held = true;
     }
 
-    pub(crate) fn release(&mut self) {
+    pub(crate) fn resume(&mut self) {
         self.is_held = false;
     }
 

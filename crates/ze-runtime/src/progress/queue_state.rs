@@ -145,11 +145,11 @@ impl QueueState {
     }
 
     pub(super) fn query(&self, position: u64) -> Result<bool> {
-        self.reach(position, Milestone::query)
+        self.advance_to(position, Milestone::query)
     }
 
     pub(super) fn wait(&self, position: u64, deadline: Deadline) -> Result<bool> {
-        self.reach(position, |milestone| milestone.wait(deadline))
+        self.advance_to(position, |milestone| milestone.wait(deadline))
     }
 
     /// Like `wait`, but the command has also let go of what it held.
@@ -234,7 +234,7 @@ impl QueueState {
         user_events.iter().try_for_each(Lease::signal_from_host)
     }
 
-    fn reach(&self, position: u64, test: impl Fn(&Milestone) -> Result<bool>) -> Result<bool> {
+    fn advance_to(&self, position: u64, test: impl Fn(&Milestone) -> Result<bool>) -> Result<bool> {
         loop {
             let Some(milestone) = self.in_flight.lock().next_towards(position)? else {
                 return Ok(true);

@@ -57,8 +57,8 @@ pub(super) fn find_id<D: Driver>(
 /// Whether `id` is alive. It reports a dead object, and one whose context is gone.
 #[inline]
 pub(super) fn check_alive<D>(call: &mut Call<D>, id: Id) -> Outcome<bool> {
-    let is_doubtful = call.judge(Step::Use { id, appended: None })?;
-    Ok(!is_doubtful || call.tracker.objects.get(id).is_some())
+    let is_faulty = call.judge(Step::Use { id, appended: None })?;
+    Ok(!is_faulty || call.tracker.objects.get(id).is_some())
 }
 
 /// The object that `handle` names, dead or alive, if this process made it and it is of this kind.

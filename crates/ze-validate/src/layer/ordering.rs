@@ -104,7 +104,7 @@ pub fn touched<D: Driver>(
         call.tracker.add_use(owner, user);
     }
     if let Some(home) = home.filter(|_| !call.driver.has(Feature::PeerAccess)) {
-        judge_outcome(call, Step::ReachIndirectly { work, base, home });
+        judge_outcome(call, Step::IndirectPeerAccess { work, base, home });
     }
     if is_reserved {
         bytes.pieces().for_each(|range| call.tracker.claim_pages(range, work));

@@ -11,7 +11,7 @@ use crate::names::Id;
 use crate::order::{Access, Target};
 use crate::rules::{Outside, Release, Step};
 use crate::system::foreign;
-use crate::tracker::{Command, Device, Engine, Freed, MemoryKind, Protection, Region};
+use crate::tracker::{Command, Device, Freed, MemoryKind, Placement, Protection, Region};
 
 /// What is known of the commands that use a region as it ends.
 #[derive(Debug)]
@@ -159,28 +159,32 @@ pub(super) fn named<D: Driver>(
 
 /// Checks that `device` can reach what is at `address`, if that is device memory.
 #[inline]
-pub(super) fn reach<D: Driver>(call: &mut Call<D>, device: Device, address: usize) -> Outcome {
+pub(super) fn check_peer_access<D: Driver>(
+    call: &mut Call<D>,
+    device: Device,
+    address: usize,
+) -> Outcome {
     if !call.driver.has(Feature::PeerAccess)
         && let Some(&Region { owner, kind: MemoryKind::Device, device: Some(home), .. }) =
             call.tracker.regions.live_at(address)
     {
-        call.judge(Step::Reach { owner, home, device })?;
+        call.judge(Step::PeerAccess { owner, home, device })?;
     }
     Ok(())
 }
 
-/// Makes `command` a user of `size` bytes at `address`, which are of the engine's context or the
+/// Makes `command` a user of `size` bytes at `address`, which are of the placement's context or the
 /// program's own.
 pub(super) fn operand<D: Driver>(
     call: &mut Call<D>,
     command: &mut Command,
-    Engine { context, device, .. }: Engine,
+    Placement { context, device, .. }: Placement,
     (access, address, size): (Access, usize, usize),
 ) -> Outcome {
     let end = address.saturating_add(size);
     forget_reused(call, address..end.max(address.saturating_add(1)));
     if size > 0 {
-        reach(call, device, address)?;
+        check_peer_access(call, device, address)?;
     }
     command.uses.extend(call.tracker.imports.at(address).map(|(_, &id)| id));
     let region = call.tracker.regions.at(address);

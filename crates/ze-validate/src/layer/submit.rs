@@ -13,7 +13,7 @@ use crate::names::{Id, Origin};
 use crate::order::{Goal, Links, Sequence, Signal, SignalState, Target, Work};
 use crate::rules::Step;
 use crate::tracker::{
-    Command, Engine, Event, Graph, HostFunction, Key, List, Operation, QueueOptions, Submission,
+    Command, Event, Graph, HostFunction, Key, List, Operation, Placement, QueueOptions, Submission,
 };
 
 /// The last three arguments of most appends.
@@ -41,7 +41,7 @@ pub(super) fn event_for<D: Driver>(
     list: Key<List>,
     handle: ze_event_handle_t,
 ) -> Outcome<Key<Event>> {
-    let Engine { context, device, .. } = call.tracker.objects[list].engine;
+    let Placement { context, device, .. } = call.tracker.objects[list].placement;
     let event = handles::find_in(call, handle, context)?;
     call.judge(Step::UseOn { id: event.id, device }).map(|_| event)
 }
@@ -183,7 +183,7 @@ pub(super) struct Execution {
 /// Checks the lists that a call gives to `engine`, and all that their commands name.
 pub(super) fn executions<D: Driver>(
     call: &mut Call<D>,
-    engine: &Engine,
+    placement: &Placement,
     count: u32,
     lists: In<ze_command_list_handle_t>,
 ) -> Outcome<Vec<Execution>> {
@@ -193,7 +193,7 @@ pub(super) fn executions<D: Driver>(
     for handle in lists.array(call, count as usize)? {
         let (list, runs_open_lists) =
             (handles::find(call, handle)?, call.driver.has(Feature::OpenLists));
-        call.judge(Step::Execute { list, engine, runs_open_lists })?;
+        call.judge(Step::Execute { list, placement, runs_open_lists })?;
         keys.push(list);
     }
     let execution = |list: Key<List>| {

@@ -137,7 +137,7 @@ pub struct Signal {
     pub state: Arc<SignalState>,
 }
 
-/// A use of an event that leaves its state in doubt.
+/// A use of an event that leaves its state open.
 #[derive(Debug)]
 pub enum Hazard {
     /// It was signalled while it was signalled.
@@ -187,7 +187,7 @@ impl Signal {
         state.last_reset = Some(Arc::clone(reset));
     }
 
-    /// The signal that `waiter`, which knows `clock`, is released by. `None` if there is none yet.
+    /// The signal that `waiter`, which knows `clock`, is unblocked by. `None` if there is none yet.
     pub(super) fn bind(
         &self,
         waiter: &Arc<Work>,

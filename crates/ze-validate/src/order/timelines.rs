@@ -76,7 +76,7 @@ pub struct Ordered<C> {
     pub command: C,
     pub work: Arc<Work>,
     /// The commands whose end it waits for, besides a prefix of its timeline.
-    pub released_by: SmallVec<[Arc<Work>; 1]>,
+    pub unblocked_by: SmallVec<[Arc<Work>; 1]>,
     /// What the host knew when it submitted the command.
     pub(crate) host: Clock,
 }
@@ -190,10 +190,10 @@ impl<C: AsRef<Links>> Order<C> {
         let id = self.timeline_for(origin.stream);
         let (timeline, links) = (&mut self.timelines[id], command.as_ref());
         let before = timeline.last.as_ref().map_or(0, |last| last.position);
-        let mut released_by = SmallVec::new();
+        let mut unblocked_by = SmallVec::new();
         match links.sequence {
             Sequence::AfterPrevious if timeline.barrier + 1 < before => {
-                released_by.extend(timeline.last.clone());
+                unblocked_by.extend(timeline.last.clone());
             }
             Sequence::AfterPrevious | Sequence::AfterAll => timeline.barrier = before,
             Sequence::OrderedInPractice => timeline.stall = before,
@@ -227,7 +227,7 @@ impl<C: AsRef<Links>> Order<C> {
             self.awake.push_back(id);
         }
         let so_far =
-            Ordered { command, work: Arc::clone(&work), released_by, host: self.host.clone() };
+            Ordered { command, work: Arc::clone(&work), unblocked_by, host: self.host.clone() };
         timeline.blocked.push_back(Blocked { so_far, awaited });
         work
     }
@@ -249,7 +249,7 @@ impl<C: AsRef<Links>> Order<C> {
     /// Orders the first blocked command of a timeline, or puts the timeline to sleep.
     fn order_head(&mut self, id: TimelineId) -> Option<Ordered<C>> {
         let Timeline { blocked, clock, .. } = &mut self.timelines[id];
-        let Blocked { so_far: Ordered { work, released_by, host, .. }, awaited } =
+        let Blocked { so_far: Ordered { work, unblocked_by, host, .. }, awaited } =
             blocked.front_mut()?;
         clock.join(host);
         clock.advance(id, work.position, work.after);
@@ -259,7 +259,7 @@ impl<C: AsRef<Links>> Order<C> {
                 Some(Source::Host { clock: host, .. }) => clock.join(&host),
                 Some(Source::Work(signaller)) if signaller.clock().is_some() => {
                     observe(clock, &signaller);
-                    released_by.push(signaller);
+                    unblocked_by.push(signaller);
                 }
                 _ => {
                     self.asleep.entry(Trigger::of(signal)).or_default().push(id);
@@ -268,7 +268,7 @@ impl<C: AsRef<Links>> Order<C> {
             }
             awaited.pop();
         }
-        released_by.first().into_iter().for_each(|previous| observe(clock, previous));
+        unblocked_by.first().into_iter().for_each(|previous| observe(clock, previous));
         if work.is_instant && clock.of(id).finished + 1 == work.position {
             clock.advance(id, work.position, work.position);
         }
@@ -335,7 +335,7 @@ impl<C: AsRef<Links>> Order<C> {
         work.show_end_to(&mut self.host);
         for timeline in advanced {
             self.infer_fences(timeline);
-            self.release_if_seen(timeline);
+            self.forget_if_seen(timeline);
         }
     }
 
@@ -350,7 +350,7 @@ impl<C: AsRef<Links>> Order<C> {
         }
     }
 
-    fn release_if_seen(&mut self, id: TimelineId) {
+    fn forget_if_seen(&mut self, id: TimelineId) {
         let timeline = &mut self.timelines[id];
         if timeline.uses.latest_unseen(&self.host).is_none()
             && let (Some(stream), Some(last)) = (timeline.stream.take(), &timeline.last)

@@ -113,7 +113,8 @@ fn instantiated(scene: &mut Scene, key: Key<Graph>) {
 }
 
 fn replayed(scene: &mut Scene, graph: Key<ExecutableGraph>, list: Key<List>) {
-    let (made, given) = (scene.tracker.objects[graph].engine, scene.tracker.objects[list].engine);
+    let (made, given) =
+        (scene.tracker.objects[graph].placement, scene.tracker.objects[list].placement);
     if made.ordinal != given.ordinal || !made.device.is_related_to(given.device) {
         let problem = "the graph was captured for another device or queue group";
         let finding = scene.misuse_of(graph.id, Rule::WrongContext, problem);

@@ -29,7 +29,7 @@ pub mod wording;
 
 pub(crate) use scene::{Objection, Scene};
 pub use scene::{Then, Validation};
-pub use step::{Act, Doubt, HostAccess, HostStep, Outside};
+pub use step::{Act, HostAccess, HostStep, Outside, Staleness};
 pub(crate) use step::{Release, Step};
 
 /// Shows `step` to every family. Once this is inlined, only those that care are left.

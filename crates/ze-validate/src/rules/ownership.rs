@@ -20,15 +20,15 @@ pub(super) fn check(step: &Step, scene: &mut Scene) {
     match *step {
         Step::UseIn { id, context } => used_in(scene, id, context),
         Step::UseOn { id, device } => used_on(scene, id, device),
-        Step::Reach { owner, home, device } if !home.is_related_to(device) => {
+        Step::PeerAccess { owner, home, device } if !home.is_related_to(device) => {
             let problem = format!("{} is on a device that this one cannot reach", a(owner.noun()));
             report(scene, owner, &problem, NO_PEER);
         }
-        Step::ReachIndirectly { work, base, home } => reached(scene, work, base, home),
-        Step::Execute { list, engine, .. } => {
-            used_in(scene, list.id, engine.context);
-            used_on(scene, list.id, engine.device);
-            if objects[list].engine.ordinal != engine.ordinal {
+        Step::IndirectPeerAccess { work, base, home } => touched(scene, work, base, home),
+        Step::Execute { list, placement, .. } => {
+            used_in(scene, list.id, placement.context);
+            used_on(scene, list.id, placement.device);
+            if objects[list].placement.ordinal != placement.ordinal {
                 let problem = "a list was made for another queue group";
                 report(scene, list.id, problem, "give the list the queue's ordinal");
             }
@@ -73,11 +73,11 @@ fn used_on(scene: &mut Scene, id: Id, device: Device) {
     }
 }
 
-fn reached(scene: &mut Scene, work: &Work, base: usize, home: Device) {
+fn touched(scene: &mut Scene, work: &Work, base: usize, home: Device) {
     let (objects, Origin { what, stream, .. }) = (&scene.tracker.objects, &work.origin);
-    let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.engine);
-    let engine = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.engine));
-    if engine.is_some_and(|engine| !engine.device.is_related_to(home))
+    let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.placement);
+    let placement = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.placement));
+    if placement.is_some_and(|placement| !placement.device.is_related_to(home))
         && let Some(region) = scene.tracker.regions.at(base)
     {
         let message = format!("{what} touches {region} on a device that its own cannot reach");
@@ -95,7 +95,7 @@ fn is_made_for(objects: &Objects, id: Id, device: Device) -> Option<bool> {
             let event = object.body::<Event>().filter(|event| event.counter_based.is_none())?;
             objects.body::<Pool>(event.slot?.0)?.devices.includes(device)
         }
-        ObjectKind::CommandList => object.body::<List>()?.engine.device.is_related_to(device),
+        ObjectKind::CommandList => object.body::<List>()?.placement.device.is_related_to(device),
         ObjectKind::Kernel => object.body::<Kernel>()?.device.is_related_to(device),
         ObjectKind::Image => object.body::<Image>()?.device.is_related_to(device),
         ObjectKind::Sampler => object.body::<Sampler>()?.device.is_related_to(device),

@@ -7,7 +7,7 @@ use level_zero_sys::ZE_EVENT_POOL_FLAG_HOST_VISIBLE;
 use ze_report::Rule;
 
 use super::scene::{Scene, Then};
-use super::step::{Doubt, HostAccess, HostStep, Step};
+use super::step::{HostAccess, HostStep, Staleness, Step};
 use super::wording::with_host_access;
 use crate::diagnostics::FindingBuilder;
 use crate::order::Work;
@@ -16,21 +16,21 @@ use crate::tracker::{Event, Key, Pool};
 #[inline(always)]
 pub(super) fn check(step: &Step, scene: &mut Scene) {
     match *step {
-        Step::Host(access, HostStep::Unflushed { work, doubt })
+        Step::Host(access, HostStep::Unflushed { work, staleness })
             if !scene.tracker.is_forgiven(work) =>
         {
-            unflushed(scene, access, work, doubt);
+            unflushed(scene, access, work, staleness);
         }
         Step::Await(event) => awaited(scene, event),
         _ => {}
     }
 }
 
-fn unflushed(scene: &mut Scene, access: &HostAccess, work: &Work, doubt: Doubt) {
-    let cause = match doubt {
-        Doubt::NoScope | Doubt::NoScopeTolerated => "no event made",
-        Doubt::OnlyQueried => "a query did not make",
-        Doubt::OnlyWaitScope => "a wait scope did not make",
+fn unflushed(scene: &mut Scene, access: &HostAccess, work: &Work, staleness: Staleness) {
+    let cause = match staleness {
+        Staleness::NoScope | Staleness::NoScopeTolerated => "no event made",
+        Staleness::OnlyQueried => "a query did not make",
+        Staleness::OnlyWaitScope => "a wait scope did not make",
     };
     let message = format!("the host reads what {} wrote, and {cause} it visible", work.origin.what);
     let finding = FindingBuilder::new(Rule::MissingScope, message);
@@ -40,16 +40,16 @@ fn unflushed(scene: &mut Scene, access: &HostAccess, work: &Work, doubt: Doubt) 
             .note("the host saw it finish only through events with no host scope")
             .help("create the event with `signal = ZE_EVENT_SCOPE_FLAG_HOST`")
     };
-    let finding = match doubt {
-        Doubt::NoScope => unscoped(finding),
-        Doubt::NoScopeTolerated => {
+    let finding = match staleness {
+        Staleness::NoScope => unscoped(finding),
+        Staleness::NoScopeTolerated => {
             unscoped(finding).note("this GPU tolerates that, but dg2 and lnl do not")
         }
-        Doubt::OnlyWaitScope => finding
+        Staleness::OnlyWaitScope => finding
             .warning()
             .note("on this GPU an event with no signal scope flushes no cache")
             .help("create the event with `signal = ZE_EVENT_SCOPE_FLAG_HOST`"),
-        Doubt::OnlyQueried => finding
+        Staleness::OnlyQueried => finding
             .warning()
             .note(
                 "on this GPU a query of a counter-based event flushes no cache, whatever its scope",

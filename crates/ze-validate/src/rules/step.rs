@@ -8,8 +8,8 @@ use ze_report::ObjectKind;
 use crate::names::{Id, Site};
 use crate::order::{Access, Blockage, Goal, Hazard, Race, Use, Work};
 use crate::tracker::{
-    Command, Device, Engine, Event, ExecutableGraph, Graph, Image, Kernel, Key, List, Pool, Region,
-    Rows, Shape,
+    Command, Device, Event, ExecutableGraph, Graph, Image, Kernel, Key, List, Placement, Pool,
+    Region, Rows, Shape,
 };
 
 /// A way in which memory stops being there for the device.
@@ -65,7 +65,7 @@ pub struct HostAccess {
 
 /// Why what a finished command wrote may still be in a cache.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Doubt {
+pub enum Staleness {
     /// No event with host scope came after it.
     NoScope,
     /// The same, on a GPU that has no such cache.
@@ -82,7 +82,7 @@ pub enum HostStep<'a> {
     /// Bytes that a command accesses in this way. It has this `signal`, and the host has not seen it.
     Race { work: &'a Work, device: Access, signal: Option<Id> },
     /// Bytes that a command has written, and that nothing has flushed.
-    Unflushed { work: &'a Work, doubt: Doubt },
+    Unflushed { work: &'a Work, staleness: Staleness },
     /// Addresses in or beside a region that are closed to the host. With none, it was freed long ago.
     Stray { region: Option<&'a Region> },
 }
@@ -112,13 +112,13 @@ pub(crate) enum Step<'a> {
         device: Device,
     },
     /// A command of a device that has no peer access names the memory or the image of `owner`.
-    Reach {
+    PeerAccess {
         owner: Id,
         home: Device,
         device: Device,
     },
     /// The same for a kernel that has turned out to touch the region at `base`.
-    ReachIndirectly {
+    IndirectPeerAccess {
         work: &'a Work,
         base: usize,
         home: Device,
@@ -232,7 +232,7 @@ pub(crate) enum Step<'a> {
     /// A list is given to a queue or an immediate list, whose driver may run an open one.
     Execute {
         list: Key<List>,
-        engine: &'a Engine,
+        placement: &'a Placement,
         runs_open_lists: bool,
     },
     /// A list's commands are about to be submitted.
@@ -250,7 +250,7 @@ pub(crate) enum Step<'a> {
         site: Site,
     },
 
-    /// Ordering has shown a doubtful use of an event.
+    /// Ordering has shown a use of an event that leaves its state open.
     Hazard(&'a Hazard),
     Race(&'a Race),
     /// A query of timestamps is ordered, and the signal of one of its events is not before it.

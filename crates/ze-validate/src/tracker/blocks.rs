@@ -36,7 +36,7 @@ pub struct Blocks {
 
 impl Block {
     /// What a command that was appended at `tick` may use of it.
-    pub fn reach(&self, tick: u64) -> Range<usize> {
+    pub fn bounds_at(&self, tick: u64) -> Range<usize> {
         match self.returned {
             _ if self.taken.tick > tick => self.range.start..self.furthest,
             Some(returned) if returned.tick <= tick => self.range.start..self.range.start,
@@ -115,7 +115,8 @@ mod tests {
             }
             for (tick, owned) in (0..).zip(&owned).filter(|(it, _)| blocks.are_known_at(*it)) {
                 for byte in 0..BYTES {
-                    let may_use = blocks.at(byte).is_some_and(|it| it.reach(tick).contains(&byte));
+                    let may_use =
+                        blocks.at(byte).is_some_and(|it| it.bounds_at(tick).contains(&byte));
                     let is_owned = owned.iter().any(|range| range.contains(&byte));
                     let is_generous = may_use && tick < STEPS.into();
                     assert!(may_use == is_owned || is_generous, "{byte} at {tick} of {history}");

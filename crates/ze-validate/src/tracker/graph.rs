@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::command::{Command, Operation};
-use super::engine::Engine;
+use super::placement::Placement;
 use crate::names::Id;
 use crate::order::Signal;
 
@@ -36,7 +36,7 @@ pub struct Node {
 pub struct Graph {
     pub capture: Capture,
     /// That of the primary list.
-    pub engine: Option<Engine>,
+    pub placement: Option<Placement>,
     /// The primary list, and then those that were forked.
     pub lists: Vec<Id>,
     /// In the order of their capture.
@@ -82,7 +82,7 @@ impl Graph {
 /// A graph's commands as they are submitted, tied together by signals of the instance's own.
 #[derive(Clone, Debug)]
 pub struct ExecutableGraph {
-    pub engine: Engine,
+    pub placement: Placement,
     /// The stream of each branch but the first, which runs on the list that it is appended to.
     pub forks: Vec<Id>,
     /// Each with its branch.

@@ -11,12 +11,12 @@ use ze_report::ObjectKind;
 
 use super::blocks::Blocks;
 use super::command::Command;
-use super::engine::Engine;
 use super::graph::{ExecutableGraph, Graph};
 use super::image::{Image, Sampler};
 use super::imports::Import;
 use super::kernel::Kernel;
 use super::mutable::MutableCommands;
+use super::placement::Placement;
 use super::regions::{Device, MemoryKind};
 use crate::names::Id;
 use crate::order::SignalState;
@@ -107,13 +107,13 @@ pub struct QueueOptions {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Queue {
-    pub engine: Engine,
+    pub placement: Placement,
     pub options: QueueOptions,
 }
 
 #[derive(Clone, Debug)]
 pub struct List {
-    pub engine: Engine,
+    pub placement: Placement,
     /// `None` for a regular list.
     pub immediate: Option<QueueOptions>,
     /// The `ze_command_list_flags_t` of a regular list.

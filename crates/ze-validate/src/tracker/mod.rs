@@ -2,7 +2,6 @@
 
 mod blocks;
 mod command;
-mod engine;
 mod graph;
 mod image;
 mod imports;
@@ -12,6 +11,7 @@ mod launch;
 mod mutable;
 mod objects;
 mod pages;
+mod placement;
 mod races;
 mod regions;
 mod rows;
@@ -22,7 +22,6 @@ use std::sync::Arc;
 
 pub use blocks::{Block, Blocks, Moment};
 pub use command::{Command, CopiedRows, HostFunction, Operation, Submission};
-pub use engine::{Engine, QueueGroup};
 pub use graph::{Capture, ExecutableGraph, Graph, Node};
 pub use image::{Image, Sampler, Shape};
 pub use imports::{Import, Imports};
@@ -34,6 +33,7 @@ pub use kinds::{
 pub use launch::{Argument, Dispatch, GroupCounts, Launch, Number, Parameter, Signature, Slice};
 pub use mutable::{MutableCommand, MutableCommands, MutableLaunch};
 pub use objects::{Key, Object, Objects, Provenance};
+pub use placement::{Placement, QueueGroup};
 pub(crate) use races::MOST_RANGES;
 pub use races::Races;
 pub use regions::{Device, Freed, Mapping, MemoryKind, Protection, Region, Regions};
@@ -195,9 +195,11 @@ impl Tracker {
 
     /// The bytes around `address` in `region` that belong together, for a command that was appended
     /// at `tick`: its block, or else all. They do not hold `address` if it is no block's.
-    pub fn reach(&self, region: &Region, address: usize, tick: u64) -> Range<usize> {
+    pub fn bounds_at(&self, region: &Region, address: usize, tick: u64) -> Range<usize> {
         match self.blocks(region, tick) {
-            Some(blocks) => blocks.at(address).map_or(address..address, |block| block.reach(tick)),
+            Some(blocks) => {
+                blocks.at(address).map_or(address..address, |block| block.bounds_at(tick))
+            }
             None => region.range.clone(),
         }
     }
@@ -207,7 +209,7 @@ impl Tracker {
     pub(crate) fn slices(&self, kernel: &Kernel) -> Vec<Slice> {
         let buffer_at = |address| {
             let region = self.regions.at(address).filter(|region| !region.is_reserved)?;
-            Some(self.reach(region, address, self.tick))
+            Some(self.bounds_at(region, address, self.tick))
         };
         Slice::of(&kernel.arguments, &kernel.descriptions, buffer_at)
     }

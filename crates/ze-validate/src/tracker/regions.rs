@@ -175,14 +175,14 @@ impl Regions {
         self.at(address).filter(|region| region.owner.kind() == kind && holds(region))
     }
 
-    /// The last region that reaches into `range`.
+    /// The last region that overlaps `range`.
     #[inline]
     pub fn overlapping(&self, range: Range<usize>) -> Option<&Region> {
         let (_, region) = self.0.range(..range.end).next_back()?;
         (region.gap_end > range.start).then_some(region)
     }
 
-    /// The regions that reach into `range`, in order.
+    /// The regions that overlap `range`, in order.
     pub fn touching(&self, range: Range<usize>) -> impl Iterator<Item = &Region> {
         let start = self.at(range.start).map_or(range.start, Region::base);
         self.0.range(start..range.end).map(|(_, region)| &**region)

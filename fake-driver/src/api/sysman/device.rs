@@ -101,7 +101,7 @@ pub(crate) fn zesDeviceGetProperties(
         brandName: c_text("Intel(R) Corporation"),
         modelName: c_text(&spec.name()),
         vendorName: c_text("Intel(R) Corporation"),
-        driverVersion: c_text(&spec.release.version_string()),
+        driverVersion: c_text(&spec.driver.version_string()),
         ..Default::default()
     };
     let chain = describe(call, out, properties)?;

@@ -108,9 +108,9 @@ pub fn zeDeviceSynchronize(call: &mut Call<impl Driver>, device: ze_device_handl
     let device = handles::device(call, device)?;
     let (objects, order) = (&call.tracker.objects, &call.tracker.order);
     let is_on_device = |stream: &Id| {
-        let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.engine);
-        let engine = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.engine));
-        engine.is_some_and(|engine| engine.device.is_related_to(device))
+        let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.placement);
+        let placement = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.placement));
+        placement.is_some_and(|placement| placement.device.is_related_to(device))
     };
     let streams = order.busy_streams().map(|(stream, _)| stream).filter(is_on_device);
     let work: Vec<Target> = streams.filter_map(|stream| order.all_of(stream)).collect();

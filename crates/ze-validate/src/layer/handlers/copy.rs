@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::system::foreign;
-use crate::tracker::{CopiedRows, Engine, Rows};
+use crate::tracker::{CopiedRows, Placement, Rows};
 
 fn append_copy(
     call: &mut Call<impl Driver>,
@@ -13,13 +13,13 @@ fn append_copy(
     events: Events,
 ) -> Outcome {
     let (to, from) = (to.required(call)?, from.required(call)?);
-    let engine = call.tracker.objects[list].engine;
+    let placement = call.tracker.objects[list].placement;
     let mut command = Command::new("a copy", call.here(), Operation::Copy { to, from, size });
-    regions::operand(call, &mut command, engine, (Access::Write, to, size))?;
+    regions::operand(call, &mut command, placement, (Access::Write, to, size))?;
     regions::operand(
         call,
         &mut command,
-        Engine { context: source_context, ..engine },
+        Placement { context: source_context, ..placement },
         (Access::Read, from, size),
     )?;
     submit::append(call, list, command, events)
@@ -36,7 +36,7 @@ pub fn zeCommandListAppendMemoryCopy(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let list = submit::open_list(call, list)?;
-    let source = (call.tracker.objects[list].engine.context, from);
+    let source = (call.tracker.objects[list].placement.context, from);
     append_copy(call, list, to, source, size, Events(signal, count, waits))
 }
 
@@ -83,8 +83,8 @@ pub fn zeCommandListAppendMemoryFill<D: Driver>(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let (list, to) = (submit::open_list(call, list)?, to.required(call)?);
-    let engine = call.tracker.objects[list].engine;
-    let longest = engine.group.max_fill_pattern;
+    let placement = call.tracker.objects[list].placement;
+    let longest = placement.group.max_fill_pattern;
     if !pattern_size.is_power_of_two() || pattern_size > longest {
         let limit =
             if pattern_size > longest { format!(" up to {longest}") } else { String::new() };
@@ -110,7 +110,7 @@ pub fn zeCommandListAppendMemoryFill<D: Driver>(
     }
     let pattern = pattern.cast::<u8>().array(call, pattern_size)?.into();
     let mut command = Command::new("a fill", call.here(), Operation::Fill { to, size, pattern });
-    regions::operand(call, &mut command, engine, (Access::Write, to, size))?;
+    regions::operand(call, &mut command, placement, (Access::Write, to, size))?;
     submit::append(call, list, command, Events(signal, count, waits))
 }
 
@@ -158,7 +158,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let list = submit::open_list(call, list)?;
-    let engine = call.tracker.objects[list].engine;
+    let placement = call.tracker.objects[list].placement;
     let (to_base, from_base) = (to.required(call)?, from.required(call)?);
     let to = Rows::new(to_base, to_region.required(call)?, to_pitch, to_slice_pitch);
     let from = Rows::new(from_base, from_region.required(call)?, from_pitch, from_slice_pitch);
@@ -167,7 +167,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
         // From the base, so that an origin far outside an allocation is still held against it.
         let start = if call.tracker.regions.at(base).is_some() { base } else { rows.start };
         let size = (rows.start - start).saturating_add(rows.span());
-        regions::operand(call, &mut command, engine, (access, start, size))?;
+        regions::operand(call, &mut command, placement, (access, start, size))?;
     }
     copy_rows(call, &mut command, to, from)?;
     submit::append(call, list, command, Events(signal, count, waits))
@@ -175,9 +175,9 @@ pub fn zeCommandListAppendMemoryCopyRegion(
 
 /// A hint moves no bytes and may cover too much, but its memory has to be alive.
 fn append_hint(call: &mut Call<impl Driver>, list: Key<List>, address: Address) -> Outcome {
-    let (address, engine) = (address.required(call)?, call.tracker.objects[list].engine);
+    let (address, placement) = (address.required(call)?, call.tracker.objects[list].placement);
     let mut command = Command::instant("a memory hint", call.here(), Sequence::Unordered);
-    regions::operand(call, &mut command, engine, (Access::Read, address, 0))?;
+    regions::operand(call, &mut command, placement, (Access::Read, address, 0))?;
     submit::append(call, list, command, Events::signalling(Handle::NULL))
 }
 

@@ -49,8 +49,8 @@ fn begin<D: Driver>(
 ) -> Outcome {
     follow(call)?;
     let list = handles::find::<List, D>(call, list)?;
-    let engine = call.tracker.objects[list].engine;
-    let graph = graph.map(|it| handles::find_in(call, it, engine.context)).transpose()?;
+    let placement = call.tracker.objects[list].placement;
+    let graph = graph.map(|it| handles::find_in(call, it, placement.context)).transpose()?;
     next.check(call)?;
     call.judge(Step::BeginCapture { list, graph })?;
     let key = match graph {
@@ -58,11 +58,12 @@ fn begin<D: Driver>(
         None => {
             objects::check_cap(call, ObjectKind::Graph)?;
             let handle = D::adopt(call, call.tracker.objects.next_id(ObjectKind::Graph), 0);
-            objects::record(call, handle, Some(engine.context), Graph::default())
+            objects::record(call, handle, Some(placement.context), Graph::default())
         }
     };
     let graph = &mut call.tracker.objects[key];
-    (graph.capture, graph.engine, graph.lists) = (Capture::Active, Some(engine), vec![list.id]);
+    (graph.capture, graph.placement, graph.lists) =
+        (Capture::Active, Some(placement), vec![list.id]);
     call.tracker.captures.push(key.id);
     Ok(())
 }
@@ -178,8 +179,8 @@ fn instantiate<D>(call: &mut Call<D>, graph: Key<Graph>) -> Option<ExecutableGra
         commands.push((*branch, Arc::new(command)));
     }
     let joins = forks.iter().map(|_| own(false)).collect();
-    let (engine, started, finished) = (objects[graph].engine?, own(false), own(true));
-    Some(ExecutableGraph { engine, forks, commands, started, joins, finished })
+    let (placement, started, finished) = (objects[graph].placement?, own(false), own(true));
+    Some(ExecutableGraph { placement, forks, commands, started, joins, finished })
 }
 
 pub fn zeExecutableGraphDestroyExt<D: Driver>(
@@ -221,7 +222,7 @@ pub fn zeCommandListAppendGraphExt<D: Driver>(
 ) -> Outcome {
     follow(call)?;
     let (list, options) = immediate_list(call, list)?;
-    let context = call.tracker.objects[list].engine.context;
+    let context = call.tracker.objects[list].placement.context;
     let graph = handles::find_in::<ExecutableGraph, D>(call, graph, context)?;
     next.check(call)?;
     call.judge(Step::UseLive(list.id))?;

@@ -20,10 +20,10 @@ fn image_operand(
     list: Key<List>,
     (image, region): (ze_image_handle_t, Region),
 ) -> Outcome<Option<(Shape, Rows)>> {
-    let engine = call.tracker.objects[list].engine;
-    let image = image_in(call, engine.context, image)?;
+    let placement = call.tracker.objects[list].placement;
+    let image = image_in(call, placement.context, image)?;
     let Image { shape, base, viewed, .. } = call.tracker.objects[image];
-    regions::reach(call, engine.device, base)?;
+    regions::check_peer_access(call, placement.device, base)?;
     command.uses.extend(viewed.into_iter().chain([image.id]));
     let region = region.optional();
     region.map(|region| call.judge(Step::ImageRegion { image, region })).transpose()?;
@@ -121,8 +121,8 @@ fn append_transfer(
         Rows { start, pitch, slice_pitch: or(slice_pitch, pitch * pixels.height), ..pixels };
     check_pitches(call, shape, memory, [row_pitch, slice_pitch]);
     command.is_faulty = call.is_contained();
-    let engine = call.tracker.objects[list].engine;
-    regions::operand(call, &mut command, engine, (access, start, memory.span()))?;
+    let placement = call.tracker.objects[list].placement;
+    regions::operand(call, &mut command, placement, (access, start, memory.span()))?;
     let (to, from) = if access == Access::Write { (memory, pixels) } else { (pixels, memory) };
     copy_rows(call, &mut command, to, from)?;
     submit::append(call, list, command, events)

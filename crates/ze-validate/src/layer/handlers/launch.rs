@@ -50,26 +50,26 @@ fn prepare(
     kernel: Key<Kernel>,
     command: &mut Command,
 ) -> Outcome<Launch> {
-    let engine = call.tracker.objects[list].engine;
-    if !engine.can_compute() {
+    let placement = call.tracker.objects[list].placement;
+    if !placement.can_compute() {
         let problem = "the list's queue group cannot run kernels";
         return Err(reject(call, ZE_RESULT_ERROR_INVALID_COMMAND_LIST_TYPE, problem));
     }
-    call.judge(Step::UseOn { id: kernel.id, device: engine.device })?;
+    call.judge(Step::UseOn { id: kernel.id, device: placement.device })?;
     call.judge(Step::Launch { kernel })?;
     let launch = snapshot(&call.tracker, &call.tracker.objects[kernel]);
     call.tracker.objects[kernel].descriptions.clear();
     for &id in launch.named.iter().chain([&kernel.id]) {
         if handles::check_alive(call, id)? {
-            call.judge(Step::UseIn { id, context: engine.context })?;
+            call.judge(Step::UseIn { id, context: placement.context })?;
             if matches!(id.kind(), ObjectKind::Image | ObjectKind::Sampler) {
-                call.judge(Step::UseOn { id, device: engine.device })?;
+                call.judge(Step::UseOn { id, device: placement.device })?;
             }
             command.uses.push(id);
         }
     }
     for address in launch.pointers() {
-        regions::reach(call, engine.device, address)?;
+        regions::check_peer_access(call, placement.device, address)?;
     }
     command.pages.extend(reserved_arguments(call, &launch));
     Ok(launch)
@@ -94,7 +94,7 @@ fn append_launches(
     let mut command = Command::new("a launch of several kernels", call.here(), Operation::Nothing);
     let launches = kernels.iter().map(|&kernel| prepare(call, list, kernel, &mut command));
     let launches: SmallVec<[Launch; 1]> = launches.collect::<Outcome<_>>()?;
-    let engine = call.tracker.objects[list].engine;
+    let placement = call.tracker.objects[list].placement;
     if !matches!(groups, GroupCounts::Indirect { launch_count: Some(_), .. }) {
         command.what = What::Kernel(Arc::clone(&launches[0].signature.name));
     }
@@ -103,7 +103,7 @@ fn append_launches(
         for operand in
             count.into_iter().chain([(Access::Read, counts, kernels.len() * COUNTS_SIZE)])
         {
-            regions::operand(call, &mut command, engine, operand)?;
+            regions::operand(call, &mut command, placement, operand)?;
         }
     }
     command.operation = Operation::Launch(Box::new(Dispatch { launches, groups }));

@@ -29,14 +29,14 @@ pub fn zeCommandListCreate(
     let (desc, out) = (descriptor(call, desc)?, out.required(call)?);
     let known = if call.driver.has(Feature::InOrderLists) { 0b11_1111 } else { 0b111 };
     check_range(call, "flags", desc.flags, known)?;
-    let engine = read_engine(call, context, device, desc.commandQueueGroupOrdinal)?;
+    let placement = read_engine(call, context, device, desc.commandQueueGroupOrdinal)?;
     let flags = desc.flags & known;
     let is_in_order = flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0;
     // To a driver without them this is an unknown structure.
     let is_mutable = Chain::of(desc.pNext).has::<ze_mutable_command_list_exp_desc_t>()
         && call.driver.has(Feature::MutableLists);
     let list = List {
-        engine,
+        placement,
         immediate: None,
         mutable: is_mutable.then(Box::default),
         flags,
@@ -54,12 +54,12 @@ pub fn zeCommandListCreateImmediate(
     desc: In<ze_command_queue_desc_t>,
     out: Out<ze_command_list_handle_t>,
 ) -> Outcome {
-    let (Queue { engine, options }, out) =
+    let (Queue { placement, options }, out) =
         (read_queue(call, context, device, desc)?, out.required(call)?);
     let (immediate, is_in_order) =
         (Some(options), options.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0);
     let list = List {
-        engine,
+        placement,
         immediate,
         flags: 0,
         mutable: None,
@@ -67,7 +67,7 @@ pub fn zeCommandListCreateImmediate(
         is_closed: false,
         commands: Vec::new(),
     };
-    objects::create(call, out, Some(engine.context), list).map(drop)
+    objects::create(call, out, Some(placement.context), list).map(drop)
 }
 
 pub fn zeCommandListCreateCloneExp(
@@ -141,8 +141,8 @@ pub fn zeCommandListImmediateAppendCommandListsExp(
 ) -> Outcome {
     let (list, options) = immediate_list(call, list)?;
     call.judge(Step::UseLive(list.id))?;
-    let List { engine, is_in_order, .. } = call.tracker.objects[list];
-    let executions = submit::executions(call, &engine, count, lists)?;
+    let List { placement, is_in_order, .. } = call.tracker.objects[list];
+    let executions = submit::executions(call, &placement, count, lists)?;
     let site = call.here();
     let edge = |sequence| Command::instant("a run of command lists", site, sequence);
     let (mut start, mut end) = (edge(Sequence::OrderedInPractice), edge(Sequence::AfterAll));

@@ -44,7 +44,7 @@ pub fn zeCommandListGetNextCommandIdWithKernelsExp<D: Driver>(
     let (flags, out) = (descriptor(call, desc)?.flags, out.required(call)?);
     check_range(call, "flags", flags, 0b1111_1111)?;
     call.judge(Step::NameCommand(list))?;
-    let context = call.tracker.objects[list].engine.context;
+    let context = call.tracker.objects[list].placement.context;
     let kernels = kernels.counted(call, count)?.into_iter();
     let kernels = kernels.map(|it| Ok(handles::find_in::<Kernel, D>(call, it, context)?.id));
     let kernels = kernels.collect::<Outcome<_>>()?;
@@ -172,18 +172,18 @@ fn update_argument(
     updates: &mut Updates,
     desc: ze_mutable_kernel_argument_exp_desc_t,
 ) -> Outcome {
-    let (engine, index) = (call.tracker.objects[updates.list].engine, desc.argIndex as usize);
+    let (placement, index) = (call.tracker.objects[updates.list].placement, desc.argIndex as usize);
     let Update { launch, .. } =
         updates.of(call, desc.commandId, ZE_MUTABLE_COMMAND_EXP_FLAG_KERNEL_ARGUMENTS)?;
     let parameter = parameter_at(call, &launch.settings.signature, index)?;
     let value = (desc.argSize, In::nested(desc.pArgValue, "pArgValue"));
     let argument = read_argument(call, (launch.kernel, index), parameter, value)?;
     if let Some(id) = argument.1 {
-        call.judge(Step::UseIn { id, context: engine.context })?;
-        call.judge(Step::UseOn { id, device: engine.device })?;
+        call.judge(Step::UseIn { id, context: placement.context })?;
+        call.judge(Step::UseOn { id, device: placement.device })?;
     }
     if let Argument::Pointer(address) = argument.0 {
-        regions::reach(call, engine.device, address)?;
+        regions::check_peer_access(call, placement.device, address)?;
     }
     launch.settings.set_argument(index, argument);
     Ok(())

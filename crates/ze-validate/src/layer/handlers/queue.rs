@@ -3,14 +3,16 @@
 use super::prelude::*;
 use crate::layer::submit::Batch;
 use crate::order::SignalState;
-use crate::tracker::{Device, Engine, Fence, Queue, QueueGroup, QueueOptions, Submission, Tracked};
+use crate::tracker::{
+    Device, Fence, Placement, Queue, QueueGroup, QueueOptions, Submission, Tracked,
+};
 
 pub(super) fn read_engine(
     call: &mut Call<impl Driver>,
     context: Id,
     device: Device,
     ordinal: u32,
-) -> Outcome<Engine> {
+) -> Outcome<Placement> {
     const UNKNOWN: QueueGroup =
         QueueGroup { flags: u32::MAX, queues: u32::MAX, max_fill_pattern: usize::MAX };
     let groups = &call.driver.limits(device).queue_groups;
@@ -19,7 +21,7 @@ pub(super) fn read_engine(
         let problem = format!("the ordinal is {ordinal}, of {count} queue groups");
         reject(call, ZE_RESULT_ERROR_INVALID_ARGUMENT, problem)
     })?;
-    Ok(Engine { context, device, ordinal, group })
+    Ok(Placement { context, device, ordinal, group })
 }
 
 /// What a queue and an immediate list are both made from.
@@ -37,12 +39,12 @@ pub(super) fn read_queue(
     check_range(call, "flags", flags, known)?;
     check_range(call, "mode", mode.0, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS.0)?;
     check_range(call, "priority", priority.0, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0)?;
-    let engine = read_engine(call, context, device, ordinal)?;
-    if index >= engine.group.queues {
-        let problem = format!("the index is {index}, of {} queues", engine.group.queues);
+    let placement = read_engine(call, context, device, ordinal)?;
+    if index >= placement.group.queues {
+        let problem = format!("the index is {index}, of {} queues", placement.group.queues);
         return Err(reject(call, ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
     }
-    Ok(Queue { engine, options: QueueOptions { index, flags: flags & known, mode, priority } })
+    Ok(Queue { placement, options: QueueOptions { index, flags: flags & known, mode, priority } })
 }
 
 /// Destroys a queue or a list. Work that is left has been reported, and Intel's driver finishes it.
@@ -68,7 +70,7 @@ pub fn zeCommandQueueCreate(
     out: Out<ze_command_queue_handle_t>,
 ) -> Outcome {
     let (queue, out) = (read_queue(call, context, device, desc)?, out.required(call)?);
-    objects::create(call, out, Some(queue.engine.context), queue).map(drop)
+    objects::create(call, out, Some(queue.placement.context), queue).map(drop)
 }
 
 pub fn zeCommandQueueDestroy<D: Driver>(
@@ -86,9 +88,9 @@ pub fn zeCommandQueueExecuteCommandLists<D: Driver>(
     fence: ze_fence_handle_t,
 ) -> Outcome {
     let queue = handles::find::<Queue, D>(call, queue)?;
-    let Queue { engine, options } = call.tracker.objects[queue];
+    let Queue { placement, options } = call.tracker.objects[queue];
     let fence = handles::find_optional::<Fence, D>(call, fence)?;
-    let executions = submit::executions(call, &engine, count, lists)?;
+    let executions = submit::executions(call, &placement, count, lists)?;
     fence.map(|it| call.judge(Step::Fence { fence: it.id, queue: queue.id })).transpose()?;
 
     let mut batch = Batch::begin(call, queue.id)?;

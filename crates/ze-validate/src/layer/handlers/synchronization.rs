@@ -39,7 +39,7 @@ pub fn zeCommandListAppendMemoryRangesBarrier(
 ) -> Outcome {
     let list = submit::open_list(call, list)?;
     sizes.array(call, ranges as usize)?;
-    let context = call.tracker.objects[list].engine.context;
+    let context = call.tracker.objects[list].placement.context;
     for address in addresses.array(call, ranges as usize)? {
         // The ranges are only checked: Intel's driver orders all memory, whatever they are.
         if call.tracker.regions.at(address.addr()).is_some() {
@@ -111,11 +111,11 @@ pub fn zeCommandListAppendWriteGlobalTimestamp(
     waits: In<ze_event_handle_t>,
 ) -> Outcome {
     let (list, to) = (submit::open_list(call, list)?, to.required(call)?);
-    let engine = call.tracker.objects[list].engine;
+    let placement = call.tracker.objects[list].placement;
     let mut command = Command::new("a timestamp", call.here(), Operation::WriteTimestamp { to });
     // The specification is silent, and on Intel's copy engines later commands see the write.
-    command.links.is_instant = !engine.can_compute();
-    regions::operand(call, &mut command, engine, (Access::Write, to, size_of::<u64>()))?;
+    command.links.is_instant = !placement.can_compute();
+    regions::operand(call, &mut command, placement, (Access::Write, to, size_of::<u64>()))?;
     submit::append(call, list, command, Events(signal, count, waits))
 }
 
@@ -132,7 +132,7 @@ pub fn zeCommandListAppendQueryKernelTimestamps(
 ) -> Outcome {
     const SIZE: usize = size_of::<ze_kernel_timestamp_result_t>();
     let (list, to) = (submit::open_list(call, list)?, to.required(call)?);
-    let engine = call.tracker.objects[list].engine;
+    let placement = call.tracker.objects[list].placement;
     let events = events.array(call, event_count as usize)?;
     let offsets = match offsets.is_null() {
         true => (0..events.len()).map(|index| index * SIZE).collect(),
@@ -142,7 +142,7 @@ pub fn zeCommandListAppendQueryKernelTimestamps(
     let mut queries = Vec::new();
     for (event, offset) in events.into_iter().zip(offsets) {
         let (event, address) = (timed_event(call, event)?, to.wrapping_add(offset));
-        regions::operand(call, &mut command, engine, (Access::Write, address, SIZE))?;
+        regions::operand(call, &mut command, placement, (Access::Write, address, SIZE))?;
         command.uses.extend((!event.state.is_counter_based).then_some(event.id));
         queries.push((event.state, address));
     }

@@ -1,4 +1,4 @@
-//! The part of a device that runs commands.
+//! Where the commands of a queue or a list run.
 
 use level_zero_sys::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
 
@@ -14,16 +14,16 @@ pub struct QueueGroup {
     pub max_fill_pattern: usize,
 }
 
-/// Where commands go: what a queue and a list are both made for.
+/// What a queue and a list are both made for.
 #[derive(Clone, Copy, Debug)]
-pub struct Engine {
+pub struct Placement {
     pub context: Id,
     pub device: Device,
     pub ordinal: u32,
     pub group: QueueGroup,
 }
 
-impl Engine {
+impl Placement {
     pub(crate) fn can_compute(&self) -> bool {
         self.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
     }

@@ -1,4 +1,4 @@
-//! The addresses that blocks are mapped at: far from all else, and each used once.
+//! The *arena* is the addresses that blocks are mapped at: far from all else, and each used once.
 //!
 //! So a stale pointer is known for what it is, however long ago its region was forgotten.
 
@@ -27,18 +27,18 @@ pub(super) fn note(hint: usize, address: usize) {
 }
 
 /// Whether some block is somewhere else, as all are under ThreadSanitizer.
-pub(crate) fn has_left_window() -> bool {
+pub(crate) fn has_left_arena() -> bool {
     HAS_LEFT.load(Ordering::Relaxed)
 }
 
 /// Whether `address` has been given out.
-pub(crate) fn is_in_window(address: usize) -> bool {
+pub(crate) fn is_in_arena(address: usize) -> bool {
     address.wrapping_sub(START) < USED.load(Ordering::Relaxed).min(SIZE)
 }
 
 /// Whether `address` was in a block that no longer exists.
 pub(crate) fn was_freed(address: usize) -> bool {
-    is_in_window(address) && !foreign::is_mapped(address, 1)
+    is_in_arena(address) && !foreign::is_mapped(address, 1)
 }
 
 /// Puts a page where a block once was, so that a stray access to `address` can go on.
