@@ -8,8 +8,7 @@ use level_zero_sys::*;
 
 use super::Shared;
 use crate::memory::Heap;
-use crate::progress::{EventPool, QueueSet};
-use crate::queue::Caches;
+use crate::progress::{Caches, EventPool, QueueSet};
 use crate::raw::{Caller, Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicBool;

@@ -10,14 +10,11 @@ use std::sync::Arc;
 pub use builder::ContextBuilder;
 
 use crate::memory::Heap;
-use crate::progress::{EventPool, QueueSet};
-use crate::queue::Caches;
+use crate::progress::{Caches, EventPool, QueueSet};
 use crate::raw::{Flavor, RawContext};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::{
-    Device, Error, FreePolicy, Ledger, MemoryStatistics, Queue, QueueBuilder, Result, UserEvent,
-};
+use crate::{Device, Error, FreePolicy, Ledger, MemoryStatistics, Result, UserEvent};
 
 /// A set of queues, buffers, events and modules that can be used together.
 ///
@@ -93,22 +90,12 @@ impl Context {
     /// that it makes, never wait for the device. Nor does dropping its buffers.
     ///
     /// So work, and the dropped memory that it holds, can pile up unless the caller awaits
-    /// [`Queue::ready`]. A full device is an error at once; [`buffer_async`](Self::buffer_async) awaits
-    /// memory. Calls that say that they block still do, and so does the end of the context.
+    /// [`Queue::ready`](crate::Queue::ready). A full device is an error at once;
+    /// [`buffer_async`](Self::buffer_async) awaits memory. Calls that say that they block still do, and
+    /// so does the end of the context.
     #[must_use]
     pub fn nonblocking(&self) -> Self {
         Self { may_block: false, ..self.clone() }
-    }
-
-    /// A queue with the default settings.
-    #[track_caller]
-    pub fn queue(&self) -> Result<Queue> {
-        self.queue_builder().build()
-    }
-
-    /// The settings of a new queue.
-    pub fn queue_builder(&self) -> QueueBuilder<'_> {
-        QueueBuilder::new(self)
     }
 
     /// An event for the host to signal.

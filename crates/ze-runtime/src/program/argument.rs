@@ -1,11 +1,12 @@
 //! What can be passed to a kernel.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use level_zero_sys::Handle;
+use level_zero_sys::annotations::*;
 
-use super::description::kind_of;
 use crate::image::Pixel;
 use crate::location::Location;
 use crate::progress::Access;
@@ -76,6 +77,21 @@ pub(super) enum Value {
         /// Of its allocation, if that is the runtime's.
         serial: Option<u64>,
     },
+}
+
+/// The `ZEX_CHECK_ARGUMENT` constant for a value of type `T`.
+#[inline]
+fn kind_of<T: 'static>() -> u32 {
+    macro_rules! is_one_of {
+        ($($type:ty),*) => { $(TypeId::of::<T>() == TypeId::of::<$type>())||* };
+    }
+    if is_one_of!(f32, f64) {
+        ZEX_CHECK_ARGUMENT_FLOAT
+    } else if is_one_of!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize) {
+        ZEX_CHECK_ARGUMENT_INTEGER
+    } else {
+        ZEX_CHECK_ARGUMENT_BYTES
+    }
 }
 
 impl Value {

@@ -1,6 +1,5 @@
 //! What a checker is told of a launch: the type of each number, and how each buffer was borrowed.
 
-use std::any::TypeId;
 use std::sync::Arc;
 
 use level_zero_sys::annotations::*;
@@ -8,21 +7,6 @@ use level_zero_sys::annotations::*;
 use super::argument::Value;
 use crate::progress::Access;
 use crate::queue::Use;
-
-/// The `ZEX_CHECK_ARGUMENT` constant for a value of type `T`.
-#[inline]
-pub(super) fn kind_of<T: 'static>() -> u32 {
-    macro_rules! is_one_of {
-        ($($type:ty),*) => { $(TypeId::of::<T>() == TypeId::of::<$type>())||* };
-    }
-    if is_one_of!(f32, f64) {
-        ZEX_CHECK_ARGUMENT_FLOAT
-    } else if is_one_of!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize) {
-        ZEX_CHECK_ARGUMENT_INTEGER
-    } else {
-        ZEX_CHECK_ARGUMENT_BYTES
-    }
-}
 
 #[cold]
 pub(super) fn describe(values: &[Value], uses: &[Use<'_>]) -> Arc<[zex_check_argument_t]> {

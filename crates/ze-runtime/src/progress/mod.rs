@@ -5,6 +5,7 @@
 //! until then, a [`Ticket`] names one of them, and [`Hazards`] say which of them use an object. Nothing
 //! here waits unless it is given a deadline.
 
+mod caches;
 mod clock;
 mod command;
 mod event_pool;
@@ -18,6 +19,7 @@ mod set;
 mod submitter;
 mod ticket;
 
+pub(crate) use caches::Caches;
 pub(crate) use clock::Clock;
 pub use clock::Timing;
 pub(crate) use command::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 
-use super::caches::CatchUp;
+use super::catch_up::CatchUp;
 use crate::progress::{Batcher, Clock, QueueState, Submitter};
 use crate::raw::{EngineAddress, Flavor, ListOptions, RawList, RawQueue};
 use crate::sync::atomic::AtomicBool;
@@ -51,8 +51,21 @@ pub struct QueueBuilder<'a> {
     engine: Option<(u32, u32)>,
 }
 
+impl Context {
+    /// A queue with the default settings.
+    #[track_caller]
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_builder().build()
+    }
+
+    /// The settings of a new queue.
+    pub fn queue_builder(&self) -> QueueBuilder<'_> {
+        QueueBuilder::new(self)
+    }
+}
+
 impl<'a> QueueBuilder<'a> {
-    pub(crate) fn new(context: &'a Context) -> Self {
+    fn new(context: &'a Context) -> Self {
         Self {
             context,
             mode: QueueMode::default(),

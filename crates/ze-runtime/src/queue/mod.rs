@@ -1,7 +1,7 @@
 //! Queues, and the commands that they take.
 
 mod builder;
-mod caches;
+mod catch_up;
 mod dependencies;
 mod graph;
 mod graph_lists;
@@ -13,8 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::{Priority, QueueBuilder, QueueMode};
-pub(crate) use caches::Caches;
-use caches::CatchUp;
+use catch_up::CatchUp;
 pub(crate) use dependencies::{Dependencies, Object, Use};
 pub use graph::{Graph, Replay};
 use recording::Recording;

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use super::Dependencies;
-use super::caches::CatchUp;
+use super::catch_up::CatchUp;
 use super::dependencies::UseSummary;
 use crate::event::Signaller;
 use crate::progress::{Claims, CommandFlags, Source, Ticket, Tickets, Wait};
