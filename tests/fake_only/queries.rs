@@ -13,19 +13,19 @@ use crate::setup;
 #[test]
 fn free_memory_follows_allocations() -> Result<()> {
     let rig = setup(Settings::default()).rig();
-    let before = rig.device().free_memory()?;
+    let before = rig.device().available_memory()?;
     let buffer = rig.device_buffer::<u8>(8 << 20)?;
-    assert_eq!(before - rig.device().free_memory()?, 8 << 20);
+    assert_eq!(before - rig.device().available_memory()?, 8 << 20);
     drop(buffer);
     rig.trim()?;
-    assert_eq!(rig.device().free_memory()?, before);
+    assert_eq!(rig.device().available_memory()?, before);
     Ok(())
 }
 
 #[test]
 fn an_old_driver_does_not_tell_its_free_memory() {
     let rig = setup(Settings::default().profile(Profile::Tgllp)).rig();
-    assert_eq!(rig.device().free_memory().unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(rig.device().available_memory().unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]

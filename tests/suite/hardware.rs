@@ -140,7 +140,7 @@ mod alone {
     use super::*;
 
     fn free_bytes(rig: &Rig) -> u64 {
-        match rig.device().free_memory() {
+        match rig.device().available_memory() {
             Err(lack) if lack.kind() == ErrorKind::Unsupported => {
                 panic!(
                     "cannot run on this backend: `{}` does not report its free memory",

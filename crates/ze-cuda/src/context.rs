@@ -10,8 +10,8 @@ use level_zero_sys::*;
 use crate::abi::{Object, Out};
 use crate::builtin::Builtins;
 use crate::error::{Failure, Result};
-use crate::gates::Gates;
 use crate::gpu::Gpu;
+use crate::host_events::HostEvents;
 use crate::memory::Allocations;
 
 /// A GPU that has been started.
@@ -20,7 +20,7 @@ pub(crate) struct Primary {
     pub(crate) gpu: &'static Gpu,
     pub(crate) builtins: Builtins,
     pub(crate) allocations: Allocations,
-    pub(crate) gates: Gates,
+    pub(crate) host_events: HostEvents,
 }
 
 // SAFETY: CUDA's contexts and functions may be used from any thread; the other fields are `Send`.
@@ -41,7 +41,7 @@ impl Primary {
             gpu,
             builtins,
             allocations: Allocations::default(),
-            gates: Gates::default(),
+            host_events: HostEvents::default(),
         })
     }
 
@@ -110,10 +110,10 @@ impl Primary {
         Ok(event)
     }
 
-    /// Makes something that takes memory; see [`Gates::with_room`].
+    /// Makes something that takes memory; see [`HostEvents::with_room`].
     pub(crate) fn with_room(&self, create: impl FnMut() -> Result) -> Result {
         self.enter()?;
-        self.gates.with_room(create)
+        self.host_events.with_room(create)
     }
 
     /// Gives something back to CUDA with a call that never waits. That fails only after a fault,
@@ -122,15 +122,15 @@ impl Primary {
         let _ = self.enter().and_then(|()| destroy());
     }
 
-    /// Carries out the releases that were put off, if every gate is open by now.
+    /// Carries out the releases that were put off, if no host event is pending by now.
     pub(crate) fn catch_up(&self) -> Result {
         self.release(|| Ok(()))
     }
 
-    /// Gives something back to CUDA with a call that may wait for the whole GPU; see [`Gates`].
+    /// Gives something back to CUDA with a call that may wait for the whole GPU; see [`HostEvents`].
     pub(crate) fn release(&self, release: impl FnOnce() -> Result + Send + 'static) -> Result {
         self.enter()?;
-        self.gates.when_open(Box::new(release))
+        self.host_events.release(Box::new(release))
     }
 }
 

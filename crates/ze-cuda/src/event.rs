@@ -14,7 +14,7 @@ use level_zero_sys::*;
 use crate::abi::{self, Array, Object, Out};
 use crate::context::{Context, Primary};
 use crate::error::{Failure, Result};
-use crate::gates::Gate;
+use crate::host_events::EventState;
 use crate::memory::{self, address};
 
 const SIGNALLED: u32 = 1;
@@ -24,7 +24,7 @@ const SIGNALLED: u32 = 1;
 #[derive(Default)]
 struct Slot {
     word: AtomicU32,
-    gate: Gate,
+    state: EventState,
     /// Whether a regular list that has not been executed yet is to signal a counter-based event.
     awaits_execution: AtomicBool,
     start: AtomicU64,
@@ -78,7 +78,7 @@ impl Event {
             // SAFETY: both are alive.
             return unsafe { cuda!(cuStreamWaitEvent(stream, counter, 0)) };
         }
-        self.primary.gates.before_wait(&self.slot().gate);
+        self.primary.host_events.before_wait(&self.slot().state);
         let equal = CUstreamWaitValue_flags::CU_STREAM_WAIT_VALUE_EQ as u32;
         // SAFETY: the word is pinned memory that outlives the command.
         unsafe { cuda!(cuStreamWaitValue32_v2(stream, self.word(), SIGNALLED, equal)) }
@@ -99,7 +99,7 @@ impl Event {
             self.slot().awaits_execution.store(false, Release);
             return Ok(());
         }
-        self.primary.gates.open(&self.slot().gate, || {
+        self.primary.host_events.signal(&self.slot().state, || {
             // SAFETY: the word is pinned memory that outlives the command. With no flags, the
             // stream's earlier writes are visible before this one.
             unsafe { cuda!(cuStreamWriteValue32_v2(stream, self.word(), SIGNALLED, 0)) }
@@ -190,14 +190,14 @@ pub(crate) fn destroy(event: Box<Event>) -> Result {
         event.primary.destroy(|| unsafe { cuda!(cuEventDestroy_v2(counter)) });
     }
     // A stream that was left waiting would block every later free in the process.
-    if event.slot().gate.is_closed() { signal(&event) } else { Ok(()) }
+    if event.slot().state.is_pending() { signal(&event) } else { Ok(()) }
 }
 
 #[inline]
 pub(crate) fn signal(event: &Event) -> Result {
     event.check_plain()?;
-    let Slot { word, gate, .. } = event.slot();
-    event.primary.gates.open(gate, || word.store(SIGNALLED, Release));
+    let Slot { word, state, .. } = event.slot();
+    event.primary.host_events.signal(state, || word.store(SIGNALLED, Release));
     Ok(())
 }
 
@@ -205,7 +205,7 @@ pub(crate) fn signal(event: &Event) -> Result {
 pub(crate) fn reset(event: &Event) -> Result {
     event.check_plain()?;
     event.slot().word.store(0, Release);
-    event.slot().gate.reset();
+    event.slot().state.reset();
     Ok(())
 }
 

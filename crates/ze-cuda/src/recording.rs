@@ -2,7 +2,7 @@
 //!
 //! The first execution submits them one by one, since most lists run once and a graph takes longer
 //! to build than that. From the second on, each run of commands with no event between them is one
-//! CUDA graph. Events stay outside the graphs, where [`Gates`](crate::gates::Gates) sees them.
+//! CUDA graph. Events stay outside the graphs, where [`HostEvents`](crate::host_events::HostEvents) sees them.
 
 use std::ops::Range;
 

@@ -105,7 +105,7 @@ impl Device {
     /// # Errors
     ///
     /// [`ErrorKind::Unsupported`] if the driver does not tell.
-    pub fn free_memory(&self) -> Result<u64> {
+    pub fn available_memory(&self) -> Result<u64> {
         if !self.driver.0.facts.has_extension(ZE_DEVICE_USABLEMEM_SIZE_PROPERTIES_EXT_NAME) {
             let cause = format_args!("the driver of {self} does not report its free memory");
             return Err(Error::new(ErrorKind::Unsupported, cause));

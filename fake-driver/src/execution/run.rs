@@ -20,23 +20,19 @@ pub(super) fn run(call: &mut Call, job: &Job) {
         }
         let start = call.driver.clock.now();
         let State { driver, tracker, .. } = &mut **call;
-        let placement = driver.sysman.activity.begin(tracker, job, start);
+        let engine = driver.sysman.activity.begin(tracker, job, start);
         claims::before_run(call, job);
         let Effects { accesses, has_released } = operations::perform(call, job);
-        if let Some(placement) = placement {
+        if let Some(engine) = engine {
             let (State { driver, tracker, .. }, named) =
                 (&mut **call, submission.operation().accesses());
-            driver.sysman.activity.count(
-                placement,
-                &tracker.regions,
-                named.iter().chain(&accesses),
-            );
+            driver.sysman.activity.count(engine, &tracker.regions, named.iter().chain(&accesses));
         }
         imports::check(call, job, &accesses);
         claims::after_run(call, job, &accesses, has_released);
         ordering::ran(call, work, submission, accesses);
         let end = call.driver.clock.now();
-        placement.into_iter().for_each(|placement| call.driver.sysman.activity.end(placement, end));
+        engine.into_iter().for_each(|engine| call.driver.sysman.activity.end(engine, end));
         call.driver.scheduler.end(job, start..end);
         frees::release_after(call, work.submitted);
         call.sleepers.wake(Alarm::Device);

@@ -16,7 +16,7 @@ pub(crate) enum EngineKind {
 
 /// The engine of one root device that runs a command.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Placement {
+pub(crate) struct Engine {
     root: u32,
     kind: EngineKind,
 }
@@ -72,7 +72,7 @@ impl Activity {
 
     /// Notes that `job` starts `now`, and gives its engine unless it only waits and signals.
     #[inline]
-    pub(crate) fn begin(&mut self, tracker: &Tracker, job: &Job, now: u64) -> Option<Placement> {
+    pub(crate) fn begin(&mut self, tracker: &Tracker, job: &Job, now: u64) -> Option<Engine> {
         if matches!(job.submission.operation(), Operation::Nothing | Operation::HostFunction(_)) {
             return None;
         }
@@ -81,17 +81,17 @@ impl Activity {
         let placement = of_list.or_else(|| Some(stream.body::<Queue>()?.placement))?;
         let can_compute = placement.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0;
         let kind = if can_compute { EngineKind::Compute } else { EngineKind::Copy };
-        let placement = Placement { root: DeviceIndex::of(placement.device.handle).root, kind };
-        self.change(placement, now, 1);
-        Some(placement)
+        let engine = Engine { root: DeviceIndex::of(placement.device.handle).root, kind };
+        self.change(engine, now, 1);
+        Some(engine)
     }
 
     #[inline]
-    pub(crate) fn end(&mut self, placement: Placement, now: u64) {
-        self.change(placement, now, -1);
+    pub(crate) fn end(&mut self, engine: Engine, now: u64) {
+        self.change(engine, now, -1);
     }
 
-    fn change(&mut self, Placement { root, kind }: Placement, now: u64, by: i32) {
+    fn change(&mut self, Engine { root, kind }: Engine, now: u64, by: i32) {
         for kind in [EngineKind::Any, kind] {
             self.0[root as usize].busy[kind as usize].change(now, by);
         }
@@ -100,7 +100,7 @@ impl Activity {
     /// Counts the `accesses` of a command of `engine`. Shared memory counts as its device's.
     pub(crate) fn count<'a>(
         &mut self,
-        placement: Placement,
+        engine: Engine,
         regions: &Regions,
         accesses: impl Iterator<Item = &'a (Access, Footprint)>,
     ) {
@@ -113,8 +113,8 @@ impl Activity {
                 let Traffic { read, written, .. } = &mut self.0[owner as usize].traffic;
                 *if access.writes() { written } else { read } += bytes;
             }
-            if owner != Some(placement.root) {
-                let Traffic { received, sent, .. } = &mut self.0[placement.root as usize].traffic;
+            if owner != Some(engine.root) {
+                let Traffic { received, sent, .. } = &mut self.0[engine.root as usize].traffic;
                 *if access.writes() { sent } else { received } += bytes;
             }
         }

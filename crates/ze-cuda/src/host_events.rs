@@ -1,10 +1,9 @@
-//! Keeps frees from waiting on work that only the caller can release.
+//! Keeps frees from waiting on work that only the caller can unblock.
 //!
-//! A *gate* is an event that a stream waits on although nothing that signals it has been submitted,
-//! such as a user event. CUDA's frees and unloads may wait until the whole GPU is idle, and Level
-//! Zero's do not, so a correct program may free something and then open its gate. While a gate is
-//! closed, such calls are therefore put off until the first one that finds all gates open, or until
-//! their memory is needed.
+//! An event is *pending on the host* while a stream waits for it and nothing that signals it has been
+//! submitted, as with a user event. CUDA's frees and unloads may wait until the whole GPU is idle, and
+//! Level Zero's do not, so a correct program may free something and then signal its event. Such calls
+//! are therefore put off until one finds no event pending, or until their memory is needed.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{self, AcqRel, Acquire};
@@ -21,64 +20,64 @@ const IDLE: u8 = 0;
 /// The event is signalled, or a command that signals it has been submitted.
 const PROMISED: u8 = 1;
 /// A stream waits for the event, and nothing signals it yet.
-const CLOSED: u8 = 2;
+const PENDING: u8 = 2;
 
-/// What [`Gates`] knows of one event. All zeroes are a new event.
+/// What [`HostEvents`] knows of one event. All zeroes are a new event.
 #[derive(Default)]
-pub(crate) struct Gate(AtomicU8);
+pub(crate) struct EventState(AtomicU8);
 
-impl Gate {
+impl EventState {
     #[inline]
     pub(crate) fn reset(&self) {
-        // A closed gate stays closed. Only a reset leaves `PROMISED`, so nothing comes in between.
+        // A pending event stays pending. Only a reset leaves `PROMISED`, so nothing comes in between.
         if self.0.load(Acquire) == PROMISED {
             self.0.store(IDLE, Ordering::Release);
         }
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
-        self.0.load(Acquire) == CLOSED
+    pub(crate) fn is_pending(&self) -> bool {
+        self.0.load(Acquire) == PENDING
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Gates(Mutex<State>);
+pub(crate) struct HostEvents(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    closed: usize,
+    pending: usize,
     put_off: Vec<Release>,
 }
 
-impl Gates {
+impl HostEvents {
     /// Call this before a stream is told to wait for the event.
-    pub(crate) fn before_wait(&self, gate: &Gate) {
-        if gate.0.load(Acquire) == IDLE {
+    pub(crate) fn before_wait(&self, event: &EventState) {
+        if event.0.load(Acquire) == IDLE {
             let mut state = self.0.lock();
-            if gate.0.compare_exchange(IDLE, CLOSED, AcqRel, Acquire).is_ok() {
-                state.closed += 1;
+            if event.0.compare_exchange(IDLE, PENDING, AcqRel, Acquire).is_ok() {
+                state.pending += 1;
             }
         }
     }
 
     /// Runs `signal`, which signals the event or submits a command that will.
     #[inline]
-    pub(crate) fn open<T>(&self, gate: &Gate, signal: impl FnOnce() -> T) -> T {
-        // The gate is touched first: whoever sees the signal may at once destroy the event.
-        let was_closed = gate.0.swap(PROMISED, AcqRel) == CLOSED;
+    pub(crate) fn signal<T>(&self, event: &EventState, signal: impl FnOnce() -> T) -> T {
+        // The state is touched first: whoever sees the signal may at once destroy the event.
+        let was_pending = event.0.swap(PROMISED, AcqRel) == PENDING;
         let outcome = signal();
-        if was_closed {
-            self.0.lock().closed -= 1;
+        if was_pending {
+            self.0.lock().pending -= 1;
         }
         outcome
     }
 
     /// Runs `release` and those that were put off, or puts it off too. Returns the first failure.
-    pub(crate) fn when_open(&self, release: Release) -> Result {
-        // The lock is held throughout, so that no gate closes under a release that has begun.
+    pub(crate) fn release(&self, release: Release) -> Result {
+        // The lock is held throughout, so that no event becomes pending under a release that has begun.
         let mut state = self.0.lock();
         state.put_off.push(release);
-        if state.closed > 0 { Ok(()) } else { state.catch_up() }
+        if state.pending > 0 { Ok(()) } else { state.catch_up() }
     }
 
     /// Runs `create`; and if memory runs out, runs the releases that were put off and tries again.
@@ -92,7 +91,7 @@ impl Gates {
         let mut state = self.0.lock();
         let put_off = state.put_off.len();
         ensure!(
-            state.closed == 0 || put_off == 0,
+            state.pending == 0 || put_off == 0,
             code,
             "{cause}; {put_off} frees must wait until the host signals an event that a queue waits for"
         );
@@ -117,7 +116,7 @@ mod tests {
     use super::*;
 
     /// Asks for a release called `name`, and returns the names of all that have run since.
-    fn releaser(gates: &Gates) -> impl Fn(char) -> String {
+    fn releaser(host_events: &HostEvents) -> impl Fn(char) -> String {
         let (sender, released) = mpsc::channel();
         move |name| {
             let sender = sender.clone();
@@ -125,49 +124,50 @@ mod tests {
                 sender.send(name).unwrap();
                 Ok(())
             };
-            gates.when_open(Box::new(release)).unwrap();
+            host_events.release(Box::new(release)).unwrap();
             released.try_iter().collect()
         }
     }
 
     #[test]
-    fn releases_are_put_off_until_every_gate_is_open() {
-        let (gates, first, second) = (Gates::default(), Gate::default(), Gate::default());
-        let release = releaser(&gates);
-        for gate in [&first, &first, &second] {
-            gates.before_wait(gate);
+    fn releases_are_put_off_until_no_event_is_pending() {
+        let (host_events, first, second) =
+            (HostEvents::default(), EventState::default(), EventState::default());
+        let release = releaser(&host_events);
+        for event in [&first, &first, &second] {
+            host_events.before_wait(event);
         }
         assert_eq!(release('a'), "");
-        gates.open(&first, || ());
+        host_events.signal(&first, || ());
         assert_eq!(release('b'), "");
-        gates.open(&second, || ());
+        host_events.signal(&second, || ());
         assert_eq!(release('c'), "abc");
     }
 
     #[test]
     fn running_out_of_memory_runs_the_releases_that_were_put_off() {
-        let (gates, gate) = (Gates::default(), Gate::default());
+        let (host_events, event) = (HostEvents::default(), EventState::default());
         let (sender, freed) = mpsc::channel();
         let full = || Failure::new(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "full");
-        let allocate = || gates.with_room(|| freed.try_recv().map_err(|_| full()));
-        gates.before_wait(&gate);
-        gates.when_open(Box::new(move || sender.send(()).map_err(|_| full()))).unwrap();
+        let allocate = || host_events.with_room(|| freed.try_recv().map_err(|_| full()));
+        host_events.before_wait(&event);
+        host_events.release(Box::new(move || sender.send(()).map_err(|_| full()))).unwrap();
         assert!(allocate().unwrap_err().cause.starts_with("full; 1 frees must wait"));
-        gates.open(&gate, || ());
+        host_events.signal(&event, || ());
         assert_eq!(allocate(), Ok(()));
         assert_eq!(allocate(), Err(full()));
     }
 
     #[test]
-    fn a_promised_event_is_no_gate_until_it_is_reset() {
-        let (gates, gate) = (Gates::default(), Gate::default());
-        let release = releaser(&gates);
-        gates.open(&gate, || ());
-        gates.before_wait(&gate);
+    fn a_promised_event_is_not_pending_until_it_is_reset() {
+        let (host_events, event) = (HostEvents::default(), EventState::default());
+        let release = releaser(&host_events);
+        host_events.signal(&event, || ());
+        host_events.before_wait(&event);
         assert_eq!(release('a'), "a");
-        gate.reset();
-        gates.before_wait(&gate);
-        gate.reset();
+        event.reset();
+        host_events.before_wait(&event);
+        event.reset();
         assert_eq!(release('b'), "");
     }
 }
