@@ -5,7 +5,6 @@ use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 use level_zero_sys::ze_result_t;
-pub use ze_guard::signals::step_aside;
 pub use ze_validate::Observer;
 use ze_validate::diagnostics::hide_own_library;
 use ze_validate::{Checked, Injection, Options};

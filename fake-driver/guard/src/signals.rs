@@ -6,21 +6,27 @@
 //!
 //! A handler that was set behind our back has ours as its predecessor, and may call it. So we then
 //! come back under another name, which keeps the chain from closing into a loop.
+//!
+//! Actions go through `libc::sigaction` itself: the library interposes that symbol, and must read an
+//! action without setting one, and hand the program's back bit for bit. `nix` can do neither.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
+use std::sync::{Once, OnceLock};
 use std::{mem, panic, process, ptr};
 
+use nix::sys::signal::{SigSet, Signal, raise};
+use nix::unistd::{alarm, pause};
 use ze_validate::system::threads;
 
 use crate::pages;
 use crate::registers::Registers;
 use crate::stack::Backtrace;
 
-const FATAL: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
+const FATAL: [c_int; 6] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 
 /// A report of a crash may need a lock that the crash has left taken, such as the allocator's.
 const SECONDS_FOR_A_CRASH: u32 = 10;
@@ -79,8 +85,10 @@ static CHAINS: [Chain; FATAL.len()] = [const {
 }; _];
 
 static LISTENER: OnceLock<Listener> = OnceLock::new();
+static ON_FATAL: OnceLock<fn(c_int)> = OnceLock::new();
 
-/// The process that [`CHAINS`] describes. A child of `vfork` shares them, and has its own handlers.
+/// The process that [`CHAINS`] describes, or 0 before they are used. A child of `vfork` shares them,
+/// and has its own handlers.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// The signal of the crash that is being reported.
@@ -94,16 +102,41 @@ thread_local! {
 }
 
 pub fn install(listener: Listener) {
+    if LISTENER.set(listener).is_ok() {
+        take_over_all();
+    }
+}
+
+/// Has the handler call `tell` with each signal that is not ours, before the program's own handler,
+/// which may never return. It needs no [`Listener`]. `tell` may neither lock nor allocate.
+pub fn on_fatal(tell: fn(c_int)) {
+    if ON_FATAL.set(tell).is_ok() {
+        take_over_all();
+    }
+}
+
+fn take_over_all() {
+    static OWNED: Once = Once::new();
     extern "C" fn own_chains() {
         OWNER.store(process::id(), Relaxed);
     }
 
-    if LISTENER.set(listener).is_ok() {
+    OWNED.call_once(|| {
         own_chains();
         // SAFETY: the function is fit for a child of `fork`, and this library is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(own_chains)) };
-        FATAL.into_iter().for_each(|signal| changing(|| take_over(signal, None)));
-    }
+    });
+    FATAL.into_iter().for_each(|signal| changing(|| take_over(signal, None)));
+}
+
+/// Whether the calling thread may be in a handler, which runs with its own signal blocked.
+pub fn may_be_in_a_handler() -> bool {
+    let Ok(blocked) = SigSet::thread_get_mask() else { return true };
+    // SAFETY: it only reads the set. `SigSet` has no way to ask for a real-time signal.
+    let is_blocked = |signal| unsafe { libc::sigismember(blocked.as_ref(), signal) } == 1;
+    let is_handled =
+        |signal| ![libc::SIG_DFL, libc::SIG_IGN].contains(&action_of(signal).sa_sigaction);
+    (1..=libc::SIGRTMAX()).any(|signal| is_blocked(signal) && is_handled(signal))
 }
 
 /// Takes faults back from a handler that was set without [`step_aside`].
@@ -115,7 +148,7 @@ pub fn reclaim() {
 
 /// Runs `change`, a call of the program that reads or sets the handler of `signal`.
 pub fn step_aside<R>(signal: c_int, change: impl FnOnce() -> R) -> R {
-    let is_shared = LISTENER.get().is_some() && !IS_CHANGING.get();
+    let is_shared = OWNER.load(Relaxed) != 0 && !IS_CHANGING.get();
     let Some(chain) = chain_of(signal).filter(|_| is_shared) else { return change() };
     changing(|| {
         let mut action = action_of(signal);
@@ -195,21 +228,23 @@ extern "C" fn enter<const ENTRY: usize>(signal: c_int, info: &libc::siginfo_t, s
     if IS_REPORTING_CRASH.get() {
         die(signal);
     }
-    let (Some(chain), Some(listener)) = (chain_of(signal), LISTENER.get()) else { return };
+    let Some(chain) = chain_of(signal) else { return };
     let is_access = info.si_code > 0 && matches!(signal, libc::SIGSEGV | libc::SIGBUS);
     // SAFETY: the kernel gives an address with each signal of a bad access.
     let address = is_access.then(|| unsafe { info.si_addr() }.addr());
     // SAFETY: it is the state that the kernel gave the handler, or null from one that chains.
     let registers = unsafe { Registers::new(state) };
     if let Some(address) = address.filter(|_| signal == libc::SIGSEGV && !registers.is_fetch())
+        && let Some(listener) = LISTENER.get()
         && keeping_errno(|| absorb(listener, address, registers))
     {
         return;
     }
+    ON_FATAL.get().inspect(|tell| keeping_errno(|| tell(signal)));
     let Displaced { handler, flags } = &chain.displaced[ENTRY];
     let (next, flags) = (handler.load(Relaxed), flags.load(Relaxed));
     if next == libc::SIG_DFL {
-        return crash(listener, signal, info, address, registers);
+        return crash(signal, info, address, registers);
     }
     if flags & libc::SA_RESETHAND != 0 {
         handler.store(libc::SIG_DFL, Relaxed);
@@ -248,32 +283,28 @@ fn without_signal_stack<R>(body: impl FnOnce() -> R) -> R {
     result
 }
 
-fn crash(
-    listener: &Listener,
-    signal: c_int,
-    info: &libc::siginfo_t,
-    address: Option<usize>,
-    registers: Registers,
-) {
+fn crash(signal: c_int, info: &libc::siginfo_t, address: Option<usize>, registers: Registers) {
     while DYING_OF.compare_exchange(0, signal, Relaxed, Relaxed).is_err() {
-        // SAFETY: it only sleeps, until the thread that crashed first ends the process.
-        unsafe { libc::pause() };
+        // The thread that crashed first ends the process.
+        pause();
     }
     IS_REPORTING_CRASH.set(true);
-    set_handler(libc::SIGALRM, die as *const () as usize);
-    undisturbed(|| {
-        unblock(libc::SIGALRM);
-        // SAFETY: it only starts a timer.
-        unsafe { libc::alarm(SECONDS_FOR_A_CRASH) };
-        let backtrace = match address.is_some() && registers.is_fetch() {
-            true => registers.as_of_last_call(Backtrace::interrupted),
-            false => Backtrace::interrupted(),
-        };
-        (listener.crashed)(&Crash { signal, address, backtrace });
-    });
+    if let Some(listener) = LISTENER.get() {
+        set_handler(libc::SIGALRM, die as *const () as usize);
+        undisturbed(|| {
+            _ = SigSet::from(Signal::SIGALRM).thread_unblock();
+            alarm::set(SECONDS_FOR_A_CRASH);
+            let backtrace = match address.is_some() && registers.is_fetch() {
+                true => registers.as_of_last_call(Backtrace::interrupted),
+                false => Backtrace::interrupted(),
+            };
+            (listener.crashed)(&Crash { signal, address, backtrace });
+        });
+    }
     set_handler(signal, libc::SIG_DFL);
-    // A faulting instruction runs again, which leaves a core file that points at it.
-    if info.si_code <= 0 {
+    // A faulting instruction runs again, which leaves a core file that points at it. A breakpoint
+    // and a `kill` do not.
+    if info.si_code <= 0 || signal == libc::SIGTRAP {
         die(signal);
     }
 }
@@ -282,16 +313,7 @@ fn crash(
 extern "C" fn die(_: c_int) {
     let signal = DYING_OF.load(Relaxed);
     set_handler(signal, libc::SIG_DFL);
-    unblock(signal);
-    // SAFETY: the signal was about to end the process anyway.
-    unsafe { libc::raise(signal) };
-}
-
-fn unblock(signal: c_int) {
-    // SAFETY: a set of signals is plain bits, and the calls change only it and the thread's mask.
-    unsafe {
-        let mut set = mem::zeroed();
-        libc::sigaddset(&mut set, signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+    if let Ok(signal) = Signal::try_from(signal) {
+        _ = SigSet::from(signal).thread_unblock().and_then(|()| raise(signal));
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_context_handle_t, ze_result_t};
 use ze_report::protocol::Record;
+use ze_validate::system::threads;
 
 use crate::per_process::PerProcess;
 use crate::{environment, journal, origin, process, python, sanitizers};
@@ -31,6 +32,11 @@ impl Returned for u32 {}
 /// Makes the call `function` of the program.
 #[inline]
 pub(crate) fn make<R: Returned>(function: &'static str, body: impl FnOnce() -> R) -> R {
+    threads::without_cancellation(|| make_and_note(function, body))
+}
+
+#[inline]
+fn make_and_note<R: Returned>(function: &'static str, body: impl FnOnce() -> R) -> R {
     if python::is_watched() {
         note_origin(function);
     }

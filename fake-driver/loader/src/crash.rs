@@ -1,50 +1,48 @@
-//! Tells a sweep that this process has crashed.
-//!
-//! The exit status cannot: a shell script or a sanitizer turns a crash into a status like that of a
-//! sound error path. The watch begins only when a fault has struck, after which a program rarely
-//! sets up handlers of its own.
+//! What is told of a crash. It is no finding, since a test may well expect its child to abort.
 
-use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
-use std::{mem, ptr};
+use std::ffi::{CStr, c_int};
+use std::io::{self, IsTerminal};
+use std::process;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
+use ze_fake::embed::Crash;
+use ze_guard::signals;
 use ze_report::protocol::Record;
+use ze_report::{Severity, Site, Style};
 
-use crate::{journal, sanitizers};
+use crate::{journal, python, sanitizers, standard_error};
 
-const FATAL: [c_int; 6] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
+/// Prints where the program crashed.
+pub(crate) fn print(Crash { signal, address, meaning, frames }: &Crash) {
+    let style = Style::default().color(io::stderr().is_terminal());
+    // SAFETY: The C library describes each of its signals with a string that lives on.
+    let name = unsafe { CStr::from_ptr(libc::strsignal(*signal)) }.to_string_lossy();
+    let message = format!("process {} got signal {signal} ({name})", process::id());
+    let label = if *signal == libc::SIGABRT { "aborted at" } else { "crashed at" };
+    let sites = [Site::new(label, frames.clone()), Site::new("in Python at", python::frames())];
+    let address = address.map_or_else(String::new, |address| match meaning {
+        Some(meaning) => format!("  the address {address:#x} is {meaning}\n"),
+        None => format!("  the address is {address:#x}\n"),
+    });
+    let headline = style.headline(Severity::Error, "crash", &message);
+    standard_error::print(format_args!("{headline}\n{}{address}\n", style.sites(&sites)));
+}
 
-/// What the program had set for each of those.
-static PREVIOUS: OnceLock<[libc::sigaction; FATAL.len()]> = OnceLock::new();
-
+/// From now on, tells a sweep if this process crashes.
+///
+/// The exit status cannot: a shell script or a sanitizer turns a crash into a status like that of a
+/// sound error path.
 pub(crate) fn watch() {
-    // SAFETY: An action is plain data, and the handler is async-signal-safe and never unloaded.
-    let install = |signal| unsafe {
-        let [mut ours, mut previous]: [libc::sigaction; 2] = mem::zeroed();
-        ours.sa_sigaction = on_signal as *const () as usize;
-        ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        libc::sigaction(signal, &ours, &mut previous);
-        previous
-    };
-    PREVIOUS.get_or_init(|| FATAL.map(install));
+    signals::on_fatal(on_signal);
     sanitizers::on_death(on_sanitizer_death);
 }
 
-/// Makes a note, and steps aside for the signal to come again.
-extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
-    note(Some(signal));
-    let previous = PREVIOUS.get().zip(FATAL.iter().position(|&fatal| fatal == signal));
-    // SAFETY: These calls are async-signal-safe, and the action is one that was in force before.
-    unsafe {
-        match previous {
-            Some((actions, at)) => _ = libc::sigaction(signal, &actions[at], ptr::null_mut()),
-            None => _ = libc::signal(signal, libc::SIG_DFL),
-        }
-        // A faulting instruction runs again by itself. A breakpoint and a `kill` do not.
-        if info.si_code <= 0 || signal == libc::SIGTRAP {
-            libc::raise(signal);
-        }
+fn on_signal(signal: c_int) {
+    /// A program that handles its faults may take any number of them.
+    static LAST: AtomicI32 = AtomicI32::new(0);
+    if LAST.swap(signal, Relaxed) != signal {
+        note(Some(signal));
     }
 }
 

@@ -10,7 +10,6 @@
 mod calls;
 mod checkpoints;
 mod crash;
-mod crash_report;
 mod debugger;
 mod device;
 mod environment;

@@ -1,22 +1,19 @@
-//! The one checker that a process has, from its first call to its exit.
+//! The one checker that a process has, which its first call makes.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::{mem, ptr};
 
 use level_zero_sys::Table;
 use ze_fake::{Fake, embed};
-use ze_report::protocol::Record;
 use ze_report::{Finding, Rule, Severity};
+use ze_validate::system::threads;
 use ze_validate::{Checked, Layer};
 
 use crate::environment::{self, Environment};
 use crate::observer::Listener;
-use crate::{
-    crash_report, device, findings, in_call, journal, leaks, standard_error, suppressions,
-};
+use crate::{crash, device, findings, in_call, journal, suppressions};
 
 static LAYER: OnceLock<Layer> = OnceLock::new();
 static PRINTS_BALANCE: AtomicBool = AtomicBool::new(false);
@@ -44,7 +41,8 @@ pub(crate) fn ask<R>(question: impl FnOnce(&dyn Checked) -> R) -> Option<R> {
         true => Some(&**LAYER.get_or_init(start_layer)),
         false => embed::default_instance().map(embed::checker),
     };
-    call(|| panic::catch_unwind(AssertUnwindSafe(|| checker().map(question))).ok().flatten())
+    let contained = || panic::catch_unwind(AssertUnwindSafe(|| checker().map(question)));
+    threads::without_cancellation(|| call(contained)).ok().flatten()
 }
 
 /// Like [`ask`], but it leaves the start to the program, which may still set its variables.
@@ -54,7 +52,7 @@ pub(crate) fn ask_if_started<R>(question: impl FnOnce(&dyn Checked) -> R) -> Opt
 }
 
 /// Asks the fake something that only a simulator knows.
-fn ask_simulator<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
+pub(crate) fn ask_simulator<R>(question: impl FnOnce(&Fake) -> R) -> Option<R> {
     embed::current().and_then(|fake| ask(|_| question(fake)))
 }
 
@@ -62,7 +60,7 @@ fn start_fake() -> Fake {
     let environment = Environment::read();
     let fake = Fake::new(environment.settings());
     if environment::request().is_some_and(|request| request.host_checks) {
-        embed::watch_host(&fake, crash_report::print);
+        embed::watch_host(&fake, crash::print);
     }
     connect(embed::checker(&fake), &environment);
     fake
@@ -92,6 +90,11 @@ fn connect(checker: &dyn Checked, environment: &Environment) {
     suppressions::get();
 }
 
+/// Whether the environment asks for the balance at exit.
+pub(crate) fn prints_balance() -> bool {
+    PRINTS_BALANCE.load(Relaxed)
+}
+
 pub(crate) fn checkpoint() -> u64 {
     ask_if_started(|checker| checker.checkpoint()).unwrap_or(0)
 }
@@ -105,54 +108,4 @@ pub(crate) fn note_initialization(has_succeeded: bool) {
 /// Runs the commands that nothing blocks, for their findings. The program does not learn of it.
 pub(crate) fn run_pending() {
     ask_simulator(|fake| while fake.step() {});
-}
-
-/// The process is about to end or to become another program, with no exit handler.
-pub(crate) fn leave() {
-    // A child of `vfork` shares its parent's memory, and has no journal of its own.
-    let Some(journal) = journal::begun().filter(|_| !in_call::now()) else { return };
-    if ask_simulator(Fake::pending).is_some_and(|commands| commands > 0) {
-        match may_be_in_a_handler() {
-            true => journal.write_from_handler(&Record::LeftPending),
-            false => run_pending(),
-        }
-    }
-}
-
-/// A handler may have interrupted the allocator. It runs with its own signal blocked.
-fn may_be_in_a_handler() -> bool {
-    // SAFETY: Sets and actions are plain data, which these calls only write.
-    unsafe {
-        let (mut blocked, mut action): (libc::sigset_t, libc::sigaction) = mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut blocked);
-        (1..=libc::SIGRTMAX()).any(|signal| {
-            libc::sigismember(&blocked, signal) == 1
-                && libc::sigaction(signal, ptr::null(), &mut action) == 0
-                && ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction)
-        })
-    }
-}
-
-/// Delivers the leaks.
-pub(crate) fn finish() {
-    // A signal handler has called `exit`, perhaps with the fake's lock or the allocator's held.
-    if in_call::now() {
-        return;
-    }
-    // A forked child that never called the fake has nothing to say.
-    let has_called = ask_if_started(|checker| checker.total_calls()).is_some_and(|calls| calls > 0);
-    if !has_called && journal::begun().is_none() {
-        return;
-    }
-    let ended = ask(|checker| {
-        checker.run_pending();
-        let balance = checker.balance();
-        let (failing, suppressed) = leaks::since(0, &|since| checker.alive_since(since));
-        findings::finish([failing, suppressed].concat());
-        if PRINTS_BALANCE.load(Relaxed) {
-            standard_error::print(&balance);
-        }
-        Record::Finished { balance, fallible_calls: checker.fallible_calls() }
-    });
-    ended.iter().for_each(journal::note);
 }

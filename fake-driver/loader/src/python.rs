@@ -12,15 +12,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use nix::sys::signal::{SigmaskHow, Signal, raise};
 use ze_report::Frame;
+use ze_validate::system::threads;
 
 use crate::per_process::PerProcess;
 
-static SOURCE: PerProcess<Mutex<Option<(c_int, File)>>> = PerProcess::new();
+static SOURCE: PerProcess<Mutex<Option<(Signal, File)>>> = PerProcess::new();
 /// Keeps the cost of asking from programs that are not Python.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
-fn lock() -> MutexGuard<'static, Option<(c_int, File)>> {
+fn lock() -> MutexGuard<'static, Option<(Signal, File)>> {
     SOURCE.get_or_init(Mutex::default).lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -31,10 +33,13 @@ fn lock() -> MutexGuard<'static, Option<(c_int, File)>> {
 /// Unless `signal` is 0, `file` is an open descriptor.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn zeCheckInternalWatchPython(signal: c_int, file: c_int) {
-    // SAFETY: The caller promises this.
-    let copy = (signal != 0).then(|| unsafe { BorrowedFd::borrow_raw(file) }.try_clone_to_owned());
-    *lock() = copy.and_then(Result::ok).map(|file| (signal, file.into()));
-    IS_IN_USE.store(signal != 0, Relaxed);
+    let source = Signal::try_from(signal).ok().and_then(|signal| {
+        // SAFETY: The caller promises this.
+        let copy = unsafe { BorrowedFd::borrow_raw(file) }.try_clone_to_owned().ok()?;
+        Some((signal, copy.into()))
+    });
+    IS_IN_USE.store(source.is_some(), Relaxed);
+    *lock() = source;
 }
 
 #[inline]
@@ -51,18 +56,10 @@ pub(crate) fn frames() -> Vec<Frame> {
     text.lines().filter_map(parse).take_while(|frame| !is_runner(frame)).collect()
 }
 
-fn dump(signal: c_int, file: &mut File) -> io::Result<String> {
+fn dump(signal: Signal, file: &mut File) -> io::Result<String> {
     file.rewind()?;
-    // SAFETY: Sets are plain data, and the mask is put back. The plugin picks a signal that is
-    // ignored by default.
-    unsafe {
-        // A finding may be made in a fault's handler, which has it blocked.
-        let [mut wanted, mut mask]: [libc::sigset_t; 2] = std::mem::zeroed();
-        libc::sigaddset(&mut wanted, signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &wanted, &mut mask);
-        libc::raise(signal);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
-    }
+    // A finding may be made in a fault's handler, which has the signal blocked.
+    threads::with_mask(SigmaskHow::SIG_UNBLOCK, signal.into(), || raise(signal))?;
     let length = file.stream_position()?;
     file.rewind()?;
     io::read_to_string(file.take(length))

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 
+use nix::errno::Errno;
+use nix::unistd;
 use ze_report::{Finding, Style};
 
 pub(crate) fn finding(finding: &Finding) {
@@ -14,8 +16,11 @@ pub(crate) fn finding(finding: &Finding) {
 pub(crate) fn print(text: impl Display) {
     let text = text.to_string();
     let mut rest = text.as_bytes();
-    // SAFETY: `rest` is valid for that many bytes.
-    while let written @ 1.. = unsafe { libc::write(2, rest.as_ptr().cast(), rest.len()) } {
-        rest = &rest[written.cast_unsigned()..];
+    while !rest.is_empty() {
+        match unistd::write(io::stderr(), rest) {
+            Ok(written @ 1..) => rest = &rest[written..],
+            Err(Errno::EINTR) => {}
+            _ => return,
+        }
     }
 }

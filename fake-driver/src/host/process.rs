@@ -18,7 +18,7 @@ use ze_report::Frame;
 use ze_validate::checker::Checker;
 use ze_validate::diagnostics::frames_at;
 use ze_validate::rules::Act;
-use ze_validate::system::foreign;
+use ze_validate::system::{foreign, threads};
 
 use super::{accesses, claims};
 use crate::host_watch::{CLAIMS, HostWatch};
@@ -82,7 +82,8 @@ fn enter<R>(body: impl FnOnce(&mut Call) -> R) -> Option<R> {
         return None;
     }
     let locked = || checker.comes_free(PATIENCE).then(|| body(&mut Call::internal(&checker)));
-    let result = signals::keeping_errno(|| panic::catch_unwind(panic::AssertUnwindSafe(locked)));
+    let contained = || panic::catch_unwind(panic::AssertUnwindSafe(locked));
+    let result = signals::keeping_errno(|| threads::without_cancellation(contained));
     set_inside(false);
     result.ok().flatten()
 }

@@ -1,8 +1,11 @@
 //! Telling the process's threads apart, counting them, and adding one that the program cannot notice.
 
+use std::ffi::c_int;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 use std::{fs, io, mem, ptr, thread};
+
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
 /// Tells the live threads apart, and is reused after they end.
 #[inline]
@@ -61,25 +64,47 @@ pub(crate) fn slowdown() -> f64 {
 /// Runs `body` with every signal blocked but those of its own faults. Threads that it starts keep
 /// that mask, so they never take a signal that the program means to wait for.
 pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
-    struct Restore(libc::sigset_t);
+    use Signal::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+    let mut blocked = SigSet::all();
+    [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP].into_iter().for_each(|it| blocked.remove(it));
+    with_mask(SigmaskHow::SIG_BLOCK, blocked, body)
+}
+
+/// Runs `body` with a change to the calling thread's mask of signals.
+pub fn with_mask<R>(how: SigmaskHow, signals: SigSet, body: impl FnOnce() -> R) -> R {
+    struct Restore(SigSet);
 
     impl Drop for Restore {
         fn drop(&mut self) {
-            // SAFETY: it sets this thread's mask to one that it had.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const self.0, ptr::null_mut()) };
+            _ = self.0.thread_set_mask();
         }
     }
 
-    // SAFETY: a set of signals is plain bits, and the calls change only the sets and the mask.
-    let _restore = unsafe {
-        let (mut blocked, mut earlier) = mem::zeroed();
-        libc::sigfillset(&raw mut blocked);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP] {
-            libc::sigdelset(&raw mut blocked, fault);
+    let _restore = signals.thread_swap_mask(how).map(Restore);
+    body()
+}
+
+/// Runs `body`, and leaves a `pthread_cancel` pending until the program's next cancellation point.
+///
+/// Cancellation unwinds the thread from any call that does I/O, and Rust's frames abort on that.
+#[inline]
+pub fn without_cancellation<R>(body: impl FnOnce() -> R) -> R {
+    const DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, earlier: &mut c_int) -> c_int;
+    }
+
+    struct Restore(c_int);
+
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            pthread_setcancelstate(self.0, &mut 0);
         }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const blocked, &raw mut earlier);
-        Restore(earlier)
-    };
+    }
+
+    let mut restore = Restore(DISABLE);
+    pthread_setcancelstate(DISABLE, &mut restore.0);
     body()
 }
 

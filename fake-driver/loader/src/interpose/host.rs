@@ -1,7 +1,6 @@
 //! The functions through which a program gives memory back, hands it to the system, or sets a handler
 //! for faults. The host's checks hear of each call first.
 
-use std::arch::naked_asm;
 use std::ffi::{c_int, c_void};
 use std::mem;
 use std::ops::Range;
@@ -9,39 +8,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ze_fake::embed;
+use ze_guard::signals;
 use ze_validate::system::foreign;
 
-use super::Next;
+use super::next::{Arguments, Next};
 
-/// The first arguments of a call, as `detour!` has saved them.
-type Arguments = [usize; 4];
-
-/// Exports each name, which shows its arguments to `$before` and then runs the real function.
-macro_rules! watch {
-    ($($before:ident = [$($name:ident),*];)*) => {
-        $($(mod $name {
-            use super::*;
-
-            pub(super) static NEXT: Next = Next::new(concat!(stringify!($name), "\0"), $name);
-
-            extern "C" fn hook(arguments: &Arguments) -> *mut c_void {
-                $before(*arguments);
-                address_of(&NEXT)
-            }
-
-            // SAFETY: The instructions keep the stack aligned, and restore every argument.
-            #[unsafe(naked)]
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $name() {
-                detour!(hook)
-            }
-        })*)*
-
-        static WATCHED: &[&Next] = &[$($(&$name::NEXT,)*)*];
-    };
-}
-
-watch! {
+interpose! {
+    static WATCHED;
     frees_block = [free, realloc];
     frees_pages = [munmap, mremap];
     fills_buffer = [read, pread, pread64, recv, recvfrom, __read_chk];
@@ -70,7 +43,7 @@ macro_rules! share_signals {
                 // SAFETY: The C library has this function, which ignores the registers that it does not take.
                 let next = unsafe { mem::transmute::<*mut c_void, Function>(NEXT.address()) };
                 // SAFETY: These are the caller's arguments.
-                embed::step_aside(signal, || unsafe { next(signal, second, third) })
+                signals::step_aside(signal, || unsafe { next(signal, second, third) })
             }
         })*
 
@@ -97,26 +70,12 @@ fn library_of(function: *mut c_void) -> *mut c_void {
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn look_up() {
-        WATCHED.iter().chain(SIGNALS).for_each(|next| _ = address_of(next));
+        WATCHED.iter().chain(SIGNALS).for_each(|next| _ = next.address());
         let measure = libc::malloc_usable_size as *mut c_void;
-        CAN_MEASURE.store(library_of(measure) == library_of(address_of(&free::NEXT)), Relaxed);
+        CAN_MEASURE.store(library_of(measure) == library_of(free::NEXT.address()), Relaxed);
     }
     look_up
 };
-
-/// Like [`Next::address`], which may itself free something. That is leaked if `free` is not known yet.
-#[inline]
-fn address_of(next: &Next) -> *mut c_void {
-    static IS_LOOKING: AtomicBool = AtomicBool::new(false);
-    extern "C" fn leak(_: *mut c_void) {}
-
-    let is_first_free = next.address.load(Relaxed).is_null() && std::ptr::eq(next, &free::NEXT);
-    if is_first_free && IS_LOOKING.swap(true, Relaxed) {
-        leak as *mut c_void
-    } else {
-        next.address()
-    }
-}
 
 fn bytes(start: usize, size: usize) -> Range<usize> {
     start..start.saturating_add(size)
@@ -124,7 +83,7 @@ fn bytes(start: usize, size: usize) -> Range<usize> {
 
 /// `realloc` counts too, since it may move the block.
 #[inline]
-fn frees_block([block, ..]: Arguments) {
+fn frees_block(&mut [block, ..]: &mut Arguments) {
     if block != 0 && CAN_MEASURE.load(Relaxed) && embed::wants_frees() {
         // SAFETY: The program is about to free this block, so it is the allocator's.
         let size =
@@ -133,15 +92,15 @@ fn frees_block([block, ..]: Arguments) {
     }
 }
 
-fn frees_pages([start, size, ..]: Arguments) {
+fn frees_pages(&mut [start, size, ..]: &mut Arguments) {
     embed::freeing(bytes(start, size));
 }
 
-fn protects_pages([start, size, ..]: Arguments) {
+fn protects_pages(&mut [start, size, ..]: &mut Arguments) {
     embed::unguard(bytes(start, size));
 }
 
-fn fills_vector([_, vector, count, _]: Arguments) {
+fn fills_vector(&mut [_, vector, count, _]: &mut Arguments) {
     // The later buffers are filled only if there is enough to read.
     buffers(vector, count).enumerate().for_each(|(index, buffer)| match index {
         0 => embed::passing(buffer, true),
@@ -149,7 +108,7 @@ fn fills_vector([_, vector, count, _]: Arguments) {
     });
 }
 
-fn sends_vector([_, vector, count, _]: Arguments) {
+fn sends_vector(&mut [_, vector, count, _]: &mut Arguments) {
     buffers(vector, count).for_each(|buffer| embed::passing(buffer, false));
 }
 
@@ -165,18 +124,18 @@ fn buffers(vector: usize, count: usize) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn fills_buffer([_, start, size, _]: Arguments) {
+fn fills_buffer(&mut [_, start, size, _]: &mut Arguments) {
     embed::passing(bytes(start, size), true);
 }
 
-fn sends_buffer([_, start, size, _]: Arguments) {
+fn sends_buffer(&mut [_, start, size, _]: &mut Arguments) {
     embed::passing(bytes(start, size), false);
 }
 
-fn fills_items([start, size, count, _]: Arguments) {
+fn fills_items(&mut [start, size, count, _]: &mut Arguments) {
     embed::passing(bytes(start, size.saturating_mul(count)), true);
 }
 
-fn sends_items([start, size, count, _]: Arguments) {
+fn sends_items(&mut [start, size, count, _]: &mut Arguments) {
     embed::passing(bytes(start, size.saturating_mul(count)), false);
 }
