@@ -13,7 +13,7 @@ use crate::suppress::{self, Generator};
 use crate::sweep::Sweeper;
 use crate::tree::Ending;
 use crate::verdict::Verdict;
-use crate::{junit, sarif, sensors, trace};
+use crate::{junit, request, sarif, sensors, trace};
 
 /// Writes a verdict in one format.
 type Format = fn(&mut dyn Write, &Verdict) -> io::Result<()>;
@@ -21,7 +21,7 @@ type Format = fn(&mut dyn Write, &Verdict) -> io::Result<()>;
 /// Returns the exit status.
 pub(crate) fn run(cli: &Cli) -> Result<u8> {
     // Every file is opened first, so that a wrong path does not cost a long run.
-    let mut request = cli.request()?;
+    let mut request = request::of(cli)?;
     let script = cli.device.sensors.as_deref().map(|it| sensors::read(it, &request)).transpose()?;
     let suppressions = suppress::read(&cli.known)?;
     let generator = cli.known.gen_suppressions.as_deref().map(Generator::open).transpose()?;

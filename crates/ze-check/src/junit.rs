@@ -11,6 +11,7 @@ use ze_report::Style;
 
 use crate::tree::Ending;
 use crate::verdict::{NOTHING_CHECKED, Verdict};
+use crate::wording::program_name;
 
 #[derive(Default)]
 struct Case {
@@ -92,7 +93,7 @@ impl Case {
         command: &[String],
         test: Option<&str>,
     ) -> io::Result<()> {
-        let program = command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let program = program_name(command);
         let name = test.map_or_else(|| command.join(" "), str::to_owned);
         let names = [("classname", &*legal(program)), ("name", &*legal(&name))];
         xml.create_element("testcase").with_attributes(names).write_inner_content(|xml| {

@@ -1,19 +1,20 @@
 //! Checks an unmodified Level Zero program for leaks and lifetime bugs, with no GPU.
 //!
-//! The command unpacks the fake driver that it carries, runs the program on it, and merges the
+//! The command unpacks the fake driver that is embedded in it, runs the program on it, and merges the
 //! journals that the program's processes leave. `docs/ze-check.md` is the manual.
 
 mod attach;
-mod carried;
 mod check;
 mod cli;
 mod destination;
+mod embedded;
 mod journal;
 mod junit;
 mod merge;
 mod other_tools;
 mod print;
 mod real_loader;
+mod request;
 mod runner;
 mod rust_test;
 mod sarif;
@@ -26,6 +27,7 @@ mod trace;
 mod tree;
 mod values;
 mod verdict;
+mod wording;
 mod workers;
 
 use std::io::{self, Write};
@@ -61,18 +63,10 @@ fn act(cli: &Cli) -> Result<u8> {
         clap_complete::generate(shell, &mut Cli::command(), "ze-check", &mut script);
         io::stdout().write_all(&script).context("cannot print the completions")?;
     } else if let Some(prefix) = &cli.unpack {
-        carried::unpack(prefix)
+        embedded::unpack(prefix)
             .with_context(|| format!("cannot unpack into {}", prefix.display()))?;
     } else {
         return check::run(cli);
     }
     Ok(0)
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    match count {
-        0 => format!("no {noun}s"),
-        1 => format!("1 {noun}"),
-        _ => format!("{count} {noun}s"),
-    }
 }

@@ -10,10 +10,10 @@ use ze_report::{Severity, Style};
 
 use crate::cli::{Cli, SweepFault};
 use crate::journal::Excused;
-use crate::plural;
 use crate::sweep::BadPath;
 use crate::tree::Ending;
 use crate::verdict::{NOTHING_CHECKED, Verdict};
+use crate::wording::plural;
 
 /// Displays what goes to standard error at the end.
 pub(crate) struct Text<'a> {

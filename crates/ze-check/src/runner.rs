@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
         options: &'a cli::Process,
         suppressions: &'a Suppressions,
     ) -> Result<Self> {
-        let (signals, scratch) = (Signals::hold(), Scratch::create()?);
+        let (signals, scratch) = (Signals::hold()?, Scratch::create()?);
         let suppressions_file =
             scratch.add("suppressions.json", serde_json::to_vec(suppressions)?)?;
         let other_tools = OtherTools::prepare(&scratch)?;

@@ -1,20 +1,18 @@
 //! The temporary folder that holds the library and the journals.
 
-use std::ffi::CString;
 use std::fs::{self, Permissions};
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use tempfile::TempDir;
 use ze_report::protocol::NOTHING_LOST;
 
-use crate::carried::{self, LIBRARY_NAME};
+use crate::embedded::{self, LIBRARY_NAME};
 
 /// A folder with the library in it, which goes away however the command ends.
 pub(crate) struct Scratch {
@@ -42,7 +40,7 @@ impl Scratch {
         ensure!(!is_noexec(&parent), "it is mounted noexec");
         let folder = tempfile::Builder::new().prefix("ze-check.").tempdir_in(parent)?;
         let scratch = Self { janitor: janitor(folder.path()), folder };
-        carried::write_library(scratch.path()).context("cannot write the library")?;
+        embedded::write_library(scratch.path()).context("cannot write the library")?;
         // A process of the tree may become another user, who can then enter but not list it.
         fs::set_permissions(scratch.path(), Permissions::from_mode(0o711))?;
         Ok(scratch)
@@ -76,7 +74,10 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Some(janitor) = &mut self.janitor {
+        // If it has died, a run may have reaped it, and its id may be another process's.
+        if let Some(janitor) = &mut self.janitor
+            && matches!(janitor.try_wait(), Ok(None))
+        {
             // `TempDir` does the janitor's work in a moment.
             let _ = janitor.kill();
             let _ = janitor.wait();
@@ -98,11 +99,5 @@ fn janitor(folder: &Path) -> Option<Child> {
 }
 
 fn is_noexec(folder: &Path) -> bool {
-    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
-    let mut status = MaybeUninit::uninit();
-    // SAFETY: `path` ends in a NUL, and `status` is read only after the call has filled it.
-    unsafe {
-        libc::statvfs(path.as_ptr(), status.as_mut_ptr()) == 0
-            && status.assume_init().f_flag & libc::ST_NOEXEC != 0
-    }
+    statvfs(folder).is_ok_and(|status| status.flags().contains(FsFlags::ST_NOEXEC))
 }

@@ -21,6 +21,7 @@ pub(crate) use self::path::{BadPath, Outcome};
 use crate::cli::{Cli, SweepFault};
 use crate::journal::Process;
 use crate::runner::{Run, Runner};
+use crate::wording::program_name;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Sweep {
@@ -165,8 +166,7 @@ impl Sweep {
 
 /// The program's file name, since its folder and its arguments may be new in each run.
 fn program(process: &Process) -> String {
-    let path = process.identity.command.first().map_or("", String::as_str);
-    path.rsplit('/').next().unwrap_or(path).to_owned()
+    program_name(&process.identity.command).to_owned()
 }
 
 fn gaps(wanted: &Calls, reached: &Calls) -> Vec<Finding> {

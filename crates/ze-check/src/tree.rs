@@ -7,7 +7,9 @@ use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, fs, io};
 
-use libc::pid_t;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::signals::{self, Signals};
@@ -73,11 +75,10 @@ pub(crate) struct Ended {
 /// Runs `command`. An error means that it could not be started.
 pub(crate) fn run(signals: &Signals, command: &mut Command, limits: Limits) -> io::Result<Ended> {
     // Orphans of the tree become children of this process, which can then wait for them.
-    // SAFETY: The call touches no memory.
-    unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1) };
+    _ = prctl::set_child_subreaper(true);
     let bystanders = children();
     signals.restore_in(command);
-    let program = command.spawn()?.id() as pid_t;
+    let program = Pid::from_raw(command.spawn()?.id().cast_signed());
     let mut tree = Tree { signals, bystanders, program, ending: None, interrupted: None };
 
     let ending = tree.wait_for_program(limits.timeout.unwrap_or(Duration::MAX));
@@ -94,8 +95,8 @@ pub(crate) fn run(signals: &Signals, command: &mut Command, limits: Limits) -> i
 struct Tree<'a> {
     signals: &'a Signals,
     /// Children from before the program, such as the `tee` of `2> >(tee log)`.
-    bystanders: BTreeSet<pid_t>,
-    program: pid_t,
+    bystanders: BTreeSet<Pid>,
+    program: Pid,
     ending: Option<Ending>,
     interrupted: Option<c_int>,
 }
@@ -141,13 +142,9 @@ impl Tree<'_> {
     }
 
     /// Waits for one signal, passes it on and reaps. Returns whether it asks this process to end.
-    fn relay(&mut self, timeout: Duration, recipients: &[pid_t]) -> bool {
-        let signal = self.signals.next(timeout).filter(|signal| signal.number != libc::SIGCHLD);
-        if let Some(signal) = signal.as_ref().filter(|signal| !signal.from_terminal) {
-            recipients.iter().for_each(|&pid| signals::send(pid, signal.number));
-        }
+    fn relay(&mut self, timeout: Duration, recipients: &[Pid]) -> bool {
+        let ending = self.signals.relay(timeout, recipients.iter().copied());
         self.reap();
-        let ending = signal.filter(|signal| signal.asks_to_end()).map(|signal| signal.number);
         self.interrupted = ending.or(self.interrupted);
         ending.is_some()
     }
@@ -155,10 +152,11 @@ impl Tree<'_> {
     fn reap(&mut self) {
         loop {
             let mut status = 0;
-            // SAFETY: `status` is valid for the write.
+            // SAFETY: `status` is valid for the write. `nix` would lose the status of a child that
+            // a real-time signal has killed.
             match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
                 ..=0 => return,
-                pid if pid == self.program => {
+                pid if pid == self.program.as_raw() => {
                     self.ending.get_or_insert(ExitStatus::from_raw(status).into());
                 }
                 _ => {}
@@ -166,26 +164,26 @@ impl Tree<'_> {
         }
     }
 
-    fn members(&self) -> Vec<pid_t> {
+    fn members(&self) -> Vec<Pid> {
         children().difference(&self.bystanders).copied().collect()
     }
 }
 
 /// The children of this process that it has not reaped.
-fn children() -> BTreeSet<pid_t> {
+fn children() -> BTreeSet<Pid> {
     let this = process::id().to_string();
-    let is_child = |pid: &pid_t| {
+    let is_child = |pid: &Pid| {
         // The line is `PID (NAME) STATE PARENT ...`, and NAME may hold anything.
         let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
         let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
         after_name.split(|&byte| byte == b' ').nth(2) == Some(this.as_bytes())
     };
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_child).collect()
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.map(Pid::from_raw).filter(is_child).collect()
 }
 
 /// Keeps the programs started from now on from leaving core files.
 pub(crate) fn forbid_core_dumps() {
-    // SAFETY: The limit is valid for the read.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
 }

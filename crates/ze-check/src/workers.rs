@@ -10,7 +10,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use libc::pid_t;
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, fork};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -19,7 +20,7 @@ use crate::signals::{self, Signals};
 /// Each worker has a key `K`, and gives a result `R` that is short enough to fit a pipe.
 pub(crate) struct Workers<'a, K, R> {
     signals: &'a Signals,
-    running: Vec<(pid_t, K, PipeReader)>,
+    running: Vec<(Pid, K, PipeReader)>,
     interrupted: Option<c_int>,
     result: PhantomData<R>,
 }
@@ -41,19 +42,17 @@ impl<'a, K, R: Serialize + DeserializeOwned> Workers<'a, K, R> {
     pub(crate) fn start(&mut self, key: K, work: impl FnOnce() -> R) -> Result<()> {
         let (reader, writer) = io::pipe()?;
         // SAFETY: This process has one thread, so the child may do whatever it could.
-        match unsafe { libc::fork() } {
-            -1 => Err(io::Error::last_os_error()).context("cannot start a worker"),
-            0 => {
-                // SAFETY: The call touches no memory.
-                unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+        match unsafe { fork() }.context("cannot start a worker")? {
+            ForkResult::Child => {
+                signals::die_with_parent();
                 _ = panic::catch_unwind(AssertUnwindSafe(|| {
                     serde_json::to_writer(writer, &work())
                 }));
                 // SAFETY: It runs no destructor, and those would remove the parent's folders.
                 unsafe { libc::_exit(0) }
             }
-            pid => {
-                self.running.push((pid, key, reader));
+            ForkResult::Parent { child } => {
+                self.running.push((child, key, reader));
                 Ok(())
             }
         }
@@ -62,9 +61,8 @@ impl<'a, K, R: Serialize + DeserializeOwned> Workers<'a, K, R> {
     /// Waits for a worker to end. `None` if none is running.
     pub(crate) fn next(&mut self) -> Result<Option<(K, R)>> {
         while !self.running.is_empty() {
-            // SAFETY: The call may be given null for the status.
-            let has_ended = |&(pid, ..): &(pid_t, K, PipeReader)| unsafe {
-                libc::waitpid(pid, std::ptr::null_mut(), libc::WNOHANG) != 0
+            let has_ended = |&(pid, ..): &(Pid, K, PipeReader)| {
+                waitpid(pid, Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive)
             };
             if let Some(at) = self.running.iter().position(has_ended) {
                 let (_, key, reader) = self.running.swap_remove(at);
@@ -73,13 +71,8 @@ impl<'a, K, R: Serialize + DeserializeOwned> Workers<'a, K, R> {
                     serde_json::from_reader(reader).context("a worker has died")?,
                 )));
             }
-            let signal = self.signals.next(Duration::MAX);
-            if let Some(signal) = signal.filter(|signal| signal.number != libc::SIGCHLD) {
-                let recipients = self.running.iter().filter(|_| !signal.from_terminal);
-                recipients.for_each(|&(pid, ..)| signals::send(pid, signal.number));
-                self.interrupted =
-                    signal.asks_to_end().then_some(signal.number).or(self.interrupted);
-            }
+            let workers = self.running.iter().map(|&(pid, ..)| pid);
+            self.interrupted = self.signals.relay(Duration::MAX, workers).or(self.interrupted);
         }
         Ok(None)
     }

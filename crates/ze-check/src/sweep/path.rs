@@ -8,9 +8,9 @@ use ze_report::Finding;
 use crate::cli::SweepFault;
 use crate::journal::{Crash, Injection};
 use crate::merge::{Place, merge};
-use crate::plural;
 use crate::runner::Run;
 use crate::tree::Ending;
+use crate::wording::plural;
 
 /// What went wrong after a failure.
 #[derive(Debug, Serialize)]

@@ -1,4 +1,4 @@
-//! The files that travel inside the command.
+//! The files that are embedded in the command.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
