@@ -1,16 +1,12 @@
-//! Backends and their drivers.
+//! Opening an implementation of Level Zero.
 
 use std::ffi::OsStr;
-use std::fmt;
 use std::sync::Arc;
 
-use level_zero_sys::{
-    LOADER, Table, ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME, ze_device_handle_t,
-    ze_driver_handle_t,
-};
+use level_zero_sys::{LOADER, Table};
 
-use crate::raw::{self, Api, Caller, DriverFacts};
-use crate::{Device, DeviceKind, Error, ErrorKind, Ledger, Result};
+use crate::raw::{self, Api, Caller};
+use crate::{Device, DeviceKind, Driver, Error, ErrorKind, Ledger, Result};
 
 /// An implementation of Level Zero, with the drivers and devices that it has.
 ///
@@ -28,15 +24,6 @@ pub struct Backend {
     name: String,
     api: Arc<Api>,
     drivers: Vec<Driver>,
-}
-
-/// One driver of a [`Backend`].
-#[derive(Clone)]
-pub struct Driver(pub(crate) Arc<DriverShared>);
-
-pub(crate) struct DriverShared {
-    pub(crate) api: Arc<Api>,
-    pub(crate) facts: DriverFacts,
 }
 
 impl Backend {
@@ -84,7 +71,7 @@ impl Backend {
     /// The functions must implement Level Zero for as long as anything made from the backend lives.
     pub unsafe fn from_table(name: impl Into<String>, table: Table) -> Result<Self> {
         let api = Arc::new(Api { table, ledger: Ledger::new() });
-        let driver = |facts| Driver(Arc::new(DriverShared { api: Arc::clone(&api), facts }));
+        let driver = |facts| Driver::new(&api, facts);
         let drivers = raw::discover(&Caller::new(Arc::clone(&api), None))?;
         let drivers = drivers.into_iter().map(driver).collect();
         Ok(Self { name: name.into(), api, drivers })
@@ -128,58 +115,5 @@ impl Backend {
     /// Its functions, for native calls. Those are not counted in the ledger.
     pub fn table(&self) -> &Table {
         &self.api.table
-    }
-}
-
-impl Driver {
-    /// Its devices, without their sub-devices.
-    pub fn devices(&self) -> Vec<Device> {
-        self.0.facts.devices.iter().map(|facts| Device::new(self, facts)).collect()
-    }
-
-    /// The device or sub-device with this handle.
-    pub(crate) fn find_device(&self, handle: ze_device_handle_t) -> Option<Device> {
-        let mut candidates = self.devices();
-        while let Some(device) = candidates.pop() {
-            if device.native() == handle {
-                return Some(device);
-            }
-            candidates.extend(device.sub_devices());
-        }
-        None
-    }
-
-    /// Whether an immediate list can run a regular one.
-    pub(crate) fn runs_lists_from_lists(&self) -> bool {
-        self.0.facts.has_extension(ZE_IMMEDIATE_COMMAND_LIST_APPEND_EXP_NAME)
-            && self.0.api.table.zeCommandListImmediateAppendCommandListsExp.is_some()
-    }
-
-    /// The major and minor version of Level Zero that it implements.
-    pub fn api_version(&self) -> (u16, u16) {
-        let version = self.0.facts.api_version.0;
-        ((version >> 16) as u16, version as u16)
-    }
-
-    /// Its own version, which grows from release to release.
-    pub fn version(&self) -> u32 {
-        self.0.facts.version
-    }
-
-    /// The names of its extensions.
-    pub fn extensions(&self) -> &[String] {
-        &self.0.facts.extensions
-    }
-
-    /// The native handle.
-    pub fn native(&self) -> ze_driver_handle_t {
-        self.0.facts.handle
-    }
-}
-
-impl fmt::Debug for Driver {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (major, minor) = self.api_version();
-        write!(f, "Driver({:#x}, API {major}.{minor})", self.version())
     }
 }

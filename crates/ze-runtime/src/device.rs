@@ -37,8 +37,27 @@ pub struct EngineGroup {
     pub runs_kernels: bool,
 }
 
+impl Driver {
+    /// Its devices, without their sub-devices.
+    pub fn devices(&self) -> Vec<Device> {
+        self.0.facts.devices.iter().map(|facts| Device::new(self, facts)).collect()
+    }
+
+    /// The device or sub-device with this handle.
+    pub(crate) fn find_device(&self, handle: ze_device_handle_t) -> Option<Device> {
+        let mut candidates = self.devices();
+        while let Some(device) = candidates.pop() {
+            if device.native() == handle {
+                return Some(device);
+            }
+            candidates.extend(device.sub_devices());
+        }
+        None
+    }
+}
+
 impl Device {
-    pub(crate) fn new(driver: &Driver, facts: &Arc<DeviceFacts>) -> Self {
+    fn new(driver: &Driver, facts: &Arc<DeviceFacts>) -> Self {
         Self { driver: driver.clone(), facts: Arc::clone(facts) }
     }
 

@@ -28,8 +28,10 @@ mod backend;
 mod context;
 mod deadline;
 mod device;
+mod driver;
 mod error;
 mod event;
+mod extent;
 mod image;
 pub mod interop;
 mod ledger;
@@ -43,12 +45,14 @@ mod raw;
 mod sync;
 mod watcher;
 
-pub use backend::{Backend, Driver};
+pub use backend::Backend;
 pub use bytemuck::Pod;
 pub use context::{Context, ContextBuilder};
 pub use device::{Device, DeviceKind, EngineGroup};
+pub use driver::Driver;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFuture, UserEvent};
+pub use extent::Extent;
 pub use image::{Addressing, Coordinates, Filter, Image, Normalized, Pixel, Sampler};
 pub use ledger::Ledger;
 pub use level_zero_sys as sys;
@@ -56,7 +60,7 @@ pub use memory::{
     Buffer, DeviceBuffer, FreePolicy, HostBuffer, MemoryStatistics, SharedBuffer, Slice, SliceMut,
     location,
 };
-pub use program::{Argument, Code, Extent, IndirectAccess, Kernel, Launch, Local, Module};
+pub use program::{Argument, Code, IndirectAccess, Kernel, Launch, Local, Module};
 pub use progress::Timing;
 pub use queue::{Graph, Priority, Queue, QueueBuilder, QueueMode, ReadFuture, Replay};
 pub use ze_report::{Balance, Finding, ObjectKind, Report};

@@ -9,5 +9,5 @@ mod module;
 
 pub use argument::{Argument, Local};
 pub use kernel::{IndirectAccess, Kernel};
-pub use launch::{Extent, Launch};
+pub use launch::Launch;
 pub use module::{Code, Module};
