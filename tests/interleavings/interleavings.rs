@@ -8,8 +8,8 @@ use std::task::{self, Waker};
 use std::time::Duration;
 
 use modelled_runtime::{
-    Backend, Code, Context, ErrorKind, FreePolicy, IndirectAccess, Kernel, Launch, Queue,
-    QueueMode, Result,
+    Backend, Code, Context, ErrorKind, FreePolicy, IndirectAccess, Kernel, Launch, ObjectKind,
+    Queue, QueueMode, Result,
 };
 use shuttle::future::block_on;
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
@@ -290,5 +290,31 @@ fn detached_launches_are_given_an_event_by_whoever_asks() {
             Ok(())
         };
         race(count, count)
+    });
+}
+
+/// The trim must wait for the other context's launch, and so looks into that context's queue.
+#[test]
+fn a_context_has_ended_although_another_was_waiting_for_its_launch() {
+    explore(FreePolicy::Deferred, |world| {
+        let context =
+            Context::builder(world.context.device()).wait_slice(Duration::ZERO).build()?;
+        let busy = World { context, mode: world.mode };
+        drop(world.context.host_buffer::<u32>(1)?);
+        {
+            let (follow, queue) = (busy.follow()?, busy.queue()?);
+            let (word, mut out) = (queue.upload(&[0_u32])?, busy.context.device_buffer::<u32>(1)?);
+            let table = queue.upload(&[word.address()])?;
+            // SAFETY: the arguments match, and the word is alive at the launch.
+            unsafe { queue.launch(Launch::new(&follow, 1).arg(&table).arg(&mut out)) }?;
+        }
+        let close = move || {
+            let ledger = busy.context.ledger();
+            busy.context.close()?;
+            let kinds = [ObjectKind::CommandList, ObjectKind::Kernel, ObjectKind::Event];
+            assert_eq!(kinds.map(|kind| ledger.balance().live(kind)), [0; 3]);
+            Ok(())
+        };
+        race(close, || world.context.trim())
     });
 }

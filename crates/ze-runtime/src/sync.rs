@@ -2,7 +2,12 @@
 //! so that it explores this very code.
 
 #[cfg(not(shuttle))]
-pub(crate) use {parking_lot::Mutex, std::sync::atomic, std::thread, std::thread::yield_now};
+pub(crate) use {
+    parking_lot::{Mutex, RwLock},
+    std::sync::atomic,
+    std::thread,
+    std::thread::yield_now,
+};
 
 /// Whether `share` is the only one, and all that was done through the others is visible. There must
 /// be no `Weak` to it; `Arc::get_mut` allows those, and pays an atomic exchange for that.
@@ -53,5 +58,24 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> shuttle::sync::MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+#[cfg(shuttle)]
+#[derive(Debug)]
+pub(crate) struct RwLock<T>(shuttle::sync::RwLock<T>);
+
+#[cfg(shuttle)]
+impl<T> RwLock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(shuttle::sync::RwLock::new(value))
+    }
+
+    pub(crate) fn try_read(&self) -> Option<shuttle::sync::RwLockReadGuard<'_, T>> {
+        self.0.try_read().ok()
+    }
+
+    pub(crate) fn write(&self) -> shuttle::sync::RwLockWriteGuard<'_, T> {
+        self.0.write().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 }

@@ -103,8 +103,18 @@ impl Reclaimer {
 
     /// The last launch with indirect access of each queue of the driver.
     pub(super) fn launches(&self) -> Vec<Ticket> {
+        let mut launches = Vec::new();
+        self.all_launches(|launch| {
+            launches.push(launch);
+            true
+        });
+        launches
+    }
+
+    /// Whether `visit` accepts each of those. Only here may another context's launch be waited for.
+    fn all_launches(&self, mut visit: impl FnMut(Ticket) -> bool) -> bool {
         let contexts = Vec::from_iter(self.state.lock().contexts.iter().filter_map(Weak::upgrade));
-        contexts.iter().flat_map(|context| context.last_indirect()).collect()
+        contexts.iter().all(|context| context.visit_launches(&mut visit))
     }
 
     /// The caller must hold no lock, because this may wait.
@@ -117,9 +127,9 @@ impl Reclaimer {
 
     /// Helps a drain without waiting, and says whether new launches may go ahead.
     pub(super) fn try_drain(&self) -> bool {
-        let has_ended = |launch: &Ticket| launch.try_retire().unwrap_or(true);
+        let has_ended = |launch: Ticket| launch.try_retire().unwrap_or(true);
         !self.is_draining.load(Relaxed)
-            || self.launches().iter().all(has_ended)
+            || self.all_launches(has_ended)
             || !self.pending_host_events.is_empty()
     }
 
@@ -148,7 +158,7 @@ impl Reclaimer {
                 break;
             }
             // A context that fails is poisoned, and tells its own user.
-            if !self.launches().iter().all(|launch| launch.retire(deadline).unwrap_or(false)) {
+            if !self.all_launches(|launch| launch.retire(deadline).unwrap_or(false)) {
                 break;
             }
             sync::yield_now();
