@@ -159,6 +159,23 @@ fn an_atomic_attribute_is_kept_if_the_device_has_it_and_is_idle() {
 }
 
 #[test]
+fn an_atomic_attribute_of_system_memory_changes_only_for_its_range() {
+    let settings = settings().capability(ze_fake::Capability::SharedSystemMemory, true);
+    let outer = ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_DEVICE_ATOMICS;
+    let inner = ZE_MEMORY_ATOMIC_ATTR_EXP_FLAG_NO_ATOMICS;
+    breaks(&[], &settings, |gpu| {
+        let heap = [0_u8; 4];
+        let at = |offset: usize| heap[offset..].as_ptr().cast();
+        ok!(zeMemSetAtomicAccessAttributeExp(gpu.context, gpu.device, at(0), 3, outer));
+        ok!(zeMemSetAtomicAccessAttributeExp(gpu.context, gpu.device, at(1), 1, inner));
+        let kept: [u32; 4] = std::array::from_fn(|offset| {
+            get!(zeMemGetAtomicAccessAttributeExp(gpu.context, gpu.device, at(offset), 1))
+        });
+        assert_eq!(kept, [outer, inner, outer, 0]);
+    });
+}
+
+#[test]
 fn a_kernel_keeps_to_the_atomic_attribute() {
     twins(Rule::UnsupportedAccess, |gpu, is_bug| {
         let (list, memory) = (gpu.in_order(), gpu.memory());

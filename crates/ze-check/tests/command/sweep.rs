@@ -46,6 +46,15 @@ tests! {
         check("--sweep").shell("subject _exit-on-failure; exit $?").exits(0);
     }
 
+    fn a_crash_is_noticed_with_the_hosts_checks_and_without() {
+        for (step, signal) in [("trap-on-failure", "signal 5"), ("fault-on-failure", "signal 11")] {
+            for options in ["--sweep", "--sweep --no-host-checks"] {
+                let run = check(options).shell(&format!("subject {step} || true"));
+                assert_eq!(outcomes(run.exits(1).says(signal)), json!(["crash"]), "{options}");
+            }
+        }
+    }
+
     fn an_error_path_whose_errors_were_lost_is_bad() {
         let run = check("--sweep").subject("lose-an-error-on-failure");
         assert_eq!(outcomes(run.exits(1).says("error[incomplete]")), json!(["findings"]));

@@ -33,6 +33,8 @@ impl Program {
             }),
             ("churn", _) => (0..10).for_each(|_| self.on_failure(|| {})),
             ("abort-on-failure", _) => self.on_failure(|| process::abort()),
+            // SAFETY: It only ends the process.
+            ("trap-on-failure", _) => self.on_failure(|| _ = unsafe { libc::raise(libc::SIGTRAP) }),
             ("fault-on-failure", _) => self.on_failure(fault),
             ("_exit-on-failure", _) => self.on_failure(|| unsafe { libc::_exit(2) }),
             ("lose-an-error-on-failure", _) => self.on_failure(|| {
