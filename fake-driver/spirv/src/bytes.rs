@@ -8,6 +8,7 @@ use crate::batch::Rectangle;
 /// The contents of one allocation. Offsets count from its start, and are always in bounds.
 ///
 /// Values have `size` bytes, which is 1, 2, 4 or 8, and are little-endian.
+#[doc(hidden)]
 pub trait Bytes {
     /// Fills `into` from `offset` on.
     fn read(&mut self, offset: u64, into: &mut [u8]);

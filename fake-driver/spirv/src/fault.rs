@@ -371,7 +371,7 @@ impl fmt::Display for Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Origin {
-    /// In the allocation that was given this [tag](crate::Unwritten::new).
+    /// In the allocation with this tag. Only `ze-fake` follows those.
     Allocation(u64),
     /// In a local or private variable.
     Variable(Space),

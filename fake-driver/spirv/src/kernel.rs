@@ -99,6 +99,7 @@ impl Kernel {
     /// Runs every work-group, on as many [threads](Launch::threads) as are of use.
     ///
     /// Memory ends up as if the groups had run in order.
+    #[doc(hidden)]
     pub fn run_shared(&self, launch: &Launch, memory: &dyn SharedMemory) -> Outcome {
         self.run_in(launch, exec::Global::Shared(memory))
     }

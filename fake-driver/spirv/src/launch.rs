@@ -86,6 +86,7 @@ impl Launch {
     /// How many threads [`Kernel::run_shared`](crate::Kernel::run_shared) may use, the caller's
     /// among them. The default is 1. The outcome does not depend on it.
     #[must_use]
+    #[doc(hidden)]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
@@ -146,5 +147,6 @@ pub struct Outcome {
     pub completed: bool,
     /// Whether an atomic wrote global memory in a way that lets the host read results before the
     /// end: with or after a release to the whole device, or with the scope of the whole system.
+    #[doc(hidden)]
     pub has_released: bool,
 }

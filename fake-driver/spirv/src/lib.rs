@@ -5,8 +5,10 @@
 //!
 //! A kernel is lowered once, at its first use, to instructions on scalar registers. The work-items
 //! of a group then run together, one instruction at a time, so results are the same on every run.
-//! [`Checks::All`] adds races and undefined values to what is found, and [`Kernel::run_shared`]
-//! spreads the groups over threads.
+//! [`Checks::All`] adds races and undefined values to what is found.
+//!
+//! Hidden items run a launch on several threads and follow unwritten global memory. They are for
+//! `ze-fake`, and change with it.
 //!
 //! ```
 //! use ze_spirv::{Allocation, Argument, Launch, Memory, Module, Program};

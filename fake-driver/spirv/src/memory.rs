@@ -20,6 +20,7 @@ pub trait Memory {
 }
 
 /// Global memory that several threads may use at once, as may the host.
+#[doc(hidden)]
 pub trait SharedMemory: Sync {
     /// The live allocation that holds `address`, and a way to its bytes.
     ///
@@ -48,6 +49,7 @@ pub trait SharedMemory: Sync {
 }
 
 /// An allocation of [`SharedMemory`], as one thread holds it until the launch ends.
+#[doc(hidden)]
 pub struct Resolved<'a> {
     pub(crate) allocation: Allocation,
     pub(crate) bytes: Box<dyn Bulk + 'a>,
@@ -122,6 +124,7 @@ impl Allocation {
     /// Whether the executor may read bytes of the block that the kernel does not access. If not, a
     /// launch that writes to it runs on one thread.
     #[must_use]
+    #[doc(hidden)]
     pub fn read_ahead(self, read_ahead: bool) -> Self {
         Self { read_ahead, ..self }
     }

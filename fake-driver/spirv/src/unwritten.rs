@@ -14,6 +14,7 @@ use crate::{Origin, limits};
 /// whole. A launch updates it through [`Bytes::unwritten`](crate::Bytes::unwritten), and the caller
 /// does for all else that writes.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct Unwritten(pub(crate) RwLock<State>);
 
 #[derive(Debug)]
