@@ -1,4 +1,4 @@
-//! Builds `libze_loader.so` for the command to carry.
+//! Builds `libze_loader.so` for the command to embed.
 //!
 //! `cargo install` installs only binaries, and stable Cargo cannot depend on a `cdylib`, so a
 //! second Cargo builds the library, in a target folder of its own.
@@ -28,7 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn build(workspace: &Path) -> Result<PathBuf, Box<dyn Error>> {
     let target = env::var("TARGET")?;
     let target_dir = Path::new(&env::var("OUT_DIR")?).join("target");
-    let profile = if env::var("PROFILE")? == "release" { "carried" } else { "carried-dev" };
+    let profile = if env::var("PROFILE")? == "release" { "embedded" } else { "embedded-dev" };
     let status = Command::new(env::var("CARGO")?)
         .current_dir(workspace)
         .args(["build", "--locked", "--package", "ze-fake-loader"])
