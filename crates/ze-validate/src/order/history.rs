@@ -76,7 +76,11 @@ impl History {
             let (rival, earlier, bytes) = self.rival(clock, *access, footprint)?;
             Some(Race { sides: [(Arc::clone(rival), earlier), (Arc::clone(work), *access)], bytes })
         });
-        for (access, footprint) in accesses {
+        // Writes go last, and so replace the command's other accesses to their bytes. Those would
+        // vouch for the write to whoever knows only that the command has started.
+        let writes = accesses.iter().filter(|it| it.0 == Access::Write);
+        for (access, footprint) in accesses.iter().filter(|it| it.0 != Access::Write).chain(writes)
+        {
             if footprint.pieces().nth(MOST_PIECES).is_some() {
                 self.keep_whole(work, *access, footprint);
                 continue;
@@ -220,3 +224,6 @@ impl History {
         });
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,6 +15,8 @@ mod clock;
 mod footprint;
 mod history;
 mod signal;
+#[cfg(test)]
+mod testing;
 mod timelines;
 mod uses;
 mod work;
