@@ -118,12 +118,13 @@ impl Uses {
             let is_implied = finished >= work.position
                 || (entry.ends_at_start() && started >= work.position)
                 || work.has_observer(|timeline, position| of(timeline).0 >= position);
-            if is_implied || entry.is_over(clock) {
+            if entry.is_over(clock) {
                 return false;
             }
-            let known = (started.max(work.position), finished.max(entry.implied_prefix()));
-            implied.insert(work.timeline, known);
-            true
+            // An implied entry has started too, which may imply the next of a chain across timelines.
+            let finished = if is_implied { finished } else { finished.max(entry.implied_prefix()) };
+            implied.insert(work.timeline, (started.max(work.position), finished));
+            !is_implied
         });
         self.entries.reverse();
         self.prune_at = u32::try_from(self.entries.len() * 2).unwrap_or(u32::MAX);
@@ -166,3 +167,6 @@ impl Uses {
             .map(|entry| Target { work: Arc::clone(&entry.work), prefix: entry.implied_prefix() })
     }
 }
+
+#[cfg(test)]
+mod tests;
