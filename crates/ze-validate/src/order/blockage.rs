@@ -98,3 +98,28 @@ fn signaller<C: AsRef<Links>>(
     links.push(Link::SignalledBy(signal.clone(), Arc::clone(&work)));
     Ok(work)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::order::SignalState;
+    use crate::order::testing::{Program, signals};
+
+    #[test]
+    fn a_counter_based_event_leads_to_each_wait_of_its_command_in_turn() {
+        let mut program = Program::default();
+        let gates = [program.event(), program.event()];
+        let counter = Signal { state: SignalState::new(true, true), ..program.event() };
+        program.submit(0, Links { waits: gates.iter().cloned().collect(), ..signals(&counter) });
+        let goal = Goal::Signal(counter);
+        let [first, second] = gates.map(|gate| {
+            let blockage = Blockage::of(&program.order, &goal);
+            assert!(matches!(&blockage.cause, Cause::NeverSignalled(it) if it.id == gate.id));
+            program.submit(1, signals(&gate));
+            blockage.fingerprint()
+        });
+        assert_ne!(first, second);
+        let Blockage { links, cause } = Blockage::of(&program.order, &goal);
+        assert!(links.is_empty() && matches!(cause, Cause::Device));
+    }
+}

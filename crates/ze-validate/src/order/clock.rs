@@ -221,7 +221,8 @@ mod tests {
             let (other, their_map): (_, BTreeMap<_, Reading>) = clocks[random.usize(..6)].clone();
             let (clock, map) = &mut clocks[random.usize(..6)];
             let (mut learnt, mut noted) = (their_map, BTreeSet::new());
-            if random.bool() {
+            let is_join = random.bool();
+            if is_join {
                 clock.join_noting(&other, &mut |timeline| _ = noted.insert(timeline));
             } else {
                 let timeline = random.usize(..=step) % 700;
@@ -230,6 +231,9 @@ mod tests {
                 (learnt, noted) =
                     ([(timeline, Reading { started, finished })].into(), [timeline].into());
             }
+            let is_news = |it| map.get(it).is_none_or(|known| known.max(learnt[it]) != *known);
+            let owners = [clock.owner, other.owner];
+            assert!(!is_join || noted.iter().all(|it| owners.contains(it) || is_news(it)));
             for (timeline, reading) in learnt {
                 let known = map.entry(timeline).or_default();
                 assert!(known.max(reading) == *known || noted.contains(&timeline));
@@ -246,7 +250,19 @@ mod tests {
         (1..500).for_each(|timeline| full.advance(timeline, 2, 2));
         let mut partial = Clock::default();
         (1..500).step_by(7).for_each(|timeline| partial.advance(timeline, 1, 1));
+        let mut unchanged = full.clone();
+        unchanged.join(&partial);
         partial.join(&full);
-        assert!(is_same(&partial.root, &full.root));
+        assert!(is_same(&partial.root, &full.root) && is_same(&unchanged.root, &full.root));
+    }
+
+    #[test]
+    fn a_tree_grows_only_when_it_is_full() {
+        let mut clock = Clock::default();
+        let heights = [WIDTH - 1, WIDTH, WIDTH * WIDTH - 1, WIDTH * WIDTH].map(|timeline| {
+            clock.advance(timeline, 1, 1);
+            clock.height
+        });
+        assert_eq!(heights, [0, 1, 1, 2]);
     }
 }

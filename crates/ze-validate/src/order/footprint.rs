@@ -147,9 +147,8 @@ impl Footprint {
                 return Some(shared);
             }
             address = our_piece.start.max(their_piece.start);
-            // Runs of one stride that have not met in two periods never will.
-            let periods = ours.start.max(theirs.start).saturating_add(2 * ours.stride);
-            if ours.stride == theirs.stride && address > periods {
+            // Past both starts, a piece of one run lay in a gap of the other. With one stride all do.
+            if ours.stride == theirs.stride && address > ours.start.max(theirs.start) {
                 address = address.max(ours.end().min(theirs.end()));
             }
         }
@@ -187,6 +186,7 @@ mod tests {
         for _ in 0..5000 {
             let [(a, a_bytes), (b, b_bytes)] = [(); 2].map(|()| random_footprint(&mut random));
             assert_eq!(BTreeSet::from_iter(a.pieces().flatten()), a_bytes);
+            assert_eq!(a.bytes(), a_bytes.len());
             let shared = a_bytes.intersection(&b_bytes).next().copied();
             assert_eq!(a.first_shared(&b).map(|it| it.start), shared, "{a:?} and {b:?}");
             let first = a_bytes.range(b.bounds()).next().copied();
@@ -198,5 +198,20 @@ mod tests {
     fn evenly_spaced_ranges_become_one_run() {
         let ranges = (0..100_000).map(|item| Run::from(8 * item..8 * item + 4));
         assert_eq!(Vec::from_iter(Footprint::gather(ranges).map(|it| it.runs())), [1]);
+    }
+
+    #[test]
+    fn ranges_join_if_they_touch_and_start_another_footprint_if_they_go_back() {
+        let ranges = [0..4, 4..12, 20..21, 16..18].map(Run::from);
+        let gathered = Footprint::gather(ranges).map(|it| (it.bounds(), it.runs()));
+        assert_eq!(Vec::from_iter(gathered), [(0..21, 2), (16..18, 1)]);
+    }
+
+    /// A search that visited each piece would not end.
+    #[test]
+    fn runs_of_one_stride_are_told_apart_at_once() {
+        let field = |start| Run { start, length: 4, stride: 8, count: 1 << 50 };
+        let [a, b] = [0, 4].map(|start| Footprint::gather([field(start)]).next().unwrap());
+        assert_eq!(a.first_shared(&b), None);
     }
 }

@@ -401,3 +401,6 @@ fn observe(clock: &mut Clock, work: &Work) {
         work.show_end_to(clock);
     }
 }
+
+#[cfg(test)]
+mod tests;
