@@ -9,8 +9,9 @@ use level_zero_sys::Function::*;
 use rstest::rstest;
 use ze_runtime::{DeviceBuffer, ErrorKind, FreePolicy, IndirectAccess, Launch, QueueMode, Result};
 use ze_suite::{Rig, Setup};
-use ze_testing::{Rule, Settings};
+use ze_testing::{Rule, Schedule, Settings};
 
+use crate::reclamation::launch_indirect;
 use crate::{every_setup, setup};
 
 struct Doorbell(mpsc::Sender<()>);
@@ -37,6 +38,10 @@ fn resolves_after<T>(future: impl IntoFuture<Output = T>, unblock: impl FnOnce()
             return output;
         }
     }
+}
+
+fn first_poll<T>(future: impl IntoFuture<Output = T>) -> Poll<T> {
+    pin!(future.into_future()).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 fn waits(rig: &Rig) -> u64 {
@@ -129,9 +134,37 @@ fn an_allocation_awaits_the_memory_that_work_holds(
     assert_eq!(refusal.kind(), ErrorKind::OutOfMemory);
     let _new: DeviceBuffer<u8> =
         resolves_after(rig.buffer_async(7 << 20), || rig.fake().release())?;
-    let too_much: Result<DeviceBuffer<u8>> = rig.resolve(rig.buffer_async(2 << 20));
-    assert_eq!((too_much.unwrap_err().kind(), waits(&rig)), (ErrorKind::OutOfMemory, 0));
+    let too_much: Poll<Result<DeviceBuffer<u8>>> = first_poll(rig.buffer_async(2 << 20));
+    assert!(matches!(too_much, Poll::Ready(Err(it)) if it.kind() == ErrorKind::OutOfMemory));
+    assert_eq!(waits(&rig), 0);
     Ok(())
+}
+
+#[test]
+fn an_allocation_awaits_no_more_work_than_holds_its_memory() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(8 << 20).schedule(Schedule::Manual)).rig();
+    let (queue, mut old) = (rig.queue()?, rig.device_buffer::<u8>(5 << 20)?);
+    let mut kept = rig.device_buffer::<u8>(1)?;
+    queue.fill(old.slice_mut(..1)?, 1)?;
+    queue.fill(&mut kept, 1)?;
+    drop(old);
+    let _new: DeviceBuffer<u8> =
+        resolves_after(rig.buffer_async(7 << 20), || assert!(rig.fake().step()))?;
+    assert_eq!(rig.fake().pending(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_queue_is_not_ready_while_its_launches_keep_needed_memory() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(8 << 20)).rig();
+    let queue = rig.queue()?;
+    drop(rig.device_buffer::<u8>(5 << 20)?);
+    rig.fake().hold();
+    launch_indirect(rig.code(), &queue)?;
+    assert!(first_poll(queue.ready()).is_ready());
+    assert!(rig.nonblocking().device_buffer::<u8>(7 << 20).is_err());
+    resolves_after(queue.ready(), || rig.fake().release())?;
+    rig.nonblocking().device_buffer::<u8>(7 << 20).map(drop)
 }
 
 #[test]

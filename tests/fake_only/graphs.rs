@@ -66,6 +66,7 @@ fn a_replay_must_borrow_all_that_the_host_can_reach() -> Result<()> {
     let graph = queue.record(|queue| queue.copy(&input, &mut output).map(drop))?;
     let replay = || Replay::new(&graph).reads(&input);
     assert_misuse(queue.replay(&graph), "the graph reads bytes 0..4");
+    assert_misuse(queue.replay(Replay::new(&graph).writes(&mut output)), "reads bytes 0..4");
     assert_misuse(queue.replay(replay().reads(&output)), "lend it with `Replay::writes`");
     assert_misuse(queue.replay(replay().writes(output.slice_mut(1..)?)), "writes bytes 0..4");
     // Nothing can see a dropped buffer.

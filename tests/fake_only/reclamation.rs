@@ -7,11 +7,13 @@ use level_zero_sys::Function::{
     zeEventHostSynchronize, zeEventQueryStatus, zeMemAllocDevice, zeMemFree, zeMemFreeExt,
 };
 use rstest::rstest;
+use ze_runtime::interop::Ownership;
 use ze_runtime::{
-    Backend, Code, Context, ErrorKind, Event, FreePolicy, IndirectAccess, Launch, ObjectKind,
-    Queue, QueueMode, Result,
+    Backend, Code, Context, DeviceBuffer, ErrorKind, Event, FreePolicy, IndirectAccess, Launch,
+    ObjectKind, Queue, QueueMode, Result,
 };
-use ze_suite::{Rig, Setup};
+use ze_suite::native::Native;
+use ze_suite::{Rig, Setup, ze};
 use ze_testing::{Capability, Fake, Profile, Settings};
 
 use crate::{every_setup, setup};
@@ -23,7 +25,7 @@ fn driver(deferred: bool, blocking: bool) -> Settings {
 }
 
 /// Launches a kernel with indirect access that touches nothing.
-fn launch_indirect(code: Code<'_>, queue: &Queue) -> Result<Event> {
+pub(crate) fn launch_indirect(code: Code<'_>, queue: &Queue) -> Result<Event> {
     // SAFETY: clang built the code.
     let module = unsafe { queue.context().module(code) }?;
     // SAFETY: the kernel does nothing.
@@ -150,6 +152,8 @@ fn a_context_that_ends_under_anothers_launch_leaves_its_blocks_to_that_launch(
     drop(gate);
     queue.finish()?;
     assert_eq!((live_blocks(&rig), rig.fake().live(ObjectKind::Context)), (0, 1));
+    // Nobody was waiting for that free, so it was not a blocking one.
+    assert_eq!(rig.fake().calls(zeMemFreeExt), 0);
     Ok(())
 }
 
@@ -354,12 +358,20 @@ fn rounding_never_costs_a_buffer_its_place(
     setup(Settings::default().memory_budget(budget)).rig().device_buffer::<u8>(bytes).map(drop)
 }
 
-#[test]
-fn an_allocation_outwaits_a_slow_command_whose_memory_it_needs() -> Result<()> {
+#[rstest]
+fn an_allocation_outwaits_a_slow_command_whose_memory_it_needs(
+    #[values(false, true)] is_of_another_context: bool,
+) -> Result<()> {
     let slice = Duration::from_millis(100);
     let rig = setup(Settings::default().memory_budget(8 << 20)).rig_with(|it| it.wait_slice(slice));
+    let other = Context::builder(rig.device()).wait_slice(slice).build()?;
+    let mut old = rig.device_buffer::<u8>(5 << 20)?;
     rig.fake().hold();
-    rig.queue()?.fill(&mut rig.device_buffer::<u8>(5 << 20)?, 1)?;
+    match is_of_another_context {
+        true => launch_indirect(rig.code(), &other.queue()?)?,
+        false => rig.queue()?.fill(&mut old, 1)?,
+    };
+    drop(old);
     thread::scope(|scope| {
         let allocator = scope.spawn(|| rig.device_buffer::<u8>(7 << 20).map(drop));
         // More slices than a bounded wait has.
@@ -379,5 +391,50 @@ fn an_allocation_that_no_wait_can_help_fails_at_once() -> Result<()> {
     rig.queue()?.fill(&mut kept, 1)?;
     assert_eq!(rig.device_buffer::<u8>(7 << 20).unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert_eq!(rig.fake().calls(zeEventHostSynchronize), 0);
+    Ok(())
+}
+
+#[test]
+fn a_block_that_cannot_be_freed_yet_stays_in_the_cache() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (queue, gate) = (rig.queue()?, rig.user_event()?);
+    drop(rig.device_buffer::<u8>(1024)?);
+    queue.wait_for([gate.event()])?;
+    launch_indirect(rig.code(), &queue)?;
+    rig.trim()?;
+    let waits = rig.fake().calls(zeEventHostSynchronize);
+    assert_eq!((rig.statistics().bytes_cached, waits), (1024, 0));
+    Ok(())
+}
+
+#[test]
+fn a_launch_waits_for_the_earlier_ones_after_they_have_cost_an_allocation() -> Result<()> {
+    let rig = setup(Settings::default().memory_budget(8 << 20)).rig();
+    let queue = rig.queue()?;
+    drop(rig.device_buffer::<u8>(5 << 20)?);
+    rig.fake().hold();
+    launch_indirect(rig.code(), &queue)?;
+    assert!(rig.nonblocking().device_buffer::<u8>(7 << 20).is_err());
+    rig.fake().release();
+    assert_eq!(live_blocks(&rig), 1);
+    launch_indirect(rig.code(), &queue)?;
+    assert_eq!(live_blocks(&rig), 0);
+    Ok(())
+}
+
+#[test]
+fn trim_waits_for_no_launch_to_let_go_of_borrowed_memory() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (native, queue) = (Native::of(&rig), rig.queue()?);
+    let pointer = native.device_memory(4);
+    // SAFETY: the memory is freed only after the buffer is dropped and the queue has finished.
+    let lent: DeviceBuffer<u8> =
+        unsafe { rig.import_buffer(pointer.cast(), 4, Ownership::Borrowed) }?;
+    drop(lent);
+    launch_indirect(rig.code(), &queue)?;
+    rig.trim()?;
+    assert_eq!(rig.fake().calls(zeEventHostSynchronize), 0);
+    queue.finish()?;
+    ze!(native, zeMemFree(native.context, pointer));
     Ok(())
 }

@@ -4,9 +4,10 @@ use level_zero_sys::Function::*;
 use rstest::rstest;
 use ze_runtime::interop::Ownership;
 use ze_runtime::{Buffer, IndirectAccess, Launch, ObjectKind, QueueMode, Result, location};
-use ze_suite::Setup;
+use ze_suite::{Rig, Setup};
 use ze_testing::Settings;
 
+use crate::reclamation::launch_indirect;
 use crate::setup;
 
 #[rstest]
@@ -83,6 +84,8 @@ fn pointers_to_a_reused_block_wait_for_its_last_owner(
     if is_native {
         new.native();
     } else {
+        // A launch that follows the last owner anyway must not stand for those of other queues.
+        launch_indirect(rig.code(), &first)?;
         // SAFETY: the table points into `new`, which nothing else uses.
         unsafe { second.launch(Launch::new(&kernels.follow, 1).arg(&table).arg(&mut out)) }?
             .wait()?;
@@ -114,6 +117,68 @@ fn ten_thousand_small_buffers_take_a_few_allocations_and_give_them_back() -> Res
     Ok(())
 }
 
+struct Allocations<L: location::Location> {
+    /// The size of each allocation that the buffers took from the driver.
+    kib: Vec<usize>,
+    _buffers: Vec<Buffer<u8, L>>,
+}
+
+/// Makes `count` buffers of `kib` KiB.
+fn allocations<L: location::Location>(
+    rig: &Rig,
+    count: usize,
+    kib: usize,
+) -> Result<Allocations<L>> {
+    let held = || rig.statistics().bytes_in_use + rig.statistics().bytes_spare;
+    let (mut sizes, mut buffers) = (Vec::new(), Vec::new());
+    for _ in 0..count {
+        let before = held();
+        buffers.push(rig.resolve(rig.buffer_async(kib << 10))?);
+        sizes.extend(Some((held() - before) >> 10).filter(|&size| size > 0));
+    }
+    Ok(Allocations { kib: sizes, _buffers: buffers })
+}
+
+#[test]
+fn each_kind_of_memory_takes_growing_slabs_from_its_fifth_small_buffer() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let large = allocations::<location::OnDevice>(&rig, 5, 320)?;
+    let small = allocations::<location::OnDevice>(&rig, 173, 256)?;
+    assert_eq!(small.kib, [256, 256, 256, 256, 2 << 10, 8 << 10, 32 << 10, 32 << 10]);
+    let on_host = allocations::<location::OnHost>(&rig, 5, 256)?;
+    assert_eq!(on_host.kib, [256, 256, 256, 256, 2 << 10]);
+    let later_large = allocations::<location::OnDevice>(&rig, 5, 320)?;
+    assert_eq!([large.kib, later_large.kib], [[320; 5]; 2]);
+    assert_eq!(allocations::<location::Shared>(&rig, 6, 1)?.kib, [1; 6]);
+    Ok(())
+}
+
+#[rstest]
+#[case::a_quarter(128, &[128, 128, 128, 128, 512])]
+#[case::more(160, &[160; 6])]
+fn a_slab_is_within_the_cache_limit_and_holds_four_buffers_at_least(
+    #[case] kib: usize,
+    #[case] expected: &[usize],
+) -> Result<()> {
+    let rig = setup(Settings::default()).rig_with(|it| it.cache_limit(512 << 10));
+    assert_eq!(allocations::<location::OnDevice>(&rig, 6, kib)?.kib, expected);
+    Ok(())
+}
+
+/// Finished work may have left a block that makes another slab needless.
+#[test]
+fn the_queues_are_polled_before_a_second_slab_and_not_for_the_first() -> Result<()> {
+    let rig = setup(Settings::default()).rig();
+    let (queue, _alone) = (rig.queue()?, allocations::<location::OnDevice>(&rig, 4, 256)?);
+    rig.fake().hold();
+    queue.barrier()?;
+    let first = allocations::<location::OnDevice>(&rig, 8, 256)?;
+    assert_eq!((&*first.kib, rig.fake().calls(zeEventQueryStatus)), (&[2 << 10][..], 0));
+    let second = allocations::<location::OnDevice>(&rig, 1, 256)?;
+    assert_eq!((&*second.kib, rig.fake().calls(zeEventQueryStatus)), (&[8 << 10][..], 1));
+    Ok(())
+}
+
 #[test]
 fn a_device_with_no_room_for_a_slab_still_takes_small_buffers() -> Result<()> {
     let rig = setup(Settings::default().memory_budget(1 << 20)).rig();
@@ -124,6 +189,8 @@ fn a_device_with_no_room_for_a_slab_still_takes_small_buffers() -> Result<()> {
 fn a_small_buffer_that_leaks_is_named_and_its_slab_is_not() -> Result<()> {
     let rig = setup(Settings::default()).rig();
     let others = (0..10).map(|_| rig.device_buffer::<u8>(8)).collect::<Result<Vec<_>>>()?;
+    // The block's earlier buffer is not the one to name.
+    drop(rig.device_buffer::<u8>(8)?);
     let line = line!() + 1;
     std::mem::forget(rig.device_buffer::<u8>(8)?);
     drop(others);

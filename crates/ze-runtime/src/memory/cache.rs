@@ -169,6 +169,10 @@ pub(super) mod tests {
         assert_eq!(take(&mut cache, HOST, 896), None);
         assert_eq!(take(&mut cache, HOST, 999), Some('a'));
         assert_eq!(cache.bytes(), 2048);
+
+        let requests = [(SHARED, 1000), (HOST, 1001), (HOST, 896), (HOST, 999)];
+        let served = requests.map(|(place, size)| serves(&block('a', 1000), place, size));
+        assert_eq!(served, [false, false, false, true]);
     }
 
     #[test]

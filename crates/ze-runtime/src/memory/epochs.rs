@@ -102,4 +102,14 @@ mod tests {
             running = next;
         }
     }
+
+    #[test]
+    fn garbage_waits_for_the_newest_launch_when_an_older_one_retires() {
+        let mut epochs = Epochs::new();
+        let older = epochs.begin_launch();
+        assert_eq!(epochs.defer('a'), None);
+        let newer = epochs.begin_launch();
+        assert_eq!(epochs.defer('b'), None);
+        assert_eq!([older, newer].map(|epoch| end(&mut epochs, epoch)), ["a", "b"]);
+    }
 }

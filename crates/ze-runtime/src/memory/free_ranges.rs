@@ -78,5 +78,6 @@ mod tests {
             .into_iter()
             .for_each(|(start, length)| ranges.give_back(start, length));
         assert_eq!((ranges.total(), ranges.take(10)), (10, Some(0)));
+        assert!(ranges.by_start.is_empty() && ranges.by_length.is_empty());
     }
 }

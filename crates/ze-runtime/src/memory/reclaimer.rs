@@ -125,12 +125,10 @@ impl Reclaimer {
         }
     }
 
-    /// Helps a drain without waiting, and says whether new launches may go ahead.
+    /// Helps a drain without waiting, and says whether it has nothing left to wait for.
     pub(super) fn try_drain(&self) -> bool {
         let has_ended = |launch: Ticket| launch.try_retire().unwrap_or(true);
-        !self.is_draining.load(Relaxed)
-            || self.all_launches(has_ended)
-            || !self.pending_host_events.is_empty()
+        !self.is_draining.load(Relaxed) || self.all_launches(has_ended)
     }
 
     pub(super) fn begin_launch(&self) {

@@ -144,7 +144,7 @@ impl<S: Supplier, P: Progress> Heap<S, P> {
     /// Whether memory will come back as work retires.
     pub(crate) fn expects_memory(&self) -> bool {
         let has_images = self.state.lock().images.iter().any(DroppedImage::awaits_commands);
-        has_images || self.dropped_bytes() > 0 && self.account().bytes_pending > 0
+        has_images || self.account().bytes_pending > 0
     }
 
     /// Pending and cached together.
@@ -169,4 +169,20 @@ impl DroppedImage {
 
 fn is_full(failure: &Error) -> bool {
     failure.kind() == ErrorKind::OutOfMemory
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::memory::heap::{MockProgress, MockSupplier};
+
+    #[test]
+    fn retries_end_at_the_deadline_once_no_earlier_work_is_in_flight() {
+        let mut heap = Heap::new(MockSupplier::new(), MockProgress::new(), 0);
+        heap.supplier.expect_may_wait().return_const(true);
+        let may_retry = |deadline| heap.may_retry(&mut RetryBudget { earlier: vec![], deadline });
+        assert!(may_retry(Deadline::Never) && !may_retry(Deadline::after(Duration::ZERO)));
+    }
 }

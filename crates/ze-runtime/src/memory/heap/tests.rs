@@ -1,6 +1,7 @@
 //! The heap's policy, against a mock driver and mock queues.
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use level_zero_sys::*;
 use mockall::Sequence;
@@ -124,6 +125,8 @@ fn another_failure_is_not_retried() {
     let mut heap = heap(1000);
     heap.supplier.expect_allocate().once().returning(|_| Err(Error::misuse("no")));
     assert_eq!(allocate(&heap, 500).unwrap_err().kind(), ErrorKind::Misuse);
+    let created = heap.with_room(true, || Err::<(), _>(Error::misuse("no")));
+    assert_eq!(created.unwrap_err().kind(), ErrorKind::Misuse);
 }
 
 #[test]
@@ -159,4 +162,46 @@ fn an_exported_block_leaves_the_accounts() {
     heap.disown(300);
     let expected = MemoryStatistics { bytes_in_use: 200, peak_bytes: 500, ..Default::default() };
     assert_eq!(heap.account(), expected);
+}
+
+#[test]
+fn a_hit_gives_back_an_unwanted_block_under_the_limit_too() {
+    let mut heap = heap(1000);
+    drop_block(&heap, 1, 300);
+    heap.adopt(300);
+    heap.recycle(Block::new(2, 300, None));
+    heap.supplier.expect_release().with(eq(2), eq(None)).once().return_const(None);
+    assert_eq!(allocate(&heap, 300).unwrap(), 1);
+}
+
+#[test]
+fn spare_room_is_taken_with_no_poll_however_much_is_in_use() {
+    let mut heap = Heap::new(MockSupplier::new(), MockProgress::new(), 1000);
+    heap.adopt(5000);
+    heap.supplier.expect_allocate_spare().once().return_const(Some(3));
+    assert_eq!(allocate(&heap, 100).unwrap(), 3);
+}
+
+#[test]
+fn a_drop_closes_the_epoch_to_later_launches() {
+    let heap = heap(1000);
+    let epoch = heap.enter_epoch();
+    assert!(heap.is_open(epoch));
+    drop_block(&heap, 1, 100);
+    assert!(!heap.is_open(epoch));
+}
+
+#[test]
+fn an_image_is_awaited_only_while_commands_alone_hold_it() {
+    let heap = heap(0);
+    let drop_image = |object: &Arc<()>, hazards| {
+        heap.expect_release(DroppedImage { object: Arc::downgrade(object) as _, hazards });
+    };
+    let (of_a_command, of_a_graph, graph) = (Arc::new(()), Arc::new(()), Arc::default());
+    drop_image(&Arc::new(()), Weak::new());
+    drop_image(&of_a_command, Weak::new());
+    drop_image(&of_a_graph, Arc::downgrade(&graph));
+    assert_eq!((heap.expects_memory(), heap.state.lock().images.len()), (true, 2));
+    drop(of_a_command);
+    assert!(!heap.expects_memory());
 }
