@@ -1,7 +1,9 @@
 //! `cargo xtask soak`: the checks that take too long for CI.
 
+mod mutants;
 mod upstream;
 
+use std::num::NonZeroU32;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -14,8 +16,11 @@ pub(crate) struct Options {
     #[arg(value_enum)]
     checks: Vec<Check>,
     /// How many times as many seeds `seeded` tries as `cargo test` does
-    #[arg(long, default_value_t = 20)]
-    scale: u32,
+    #[arg(long, default_value = "20")]
+    scale: NonZeroU32,
+    /// Makes `mutants` try only those whose names match
+    #[arg(long, value_name = "REGEX")]
+    only: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -28,7 +33,7 @@ enum Check {
     Valgrind,
     /// Each of five upstream bugs, put back into a copy of the runtime, fails the suite
     Upstream,
-    /// Mutants of the pools, reclamation and the fake's ordering (needs cargo-mutants)
+    /// Mutants of the allocator, the event pools and the checker's ordering (needs cargo-mutants)
     Mutants,
 }
 
@@ -36,14 +41,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let all = <Check as clap::ValueEnum>::value_variants();
     for &check in if options.checks.is_empty() { all } else { &options.checks } {
         println!("== {check:?}");
-        run_check(check, options.scale).with_context(|| format!("the check {check:?} failed"))?;
+        run_check(check, options).with_context(|| format!("the check {check:?} failed"))?;
     }
     Ok(())
 }
 
-fn run_check(check: Check, scale: u32) -> Result<()> {
+fn run_check(check: Check, options: &Options) -> Result<()> {
     match check {
-        Check::Seeded => workspace::run(scaled(scale).args(["--", "--nocapture"])),
+        Check::Seeded => workspace::run(scaled(options.scale.get()).args(["--", "--nocapture"])),
         Check::Memory => {
             let test = ["--test", "flat_memory", "--", "--nocapture"];
             workspace::run(scaled(100).args(test))
@@ -55,7 +60,7 @@ fn run_check(check: Check, scale: u32) -> Result<()> {
             workspace::run(scaled(1).args(["--config", runner]).args(tests))
         }
         Check::Upstream => upstream::run(),
-        Check::Mutants => MUTATED.iter().try_for_each(mutate),
+        Check::Mutants => mutants::run(options.only.as_deref()),
     }
 }
 
@@ -64,67 +69,4 @@ fn scaled(scale: u32) -> Command {
     let mut command = cargo();
     command.args(["test", "--release", "--workspace"]).env("ZE_TEST_SCALE", scale.to_string());
     command
-}
-
-/// Files to mutate, and the packages whose tests must notice.
-struct Mutated {
-    package: &'static str,
-    /// Within its `src`.
-    files: &'static [&'static str],
-    tests: &'static str,
-}
-
-impl Mutated {
-    fn paths(&self) -> impl Iterator<Item = String> {
-        self.files.iter().map(|file| format!("crates/{}/src/{file}", self.package))
-    }
-}
-
-const MUTATED: [Mutated; 2] = [
-    Mutated {
-        package: "ze-runtime",
-        files: &[
-            "progress/event_pool.rs",
-            "progress/pool_allocator.rs",
-            "memory/cache.rs",
-            "memory/epochs.rs",
-            "memory/heap.rs",
-            "memory/heap/pressure.rs",
-            "memory/reclaimer.rs",
-            "memory/storage.rs",
-        ],
-        tests: "ze-runtime,ze-suite",
-    },
-    Mutated {
-        package: "ze-validate",
-        files: &["order/clock.rs", "order/signal.rs", "order/timelines.rs", "order/uses.rs"],
-        tests: "ze-validate,ze-fake",
-    },
-];
-
-fn mutate(mutated: &Mutated) -> Result<()> {
-    let mut command = cargo();
-    command.args([
-        "mutants",
-        "--package",
-        mutated.package,
-        "--timeout=90",
-        "--test-package",
-        mutated.tests,
-    ]);
-    command.args(mutated.paths().map(|path| format!("--file={path}")));
-    workspace::run(command.args(["--", "--lib", "--tests"]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// `cargo mutants` passes over a file that has moved, in silence.
-    #[test]
-    fn the_mutated_files_exist() {
-        for path in MUTATED.iter().flat_map(Mutated::paths) {
-            assert!(workspace::root().join(&path).is_file(), "{path}");
-        }
-    }
 }

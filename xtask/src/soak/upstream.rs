@@ -64,26 +64,33 @@ impl Bug {
 }
 
 pub(super) fn run() -> Result<()> {
-    let copy = root().join("target/soak/upstream");
+    let copy = root().join("target/soak/upstream/checkout");
     copy_checkout(&copy)?;
-    let (passed, failed) = run_suite(&copy)?;
-    ensure!(passed > 0 && failed == 0, "the suite does not pass without a bug");
+    let Outcome { passed, is_green, .. } = run_suite(&copy)?;
+    ensure!(passed > 0 && is_green, "the suite does not pass without a bug");
     for bug in &BUGS {
         let path = bug.path(&copy);
         let text = fs::read_to_string(&path)?;
         fs::write(&path, bug.planted_in(&text)?)?;
-        let (_, failed) = run_suite(&copy)?;
+        let Outcome { failed, is_green, .. } = run_suite(&copy)?;
         fs::write(&path, text)?;
-        ensure!(failed > 0, "no test noticed {}", bug.name);
-        println!("{failed:3} tests fail with {}", bug.name);
+        ensure!(!is_green, "no test noticed {}", bug.name);
+        match failed {
+            0 => println!("the suite crashes or hangs with {}", bug.name),
+            _ => println!("{failed:3} tests fail with {}", bug.name),
+        }
     }
     Ok(())
 }
 
 fn copy_checkout(copy: &Path) -> Result<()> {
+    if copy.exists() {
+        fs::remove_dir_all(copy)?;
+    }
     let mut list = Command::new("git");
-    list.args(["ls-files", "--cached", "--others", "--exclude-standard"]).current_dir(root());
-    for file in workspace::read(&mut list)?.lines().filter(|file| root().join(file).exists()) {
+    list.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).current_dir(root());
+    let files = workspace::read(&mut list)?;
+    for file in files.split_terminator('\0').filter(|file| root().join(file).is_file()) {
         let target = copy.join(file);
         fs::create_dir_all(target.parent().context("a file has a folder")?)?;
         fs::copy(root().join(file), target).with_context(|| format!("cannot copy {file}"))?;
@@ -91,17 +98,27 @@ fn copy_checkout(copy: &Path) -> Result<()> {
     Ok(())
 }
 
-/// How many tests pass and how many fail. An edit that does not compile is an error.
-fn run_suite(checkout: &Path) -> Result<(usize, usize)> {
+struct Outcome {
+    passed: usize,
+    failed: usize,
+    /// False after a crash or a hang too, which counts as no test's failure.
+    is_green: bool,
+}
+
+/// An edit that does not compile is an error.
+fn run_suite(checkout: &Path) -> Result<Outcome> {
     let suite = || {
         let mut command = cargo();
-        command.current_dir(checkout).env("CARGO_TARGET_DIR", checkout.join("target"));
+        command.current_dir(checkout).env("CARGO_TARGET_DIR", checkout.with_file_name("target"));
+        command.args(["--config", "target.'cfg(all())'.runner = 'timeout 600'"]);
         command.args(["test", "-pze-suite", "--test", "suite", "--test", "fake_only"]);
         command
     };
     workspace::run(suite().args(["--no-run", "--quiet"]))?;
-    let output = String::from_utf8(suite().arg("--no-fail-fast").output()?.stdout)?;
-    Ok((output.matches(" ... ok\n").count(), output.matches(" ... FAILED\n").count()))
+    let output = suite().arg("--no-fail-fast").output()?;
+    let text = String::from_utf8(output.stdout)?;
+    let [passed, failed] = [" ... ok\n", " ... FAILED\n"].map(|it| text.matches(it).count());
+    Ok(Outcome { passed, failed, is_green: output.status.success() })
 }
 
 #[cfg(test)]
