@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant, SystemTime};
 
 use ze_report::protocol::{NOTHING_LOST, Record, Request, UNWRITTEN_ERRORS};
+use ze_validate::system::threads::without_cancellation;
 
 use crate::per_process::PerProcess;
 use crate::{environment, standard_error};
@@ -80,7 +81,9 @@ impl Journal {
     }
 
     fn append_bytes(&self, bytes: &[u8]) -> io::Result<()> {
-        OpenOptions::new().append(true).create(true).open(&self.path)?.write_all(bytes)
+        without_cancellation(|| {
+            OpenOptions::new().append(true).create(true).open(&self.path)?.write_all(bytes)
+        })
     }
 
     /// Writes a short record without allocating, as a signal handler must.

@@ -7,9 +7,10 @@ pub(crate) mod unwind;
 /// Runs `body`, on a stack of its own unless the thread's has plenty left.
 ///
 /// A program may call from a thread with 16 KiB, which is too little to read debug information or
-/// to run a kernel.
+/// to run a kernel. Such work may also open files, so it cannot be cancelled.
 pub fn with_large_stack<R>(body: impl FnOnce() -> R) -> R {
     const SIZE: usize = 4 << 20;
+    let body = || threads::without_cancellation(body);
     // `stacker` would count all that lies between a coroutine's stack and the thread's as free.
     if threads::is_above_own_stack() {
         return stacker::grow(SIZE, body);
