@@ -264,6 +264,7 @@ pub(crate) enum Manner {
     /// A plain store of what may be the padding of a struct or a vector.
     Padded,
     /// A plain load that the race check sees only if a work-item [needs](Inst::Need) its value.
+    /// With no such instruction it never does.
     Speculative,
     Volatile,
     Atomic(Ordering),

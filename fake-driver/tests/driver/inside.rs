@@ -106,6 +106,16 @@ fn unwritten_bytes_are_followed_through_a_modules_variable() {
 }
 
 #[test]
+fn a_modules_variable_may_hold_padding() {
+    twins(Rule::UninitializedRead, |gpu, bug| {
+        let module = gpu.module(INSIDE);
+        let from = if bug { device_memory(gpu, BYTES) } else { gpu.memory() };
+        run(gpu, kernel_in(module, c"keep_padded", &[from]), 64);
+        run(gpu, kernel_in(module, c"add_padded", &[gpu.memory()]), 64);
+    });
+}
+
+#[test]
 fn memory_that_the_host_or_another_process_may_have_written_counts_as_written() {
     clean(|gpu| {
         run(gpu, kernel(gpu, c"increment", &[gpu.memory()]), WORDS);

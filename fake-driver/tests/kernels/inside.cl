@@ -50,3 +50,17 @@ global uint before_kept[3] = {1, 2, 3}, kept[64];
 kernel void keep(global const uint *from) { kept[ID] = from[ID]; }
 
 kernel void add_kept(global uint *out) { out[ID] = kept[ID] + before_kept[ID % 3]; }
+
+typedef struct { char tag; long value; } Padded;
+global Padded padded[64];
+
+kernel void keep_padded(global const uint *from) {
+  Padded it;
+  it.tag = 1, it.value = from[ID];
+  padded[ID] = it;
+}
+
+kernel void add_padded(global uint *out) {
+  const Padded it = padded[ID];
+  out[ID] = it.tag + it.value;
+}

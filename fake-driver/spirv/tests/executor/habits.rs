@@ -129,3 +129,23 @@ fn groups_keep_taking_turns_while_one_polls_for_long() {
 fn openmps_reduction_may_load_what_only_one_work_item_uses() {
     expect("__omp_offloading_reduce", 1, race_in(Space::Global));
 }
+
+#[test]
+fn work_items_that_store_the_same_result_may_each_raise_its_flag() {
+    expect("all_publish_one_result", 1, race_in(Space::Global));
+}
+
+#[test]
+fn the_work_item_that_counts_for_its_group_may_reset_the_count() {
+    expect("last_resets_count", 1, race_in(Space::Global));
+}
+
+#[test]
+fn a_lock_passes_on_its_earlier_holders_whoever_gives_it_back() {
+    expect("unlock_from_another_sub_group", 1, race_in(Space::Global));
+}
+
+#[test]
+fn an_array_starts_a_new_life_only_for_the_work_items_that_go_round() {
+    expect("arrays_of_uneven_rounds", 1, is_stored);
+}

@@ -221,3 +221,57 @@ AS_WRITTEN KERNEL(__omp_offloading_reduce) {
   barrier(LOCAL | GLOBAL);
   if (ME == 0) data[1] = result;
 }
+
+// Every work-item that finds no result stores the same one, and raises the flag. If `wrong` is set,
+// they release nothing.
+AS_WRITTEN KERNEL(all_publish_one_result) {
+  if (!LOAD(data, acquire)) {
+    data[1] = 42;
+    if (wrong) STORE(data, 1, relaxed); else STORE(data, 1, release);
+  } else {
+    fresh[ID] = data[1];
+  }
+}
+
+// A barrier for all groups. The last to arrive resets the count, which lets the others go on. The
+// work-item that counts makes no fence itself.
+AS_WRITTEN KERNEL(last_resets_count) {
+  if (ME == 40) {
+    data[1 + GROUP] = 7;
+    if (!wrong) FENCE(release);
+  }
+  barrier(GLOBAL);
+  if (ME == 0) {
+    if (atomic_inc(data) == GROUPS - 1) STORE(data, 0, relaxed);
+    while (LOAD(data, relaxed)) {}
+  }
+  barrier(GLOBAL);
+  FENCE(acquire);
+  fresh[ID] = data[1 + ME % GROUPS];
+}
+
+// One sub-group takes the lock for its group, and another gives it back.
+AS_WRITTEN KERNEL(unlock_from_another_sub_group) {
+  if (ME == 0) {
+    while (atomic_cmpxchg(data, 0, 1)) {}
+    if (!wrong) FENCE(acquire);
+  }
+  barrier(GLOBAL);
+  if (ME % 2 == GROUP % 2) data[1 + ME]++;
+  barrier(GLOBAL);
+  if (ME == 40) STORE(data, 0, release);
+}
+
+// Some work-items start the life of `inner` again while others still need theirs.
+KERNEL(arrays_of_uneven_rounds) {
+  uint outer[4], sum = 0;
+  for (uint i = 0; i < 4 + data[0]; i++) outer[i] = i;
+  for (uint round = 0; round <= ME % 5; round++) {
+    uint inner[8];
+    for (uint i = 0; i < (wrong ? 4 : 8) + data[0]; i++) inner[i] = outer[i % 4] + round;
+    if ((ME + round) % 3 == 0) continue;
+    if (ME % 7 == round) { sum += inner[(ME + 1) % 8]; break; }
+    sum += inner[ME % 8];
+  }
+  data[1 + ID] = sum + outer[ME % 4];
+}

@@ -341,13 +341,16 @@ impl Order {
     }
 
     /// An atomic store, unlike an update, passes on none of what others have released at `address`.
-    /// It all stays if the storing sub-group, which runs in step, has a share in it.
+    /// It all stays if the storing sub-group, which runs in step, has a share in it. So it does if
+    /// the group has one, and has made [fences](SharedFences) for which any of it may do the atomic.
     pub(super) fn overwrite(&mut self, lane: Lane, address: u64, timeline: Option<&mut Timeline>) {
         let first = lane / self.width * self.width;
-        let [key, ..] = self.keys(self.group, first);
+        let [key, _, group] = self.keys(self.group, first);
+        let stands_in = (!self.shared.fenced.is_empty()).then_some(group);
+        let own = (key..key + self.width as u64).chain(stands_in);
         let to_device = timeline.and_then(|timeline| timeline.released.get_mut(&address));
         for released in self.released.get_mut(&(address, None)).into_iter().chain(to_device) {
-            if (key..key + self.width as u64).all(|key| released.get(key) == 0) {
+            if own.clone().all(|key| released.get(key) == 0) {
                 *released = Clock::default();
             }
         }
