@@ -60,7 +60,7 @@ impl Mutated {
         let output = root().join("target/soak/mutants").join(self.package);
         fs::create_dir_all(&output)?;
         let mut command = cargo();
-        command.args(["mutants", "--timeout=90", "--package", self.package]);
+        command.args(["mutants", "--timeout-multiplier=3", "--package", self.package]);
         // `--test-package` would leave it out of the baseline, and its own failures would catch all.
         command.arg(format!("--cargo-arg=--package={}", self.tests)).arg("--output").arg(&output);
         command.args(self.paths().map(|path| format!("--file={path}")));
