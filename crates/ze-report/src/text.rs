@@ -54,13 +54,13 @@ impl Style {
                 write!(f, " ({} times)", finding.count)?;
             }
             write!(f, "\n{}", self.sites(&finding.sites))?;
-            finding.notes.iter().try_for_each(|note| writeln!(f, "  {note}"))?;
+            finding.notes.iter().try_for_each(|note| writeln!(f, "  {}", indented(note)))?;
             if let Some(test) = &finding.test {
-                writeln!(f, "  in test `{}`", self.paint(BOLD, shorten::line(test, usize::MAX)))?;
+                writeln!(f, "  in test `{}`", self.paint(BOLD, one_line(test)))?;
             }
             finding.process.iter().try_for_each(|process| writeln!(f, "  in {process}"))?;
             let help = self.paint(CYAN, "help");
-            finding.help.iter().try_for_each(|text| writeln!(f, "  {help}: {text}"))
+            finding.help.iter().try_for_each(|text| writeln!(f, "  {help}: {}", indented(text)))
         })
     }
 
@@ -68,7 +68,7 @@ impl Style {
     #[doc(hidden)]
     pub fn headline(&self, severity: Severity, title: impl Display, message: &str) -> impl Display {
         let title = self.paint(if severity == Severity::Error { RED } else { YELLOW }, title);
-        fmt::from_fn(move |f| write!(f, "{title}: {}", self.paint(BOLD, message)))
+        fmt::from_fn(move |f| write!(f, "{title}: {}", self.paint(BOLD, indented(message))))
     }
 
     /// The backtraces, a line for each frame.
@@ -78,7 +78,8 @@ impl Style {
         fmt::from_fn(move |f| {
             for (site, frames) in sites.iter().zip(self.shown_frames(sites)) {
                 for (depth, frame) in frames.into_iter().enumerate() {
-                    let label = format!("{:width$}", if depth == 0 { &site.label } else { "" });
+                    let label = one_line(if depth == 0 { &site.label } else { "" });
+                    let label = format!("{label:width$}");
                     let room = COLUMNS.saturating_sub(width + "    ".len());
                     writeln!(f, "  {}  {}", self.paint(BLUE, label), self.frame(frame, room))?;
                 }
@@ -122,8 +123,9 @@ impl Style {
             (Some(file), Some(line)) => Some(format!("{file}:{line}")),
             (file, _) => file.or_else(|| frame.library.clone()),
         };
+        let place = place.as_deref().map(one_line);
         let taken = place.as_ref().map_or(0, |place| place.chars().count() + " ()".len());
-        let function = shorten::scopes(&function, room.saturating_sub(taken));
+        let function = one_line(&shorten::scopes(&function, room.saturating_sub(taken)));
         fmt::from_fn(move |f| match &place {
             Some(place) if is_source_alone => f.write_str(place),
             Some(place) => write!(f, "{function} {}", self.paint(DIM, format_args!("({place})"))),
@@ -137,6 +139,16 @@ impl Style {
             false => write!(f, "{text}"),
         })
     }
+}
+
+/// The checked program chooses many names, and none may steer a terminal or start a line.
+fn one_line(text: &str) -> String {
+    shorten::line(text, usize::MAX)
+}
+
+/// Likewise for text that may have several lines. The further ones stand below the first.
+fn indented(text: &str) -> String {
+    Vec::from_iter(text.lines().map(one_line)).join("\n    ")
 }
 
 /// How many of their outermost frames two backtraces share.
@@ -245,6 +257,26 @@ mod tests {
         assert!(text.lines().all(|line| line.len() <= COLUMNS), "{text}");
         assert!(text.contains("/test_usm.py:7)") && text.contains("/python -k usm`"), "{text}");
         assert!(!text.contains("__pyx"), "{text}");
+    }
+
+    #[test]
+    fn a_programs_names_neither_steer_the_terminal_nor_pose_as_a_finding() {
+        let name = "a\x1b[2J\nerror[leak]:";
+        let finding = Finding::new(Rule::Leak, name)
+            .with_site("at", [Frame::new(name).with_source(name, 1)])
+            .with_note(name)
+            .with_help(name);
+        assert_eq!(
+            finding.to_string(),
+            "error[leak]: a [2J
+    error[leak]:
+  at  a [2J error[leak]: (a [2J error[leak]::1)
+  a [2J
+    error[leak]:
+  help: a [2J
+    error[leak]:
+"
+        );
     }
 
     #[test]
