@@ -16,7 +16,8 @@ macro_rules! ze {
         #[allow(unused_unsafe, reason = "one call may be an argument of another")]
         // SAFETY: tests pass pointers that are valid or null, and the fake checks all else.
         let result = unsafe { $crate::layered::table().$function($($argument),*) };
-        result
+        // An optimised tail call would leave the test's line out of the backtrace.
+        std::hint::black_box(result)
     }};
 }
 
