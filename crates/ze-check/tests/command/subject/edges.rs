@@ -31,7 +31,8 @@ impl Program {
                 super::run(&["number".to_owned()]);
                 println!("done");
             }),
-            ("churn", _) => (0..10).for_each(|_| self.on_failure(|| {})),
+            // An unrolled loop would have a call site for each round.
+            ("churn", _) => (0..std::hint::black_box(10)).for_each(|_| self.on_failure(|| {})),
             ("abort-on-failure", _) => self.on_failure(|| process::abort()),
             // SAFETY: It only ends the process.
             ("trap-on-failure", _) => self.on_failure(|| _ = unsafe { libc::raise(libc::SIGTRAP) }),
