@@ -29,17 +29,21 @@ struct Found {
 }
 
 impl Found {
-    /// Whether `lesser` is a milder sign of the same mistake.
-    fn outweighs(&self, lesser: &Self) -> bool {
+    /// Whether it is a milder sign of the same mistake as one of `all`.
+    ///
+    /// Its own kind is matched outside the loops. Otherwise the optimiser tests the fields of kinds
+    /// that it is not, and Valgrind reports that in the user's run.
+    fn is_outweighed(&self, all: &[Self]) -> bool {
         use FaultKind::{Race, Uninitialized};
-        match (&self.fault.kind, &lesser.fault.kind) {
-            (Race { within_sub_group: false, .. }, Race { within_sub_group: true, .. }) => {
-                (self.site, &self.calls) == (lesser.site, &lesser.calls)
-            }
-            (
-                Uninitialized { usage, origin, .. },
-                Uninitialized { usage: Usage::Argument, origin: same, .. },
-            ) => *usage != Usage::Argument && origin == same,
+        match &self.fault.kind {
+            Race { within_sub_group: true, .. } => all.iter().any(|other| {
+                (self.site, &self.calls) == (other.site, &other.calls)
+                    && matches!(other.fault.kind, Race { within_sub_group: false, .. })
+            }),
+            Uninitialized { usage: Usage::Argument, origin, .. } => all.iter().any(|other| {
+                matches!(&other.fault.kind, Uninitialized { usage, origin: same, .. }
+                    if *usage != Usage::Argument && origin == same)
+            }),
             _ => false,
         }
     }
@@ -117,7 +121,7 @@ impl<'a> FaultLog<'a> {
     }
 
     pub(crate) fn faults(&self) -> Vec<Fault> {
-        let is_news = |found: &&Found| !self.found.iter().any(|other| other.outweighs(found));
+        let is_news = |found: &&Found| !found.is_outweighed(&self.found);
         self.found.iter().filter(is_news).map(|found| found.fault.clone()).collect()
     }
 
