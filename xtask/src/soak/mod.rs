@@ -67,6 +67,8 @@ fn run_check(check: Check, options: &Options) -> Result<()> {
 /// Always the whole workspace, so that the checks share one build.
 fn scaled(scale: u32) -> Command {
     let mut command = cargo();
-    command.args(["test", "--release", "--workspace"]).env("ZE_TEST_SCALE", scale.to_string());
+    command
+        .args(["test", "--release", "--workspace", "--no-fail-fast"])
+        .env("ZE_TEST_SCALE", scale.to_string());
     command
 }

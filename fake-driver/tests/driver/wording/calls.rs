@@ -27,7 +27,10 @@ fn leak() {
                 ok!(zeModuleCreate(gpu.context, gpu.device, &desc, &mut module, &mut log));
                 kernel_in(module, c"idle", &[]);
             }),
-            ("several from one place", &|gpu| (0..3).for_each(|_| _ = gpu.memory())),
+            // An unrolled loop would be several places.
+            ("several from one place", &|gpu| {
+                (0..std::hint::black_box(3)).for_each(|_| _ = gpu.memory())
+            }),
         ],
     );
 }
