@@ -302,7 +302,7 @@ impl Runner<'_, '_> {
     }
 
     /// Reads or writes one lane's `bytes`, and says whether that was no fault.
-    pub(super) fn reach(
+    pub(super) fn access_one(
         &mut self,
         attempt: Attempt,
         point: Point<'_>,

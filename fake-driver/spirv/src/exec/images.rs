@@ -153,7 +153,7 @@ impl Runner<'_, '_> {
         bytes: &mut [u8; 16],
     ) {
         if let Some(address) = image.locate(at) {
-            self.reach(
+            self.access_one(
                 Attempt { access, address, size: image.pixel_size(), origin: image.address },
                 point,
                 lane,

@@ -287,7 +287,7 @@ impl Runner<'_, '_> {
             let kind = FaultKind::BarrierDivergence { arrived, expected };
             self.worker.faults.add(kind, strand.at(site), strand.lanes.first());
         }
-        self.group.strands.release();
+        self.group.strands.pass_barrier();
     }
 
     #[inline]

@@ -87,7 +87,7 @@ impl Runner<'_, '_> {
                 origin: start,
             };
             let mut byte = [0];
-            self.reach(attempt, strand.at(site), lane, &mut byte);
+            self.access_one(attempt, strand.at(site), lane, &mut byte);
             (byte[0] != 0).then_some(byte[0])
         };
         (0..limit.min(limits::OUTPUT_BYTES)).map_while(byte).collect()

@@ -111,7 +111,7 @@ impl Strands {
     }
 
     /// Lets every strand at a barrier go on.
-    pub(super) fn release(&mut self) {
+    pub(super) fn pass_barrier(&mut self) {
         while let Some(strand) = self.waiting.pop() {
             self.make_ready(Strand { block: strand.block + 1, ..strand });
         }

@@ -117,11 +117,11 @@ impl Allocator {
             let result = inst.registers(&mut |register| seen.push(self.rename(register)));
             seen.extend(result.map(|register| self.rename(register)));
             // Only now, so that the result is never put in an operand's register.
-            seen.drain(..).for_each(|old| self.release(old, index));
+            seen.drain(..).for_each(|old| self.free_if_dead(old, index));
         }
         if let Some(register) = block.exit.register() {
             let old = self.rename(register);
-            self.release(old, block.body.len());
+            self.free_if_dead(old, block.body.len());
         }
     }
 
@@ -142,7 +142,7 @@ impl Allocator {
         matches!(self.lives[old], Life::Within { until, .. } if until == index)
     }
 
-    fn release(&mut self, old: usize, index: usize) {
+    fn free_if_dead(&mut self, old: usize, index: usize) {
         if self.ends_at(old, index) {
             self.spare.extend(self.assigned[old].take());
         }
