@@ -140,15 +140,19 @@ fn scatter<const SIZE: usize>(bytes: &mut (impl Bytes + ?Sized), offsets: &[u64]
 
 #[inline(always)]
 fn read_rows(bytes: &mut (impl Bytes + ?Sized), area: &Rectangle, width: usize, into: &mut [u8]) {
-    for row in 0..area.height {
-        bytes.read(area.start_of(row), &mut into[row as usize * width..][..width]);
+    let Rectangle { mut offset, pitch, height, .. } = *area;
+    for row in into[..height as usize * width].chunks_exact_mut(width) {
+        bytes.read(offset, row);
+        offset = offset.wrapping_add(pitch);
     }
 }
 
 #[inline(always)]
 fn write_rows(bytes: &mut (impl Bytes + ?Sized), area: &Rectangle, width: usize, from: &[u8]) {
-    for row in 0..area.height {
-        bytes.write(area.start_of(row), &from[row as usize * width..][..width]);
+    let Rectangle { mut offset, pitch, height, .. } = *area;
+    for row in from[..height as usize * width].chunks_exact(width) {
+        bytes.write(offset, row);
+        offset = offset.wrapping_add(pitch);
     }
 }
 

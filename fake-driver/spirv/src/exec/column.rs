@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, Range};
 use crate::batch::{Affine, Grid, Lanes};
 use crate::ops::{Element, LINE, vectorized};
 
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// Starts on a cache line, since vector instructions that straddle two run at half speed.
 #[derive(Default)]
@@ -130,39 +130,50 @@ vectorized! {
     }
 }
 
+/// For each byte, its bits as masks of all ones or all zeros.
+///
+/// From a choice between two values the compiler makes a masked store, which is very slow on AMD's
+/// Zen 3. It cannot see the choice in a table.
+static MASKS: [[i32; 8]; 256] = {
+    let (mut masks, mut index) = ([[0; 8]; 256], 0);
+    while index < 256 * 8 {
+        let (byte, bit) = (index / 8, index % 8);
+        masks[byte][bit] = if byte & 1 << bit == 0 { 0 } else { -1 };
+        index += 1;
+    }
+    masks
+};
+
 vectorized! {
     /// Copies the values of `lanes`, and leaves the others.
     pub(super) fn blend<From: Element, To: Element>(to: &mut [To], from: &[From], lanes: &Lanes) {
-        let (to, from) = (to.as_chunks_mut::<LINE>().0, from.as_chunks::<LINE>().0);
-        let (span, words) = (lanes.span(), lanes.words());
-        for line in span.start / LINE..span.end.div_ceil(LINE) {
-            let chosen = (words[line * LINE / 64] >> (line * LINE % 64)) as u32;
-            let (mut values, new) = (to[line], from[line]);
-            for lane in 0..LINE {
-                values[lane] = if chosen & 1 << lane == 0 { values[lane] } else { To::truncate(new[lane].into()) };
+        let (lines, bits) = (lines(lanes), bytemuck::cast_slice::<u64, u8>(lanes.words()));
+        let (to, from) = (to[lines.clone()].as_chunks_mut::<8>().0, from[lines.clone()].as_chunks::<8>().0);
+        for ((to, &new), &chosen) in to.iter_mut().zip(from).zip(&bits[lines.start / 8..]) {
+            let (mut values, masks) = (*to, &MASKS[usize::from(chosen)]);
+            for lane in 0..8 {
+                let mask = i64::from(masks[lane]).cast_unsigned();
+                values[lane] = To::truncate(values[lane].into() & !mask | new[lane].into() & mask);
             }
-            to[line] = values;
+            *to = values;
             std::hint::black_box(());
         }
     }
 }
 
 vectorized! {
-    /// Sets a bit of `words` for each value that is not 0, and clears the others.
+    /// Sets a bit of `words` for each value that is not 0, and clears the others of its line.
     pub(super) fn nonzero(words: &mut [u64], values: &[u32]) {
-        for (word, values) in words.iter_mut().zip(values.chunks(64)) {
-            let mut bits = 0;
-            for (index, line) in values.as_chunks::<LINE>().0.iter().enumerate() {
-                let mut flags = [0; LINE];
-                for lane in 0..LINE {
-                    flags[lane] = u8::from(line[lane] != 0);
-                }
-                // The product gathers the lowest bits of eight bytes in its highest byte.
-                let flags = u128::from_le_bytes(flags);
-                let pack = |flags: u64| flags.wrapping_mul(0x0102_0408_1020_4080) >> 56;
-                bits |= (pack(flags as u64) | pack((flags >> 64) as u64) << 8) << (index * LINE);
+        // Hidden, or the compiler makes special cases of some lanes and vectorises only the rest.
+        let bits: [u32; LINE] = std::hint::black_box(std::array::from_fn(|lane| 1 << lane));
+        let words = bytemuck::cast_slice_mut::<u64, u16>(words);
+        for (word, &line) in words.iter_mut().zip(values.as_chunks::<LINE>().0) {
+            let mut set = 0;
+            for lane in 0..LINE {
+                set |= bits[lane] & u32::from(line[lane] != 0).wrapping_neg();
             }
-            *word = bits;
+            *word = set as u16;
+            std::hint::black_box(());
         }
     }
 }

@@ -11,6 +11,7 @@ use std::sync::{Arc, Once};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::column::CACHE_LINE;
 use super::regions::Regions;
 use super::updates::Updates;
 use crate::batch::{Batch, ByteSet, Window};
@@ -73,13 +74,21 @@ pub(super) struct Undo<'a> {
 
 #[derive(Default)]
 pub(super) struct Log {
-    /// The address of a region and the offsets there of each chunk, in the order of `bytes`.
-    chunks: Vec<(u64, Range<u64>)>,
+    chunks: Vec<Chunk>,
     /// It keeps its length from one round to the next, and is in use up to `used`.
     bytes: Vec<u8>,
     used: usize,
     /// These have not been made, and so need no undoing.
     pub(super) updates: Updates,
+}
+
+/// Some bytes of a region that have been saved.
+struct Chunk {
+    /// The address of the region.
+    base: u64,
+    offsets: Range<u64>,
+    /// Where they start in the log.
+    position: usize,
 }
 
 impl<'a> Undo<'a> {
@@ -142,22 +151,24 @@ impl Log {
 
     fn save(&mut self, window: &Window, chunk: u64, memory: &mut dyn Bulk) {
         let offsets = chunk * CHUNK_BYTES..window.size.min((chunk + 1) * CHUNK_BYTES);
-        let end = self.used + (offsets.end - offsets.start) as usize;
+        // On AMD's Zen 3 a copy is several times slower to a few bytes past the same place in a page,
+        // which is where `malloc` puts a large buffer.
+        let start = self.bytes.as_ptr().addr();
+        let position = (start + self.used).next_multiple_of(CACHE_LINE) - start;
+        let end = position + (offsets.end - offsets.start) as usize;
         if self.bytes.len() < end {
             self.bytes.resize(end, 0);
         }
-        memory.read(offsets.start, &mut self.bytes[self.used..end]);
-        self.chunks.push((window.base, offsets));
+        memory.read(offsets.start, &mut self.bytes[position..end]);
+        self.chunks.push(Chunk { base: window.base, offsets, position });
         self.used = end;
     }
 
     /// Puts back those bytes of its chunks that any thread has `written`. The rest of a chunk is
     /// left alone, since the host or another launch may have changed it.
     pub(super) fn roll_back(&self, written: &FxHashMap<u64, ByteSet>, regions: &mut Regions<'_>) {
-        let mut rest = &self.bytes[..];
-        for (base, offsets) in &self.chunks {
-            let saved;
-            (saved, rest) = rest.split_at((offsets.end - offsets.start) as usize);
+        for Chunk { base, offsets, position } in &self.chunks {
+            let saved = &self.bytes[*position..];
             let (Some(written), Some(index)) = (written.get(base), regions.find(*base)) else {
                 continue;
             };
