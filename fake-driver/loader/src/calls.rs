@@ -7,9 +7,10 @@ use std::sync::{Mutex, PoisonError};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_context_handle_t, ze_result_t};
 use ze_report::protocol::Record;
+use ze_validate::system::threads;
 
 use crate::per_process::PerProcess;
-use crate::{cancellation, environment, journal, origin, process, python, sanitizers};
+use crate::{environment, journal, origin, process, python, sanitizers};
 
 /// What a function of the API returns.
 pub(crate) trait Returned: Copy {
@@ -31,7 +32,7 @@ impl Returned for u32 {}
 /// Makes the call `function` of the program.
 #[inline]
 pub(crate) fn make<R: Returned>(function: &'static str, body: impl FnOnce() -> R) -> R {
-    cancellation::hold_off(|| make_and_note(function, body))
+    threads::without_cancellation(|| make_and_note(function, body))
 }
 
 #[inline]

@@ -8,7 +8,6 @@
 #![allow(non_snake_case, reason = "the names are those of the C API")]
 
 mod calls;
-mod cancellation;
 mod checkpoints;
 mod crash;
 mod debugger;

@@ -2,6 +2,7 @@
 // A thread that has been cancelled makes its calls, and ends only at a cancellation point of its own.
 #include "case.h"
 #include <pthread.h>
+#include <semaphore.h>
 
 static int has_returned;
 
@@ -18,9 +19,24 @@ static void *work(void *unused) {
   return NULL;
 }
 
+static void *call_until_cancelled(void *started) {
+  for (;;) {
+    MUST(zeCommandListReset(list));
+    sem_post(started);
+    pthread_testcancel();
+  }
+  return NULL;
+}
+
 static void run(void) {
   pthread_t thread;
   void *result;
+  // The program's first cancellation most likely comes in the middle of a call.
+  sem_t started;
+  EXPECT(!sem_init(&started, 0, 0) && !pthread_create(&thread, NULL, call_until_cancelled, &started));
+  EXPECT(!sem_wait(&started) && !pthread_cancel(thread) && !pthread_join(thread, &result));
+  EXPECT(result == PTHREAD_CANCELED);
+
   EXPECT(!pthread_create(&thread, NULL, work, NULL) && !pthread_join(thread, &result));
   EXPECT(has_returned && result == PTHREAD_CANCELED);
 }

@@ -11,7 +11,7 @@ use ze_fake::embed;
 use ze_guard::signals;
 use ze_validate::system::foreign;
 
-use super::next::{Arguments, Next, library_of};
+use super::next::{Arguments, Next};
 
 interpose! {
     static WATCHED;
@@ -55,6 +55,15 @@ share_signals!(sigaction, signal, bsd_signal, sysv_signal, __sysv_signal);
 
 /// Whether `malloc_usable_size` knows the blocks that `free` gets. Another allocator may lack it.
 static CAN_MEASURE: AtomicBool = AtomicBool::new(false);
+
+fn library_of(function: *mut c_void) -> *mut c_void {
+    // SAFETY: The description is plain data, which the call only writes.
+    unsafe {
+        let mut description: libc::Dl_info = mem::zeroed();
+        libc::dladdr(function, &mut description);
+        description.dli_fbase
+    }
+}
 
 /// A signal handler may call most of these, and must not look anything up.
 #[used]

@@ -1,9 +1,9 @@
 //! Finds the function that an interposed one stands in front of.
 
 use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::{mem, ptr};
 
 /// The registers with the first arguments of a call, as the real function will get them.
 pub(super) type Arguments = [usize; 4];
@@ -47,26 +47,10 @@ impl Next {
         found.inspect(|&address| self.address.store(address, Relaxed)).unwrap_or_default()
     }
 
-    /// Whether the program's calls come to this library. They do not if it was loaded as a driver.
-    pub(super) fn is_interposed(&self) -> bool {
-        // SAFETY: The name ends in a NUL.
-        let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, self.name.as_ptr().cast()) };
-        library_of(first) == library_of(library_of as *mut c_void)
-    }
-
     fn find(&self, scope: *mut c_void) -> Option<*mut c_void> {
         // SAFETY: The scope is a handle, and the name ends in a NUL.
         let address = unsafe { libc::dlsym(scope, self.name.as_ptr().cast()) };
         (!address.is_null() && address != self.ours as *mut c_void).then_some(address)
-    }
-}
-
-pub(super) fn library_of(function: *mut c_void) -> *mut c_void {
-    // SAFETY: The description is plain data, which the call only writes.
-    unsafe {
-        let mut description: libc::Dl_info = mem::zeroed();
-        libc::dladdr(function, &mut description);
-        description.dli_fbase
     }
 }
 

@@ -1,12 +1,11 @@
-//! The functions through which a program opens the loader, ends early, cancels a thread, or frees
-//! through SYCL.
+//! The functions through which a program opens the loader, ends early, or frees through SYCL.
 
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::ptr;
 
 use super::next::{Arguments, Next};
-use crate::{cancellation, environment, exit, in_call, process};
+use crate::{environment, exit, in_call, process};
 
 interpose! {
     static ENDINGS;
@@ -16,7 +15,6 @@ interpose! {
 interpose! {
     static OTHERS;
     redirect_loader = [dlopen];
-    cancel = [pthread_cancel];
     // `sycl::free`, with a queue and with a context.
     check_free = [
         _ZN4sycl3_V14freeEPvRKNS0_5queueERKNS0_6detail13code_locationE,
@@ -30,9 +28,6 @@ interpose! {
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn look_up() {
         ENDINGS.iter().for_each(|ending| _ = ending.address());
-        if !pthread_cancel::NEXT.is_interposed() {
-            cancellation::expect();
-        }
     }
     look_up
 };
@@ -49,10 +44,6 @@ fn check_free(&mut [address, ..]: &mut Arguments) {
     {
         REPORTED.set(address);
     }
-}
-
-fn cancel(_: &mut Arguments) {
-    cancellation::expect();
 }
 
 fn leave(_: &mut Arguments) {
