@@ -297,7 +297,8 @@ impl Runner<'_, '_> {
             return Err(self.stop(FaultKind::StepLimit { limit }, site, strand));
         }
         match &self.worker.undo {
-            Some(undo) if undo.should_stop() => Err(Stopped),
+            // A fault fails the round, and is told of only when its group runs again.
+            Some(undo) if undo.should_stop() || !self.worker.faults.is_empty() => Err(Stopped),
             _ => self.worker.check_cancelled(),
         }
     }

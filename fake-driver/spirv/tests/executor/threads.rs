@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use fastrand::Rng;
 use ze_spirv::Argument::Pointer;
 use ze_spirv::{
-    Checks, Fault, FaultKind, Launch, Module, Outcome, Program, SharedMemory, Unwritten,
+    Checks, Fault, FaultKind, Launch, Module, Outcome, Program, Resolved, SharedMemory, Unwritten,
 };
 
 use crate::device::{ALGEBRA, CHECKS, line, value};
@@ -246,5 +249,47 @@ fn atomics_whose_results_are_unused_run_on_several_threads_and_keep_their_order(
         });
         assert_eq!(alone.0.faults, []);
         assert_eq!(alone, together);
+    }
+}
+
+/// Ends a launch after it has asked so often, as a time limit would, and keeps what it was told.
+struct Impatient {
+    memory: Shared,
+    questions_left: AtomicI64,
+    told: Mutex<Vec<Fault>>,
+}
+
+impl SharedMemory for Impatient {
+    fn resolve(&self, address: u64) -> Option<Resolved<'_>> {
+        self.memory.resolve(address)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.questions_left.fetch_sub(1, Relaxed) <= 0
+    }
+
+    fn wants_faults(&self) -> bool {
+        self.questions_left.load(Relaxed) > 0
+    }
+
+    fn faults_so_far(&self, faults: &[Fault]) {
+        *self.told.lock().unwrap() = faults.to_vec();
+    }
+}
+
+#[test]
+fn a_group_that_never_ends_tells_of_its_fault_on_any_number_of_threads() {
+    for threads in [1, 2] {
+        let mut memory = Shared::default();
+        let data = memory.put(&[0_u32; 1024]);
+        let memory = Impatient { memory, questions_left: 5000.into(), told: Mutex::default() };
+        let launch = line(1024, 256).arguments(vec![Pointer(data), Pointer(0), value(2)]);
+        let launch = launch.step_limit(u64::MAX).threads(threads);
+        assert!(!run(CHECKS[0], "stray_and_stay", launch, &memory).completed);
+        let told = memory.told.into_inner().unwrap();
+        assert!(
+            matches!(told[..], [Fault { kind: FaultKind::OutOfBounds { .. }, .. }]),
+            "{threads}: {told:?}"
+        );
     }
 }

@@ -232,3 +232,12 @@ KERNEL(array_of_each_round) {
   }
   data[1 + ID] = sum;
 }
+
+// A late group writes past the end of 1,024 values, and then never ends.
+KERNEL(stray_and_stay) {
+  bool is_late = get_group_id(0) == 900;
+  if (is_late && ME == 0) data[1024] = 1;
+  uint value = ME;
+  for (ulong round = 0; round < (is_late ? ULONG_MAX : 20); round++) value = value * value + data[0];
+  if (value == (uint)wrong) data[1] = value;
+}
