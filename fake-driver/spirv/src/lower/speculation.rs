@@ -3,8 +3,9 @@
 //! A load from a fixed place in a variable cannot fail. So `if (id == 0) sum += total` becomes a load
 //! by every work-item and a select, and in a loop that load moves to before the loop. A work-item
 //! that discards the value races with nobody. So the race check sees such a load only where a
-//! work-item first needs the value. That gives the same order, as long as nothing synchronises
-//! between the two places.
+//! work-item first needs the value. As long as nothing synchronises between the two places, that
+//! orders it alike against other work-items. It may now follow a store of its own, though, and then
+//! pass for reading back a value that all have stored.
 //!
 //! Intel's unoptimised OpenMP has the same shape in a reduction over an array: every work-item loads
 //! the team's sum and adds to it, and only the first stores that back.
