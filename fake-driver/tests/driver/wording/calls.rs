@@ -29,7 +29,7 @@ fn leak() {
             }),
             // An unrolled loop would be several places.
             ("several from one place", &|gpu| {
-                (0..std::hint::black_box(3)).for_each(|_| _ = gpu.memory())
+                (0..std::hint::black_box(3)).for_each(|_| _ = gpu.memory());
             }),
         ],
     );
