@@ -39,7 +39,7 @@ pub(crate) struct Simulator {
     pub build_logs: FxHashMap<Id, String>,
     pub ipc_pools: BTreeMap<Id, IpcPool>,
     pub callbacks: Callbacks,
-    /// The attributes for atomics that ranges of the program's own memory were given, by their starts.
+    /// The attributes for atomics that ranges of the program's own memory were given.
     pub system_atomics: Intervals<u32>,
     pub clock: DeviceClock,
     pub scheduler: Scheduler,

@@ -1,8 +1,7 @@
 //! How long the engines of each device have worked, and how many bytes they have moved.
 
-use level_zero_sys::ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE;
 use ze_validate::order::{Access, Footprint};
-use ze_validate::tracker::{List, MemoryKind, Operation, Queue, Regions, Tracker};
+use ze_validate::tracker::{MemoryKind, Operation, Regions, Tracker};
 
 use crate::handles::DeviceIndex;
 use crate::scheduling::Job;
@@ -76,11 +75,8 @@ impl Activity {
         if matches!(job.submission.operation(), Operation::Nothing | Operation::HostFunction(_)) {
             return None;
         }
-        let stream = tracker.objects.get(job.work.origin.stream)?;
-        let of_list = stream.body::<List>().map(|list| list.placement);
-        let placement = of_list.or_else(|| Some(stream.body::<Queue>()?.placement))?;
-        let can_compute = placement.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0;
-        let kind = if can_compute { EngineKind::Compute } else { EngineKind::Copy };
+        let placement = tracker.placement_of(job.work.origin.stream)?;
+        let kind = if placement.can_compute() { EngineKind::Compute } else { EngineKind::Copy };
         let engine = Engine { root: DeviceIndex::of(placement.device.handle).root, kind };
         self.change(engine, now, 1);
         Some(engine)

@@ -10,7 +10,7 @@ use super::wording::with_region;
 use crate::diagnostics::FindingBuilder;
 use crate::names::{Id, Origin, a};
 use crate::order::Work;
-use crate::tracker::{Context, Device, Event, Image, Kernel, List, Objects, Pool, Queue, Sampler};
+use crate::tracker::{Context, Device, Event, Image, Kernel, List, Objects, Pool, Sampler};
 
 const NO_PEER: &str = "ask zeDeviceCanAccessPeer, and copy through the host";
 
@@ -74,10 +74,8 @@ fn used_on(scene: &mut Scene, id: Id, device: Device) {
 }
 
 fn touched(scene: &mut Scene, work: &Work, base: usize, home: Device) {
-    let (objects, Origin { what, stream, .. }) = (&scene.tracker.objects, &work.origin);
-    let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.placement);
-    let placement = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.placement));
-    if placement.is_some_and(|placement| !placement.device.is_related_to(home))
+    let Origin { what, stream, .. } = &work.origin;
+    if scene.tracker.placement_of(*stream).is_some_and(|it| !it.device.is_related_to(home))
         && let Some(region) = scene.tracker.regions.at(base)
     {
         let message = format!("{what} touches {region} on a device that its own cannot reach");

@@ -126,6 +126,13 @@ impl Tracker {
         self.has_lost_track
     }
 
+    /// Where a queue or a list runs its commands, if it is alive.
+    pub fn placement_of(&self, stream: Id) -> Option<Placement> {
+        let stream = self.objects.get(stream)?;
+        let of_queue = stream.body::<Queue>().map(|queue| queue.placement);
+        of_queue.or_else(|| Some(stream.body::<List>()?.placement))
+    }
+
     /// An event as a command or a wait names it now.
     #[inline]
     pub fn event_signal(&self, event: Key<Event>) -> Signal {

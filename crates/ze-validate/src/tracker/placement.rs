@@ -24,7 +24,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub(crate) fn can_compute(&self) -> bool {
+    pub fn can_compute(&self) -> bool {
         self.group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0
     }
 }

@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::layer::driver::Identity;
 use crate::order::Target;
 use crate::system::threads;
-use crate::tracker::{Context, Queue};
+use crate::tracker::Context;
 
 fn initialize(call: &mut Call<impl Driver>) -> Outcome {
     call.forward()?;
@@ -106,12 +106,10 @@ pub fn zeContextSystemBarrier(
 
 pub fn zeDeviceSynchronize(call: &mut Call<impl Driver>, device: ze_device_handle_t) -> Outcome {
     let device = handles::device(call, device)?;
-    let (objects, order) = (&call.tracker.objects, &call.tracker.order);
-    let is_on_device = |stream: &Id| {
-        let of_queue = objects.body::<Queue>(*stream).map(|queue| queue.placement);
-        let placement = of_queue.or_else(|| Some(objects.body::<List>(*stream)?.placement));
-        placement.is_some_and(|placement| placement.device.is_related_to(device))
+    let is_on_device = |&stream: &Id| {
+        call.tracker.placement_of(stream).is_some_and(|it| it.device.is_related_to(device))
     };
+    let order = &call.tracker.order;
     let streams = order.busy_streams().map(|(stream, _)| stream).filter(is_on_device);
     let work: Vec<Target> = streams.filter_map(|stream| order.all_of(stream)).collect();
     waits::wait(call, &Goal::Work(work), waits::FOREVER)

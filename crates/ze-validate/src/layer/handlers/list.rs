@@ -1,7 +1,7 @@
 //! Command lists, regular and immediate.
 
 use super::prelude::*;
-use super::queue::{destroy_stream, read_engine, read_queue};
+use super::queue::{destroy_stream, read_placement, read_queue};
 use crate::layer::submit::Batch;
 use crate::tracker::{Queue, QueueOptions, Submission};
 
@@ -29,7 +29,7 @@ pub fn zeCommandListCreate(
     let (desc, out) = (descriptor(call, desc)?, out.required(call)?);
     let known = if call.driver.has(Feature::InOrderLists) { 0b11_1111 } else { 0b111 };
     check_range(call, "flags", desc.flags, known)?;
-    let placement = read_engine(call, context, device, desc.commandQueueGroupOrdinal)?;
+    let placement = read_placement(call, context, device, desc.commandQueueGroupOrdinal)?;
     let flags = desc.flags & known;
     let is_in_order = flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0;
     // To a driver without them this is an unknown structure.

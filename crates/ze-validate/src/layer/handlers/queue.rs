@@ -7,7 +7,7 @@ use crate::tracker::{
     Device, Fence, Placement, Queue, QueueGroup, QueueOptions, Submission, Tracked,
 };
 
-pub(super) fn read_engine(
+pub(super) fn read_placement(
     call: &mut Call<impl Driver>,
     context: Id,
     device: Device,
@@ -39,7 +39,7 @@ pub(super) fn read_queue(
     check_range(call, "flags", flags, known)?;
     check_range(call, "mode", mode.0, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS.0)?;
     check_range(call, "priority", priority.0, ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH.0)?;
-    let placement = read_engine(call, context, device, ordinal)?;
+    let placement = read_placement(call, context, device, ordinal)?;
     if index >= placement.group.queues {
         let problem = format!("the index is {index}, of {} queues", placement.group.queues);
         return Err(reject(call, ZE_RESULT_ERROR_INVALID_ARGUMENT, problem));
